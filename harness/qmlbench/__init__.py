@@ -1,0 +1,43 @@
+"""A fair, fast benchmark harness for quantum machine learning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from qmlbench.backends.program import Noise as Noise
+    from qmlbench.backends.registry import get_backend as get_backend
+    from qmlbench.circuits.circuit import Circuit as Circuit
+    from qmlbench.errors import InputError as InputError
+
+# Names load on first use, so that `qmlbench --help` does not wait for NumPy.
+_HOMES = {
+    "AnnealedKANClassifier": "models.kan.estimators",
+    "AnnealedKANRegressor": "models.kan.estimators",
+    "AnnealingSampler": "backends.samplers.native",
+    "Circuit": "circuits.circuit",
+    "HybridClassifier": "models.hybrid.classifier",
+    "InputError": "errors",
+    "Noise": "backends.program",
+    "QCPCA": "models.clustering.qcpca",
+    "QuantumKernel": "models.kernels.quantum",
+    "Run": "reporting.run",
+    "compare": "reporting.drift.compare",
+    "get_backend": "backends.registry",
+    "load": "reporting.run",
+    "predict": "running.predict",
+    "run": "running.study",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'qmlbench' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"qmlbench.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Circuit simulators and annealing samplers."""

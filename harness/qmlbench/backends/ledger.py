@@ -1,0 +1,81 @@
+"""Counting and budgets, for every backend and method."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from time import perf_counter
+
+from qmlbench.errors import OverBudgetError
+
+_open_ledgers: ContextVar[tuple["Ledger", ...]] = ContextVar("ledgers", default=())
+
+
+@dataclass(kw_only=True)
+class Ledger:
+    """Totals of the work done inside `with ledger.recording():` blocks. Ledgers nest, and all are charged.
+
+    `circuits` and `shots` are what hardware would need. `simulations` are the circuits that a simulator ran,
+    fewer when it takes a shortcut such as state overlaps. `seconds` leaves out `compile_seconds`.
+    """
+
+    limits: dict[str, float] = field(default_factory=dict)  # on circuits, shots, candidates and seconds
+    circuits: int = 0
+    shots: int = 0
+    simulations: int = 0
+    candidates: int = 0
+    compile_seconds: float = 0.0
+    _banked: float = 0.0
+    _since: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        return self._banked + (0.0 if self._since is None else perf_counter() - self._since)
+
+    @contextmanager
+    def recording(self) -> Iterator["Ledger"]:
+        token = _open_ledgers.set((*_open_ledgers.get(), self))
+        self._since = perf_counter()
+        try:
+            yield self
+        finally:
+            self._banked, self._since = self.seconds, None
+            _open_ledgers.reset(token)
+        self._require("seconds", self.seconds)
+
+    def _require(self, name: str, total: float) -> None:
+        if total > self.limits.get(name, float("inf")):
+            raise OverBudgetError(
+                f"needs {total:.6g} {name} or more, and the budget is {self.limits[name]:g}"
+            )
+
+
+def charge(*, circuits: int = 0, shots: int = 0, simulations: int = 0, candidates: int = 0) -> None:
+    """Charge for work about to be done, or refuse it. With no arguments, only check the time."""
+    ledgers = _open_ledgers.get()
+    for ledger in ledgers:
+        ledger._require("circuits", ledger.circuits + circuits)
+        ledger._require("shots", ledger.shots + shots)
+        ledger._require("candidates", ledger.candidates + candidates)
+        ledger._require("seconds", ledger.seconds)
+    for ledger in ledgers:
+        ledger.circuits += int(circuits)
+        ledger.shots += int(shots)
+        ledger.simulations += int(simulations)
+        ledger.candidates += int(candidates)
+
+
+@contextmanager
+def unrecorded(*, compiling: bool = False) -> Iterator[None]:
+    """Stop every open ledger's clock and counts, to score, or to compile and warm up."""
+    ledgers = _open_ledgers.get()
+    token = _open_ledgers.set(())
+    start = perf_counter()
+    try:
+        yield
+    finally:
+        _open_ledgers.reset(token)
+        paused = perf_counter() - start
+        for ledger in ledgers:
+            ledger._banked -= paused
+            ledger.compile_seconds += paused if compiling else 0.0

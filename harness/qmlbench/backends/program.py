@@ -1,0 +1,222 @@
+"""What every backend offers. Validation, counting, shots and readout error are written here, once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+
+from qmlbench.backends.ledger import charge, unrecorded
+from qmlbench.backends.memory import require_memory
+from qmlbench.circuits.circuit import Circuit
+from qmlbench.circuits.pauli import PauliWord, parse_pauli
+from qmlbench.errors import InputError, UnavailableError
+from qmlbench.records.base import Array, Strict
+from qmlbench.records.trial import Precision
+
+Seed: TypeAlias = int | np.random.Generator | None
+
+
+class Noise(Strict):
+    """After each gate, each qubit it touches suffers X, Y or Z with probability `depolarizing` / 3 each.
+    Each measured bit flips with probability `readout`."""
+
+    depolarizing: float = Field(default=0.0, ge=0, le=1)
+    readout: float = Field(default=0.0, ge=0, le=1)
+
+    def __bool__(self) -> bool:
+        return bool(self.depolarizing or self.readout)
+
+
+class Backend(ABC):
+    """A way to run circuits. Its constructor raises `UnavailableError` where it cannot work."""
+
+    name: str
+    precision: Precision = "double"
+    applies_noise = False
+
+    def compile(self, circuit: Circuit, noise: Noise | None = None) -> "Program":
+        if noise and not self.applies_noise:
+            raise UnavailableError(f"Backend {self.name!r} cannot apply noise. Use numpy, cirq or cudaq.")
+        dense = bool(noise and noise.depolarizing)
+        kind = "density matrix" if dense else "state"
+        require_memory(4 * 16 << circuit.qubits * (1 + dense), f"A {kind} of {circuit.qubits} qubits")
+        with unrecorded(compiling=True):
+            return self._compile(circuit, noise or Noise())
+
+    @abstractmethod
+    def _compile(self, circuit: Circuit, noise: Noise) -> "Program": ...
+
+
+class Program(ABC):
+    """A compiled circuit. Each method takes parameters of shape (rows, columns) and runs every row.
+
+    A backend supplies `_states` and overrides any other underscored method that it can do faster.
+    One that applies noise also overrides `_probabilities` and `_expectations`, leaving out readout error.
+    """
+
+    has_adjoint = False
+
+    def __init__(self, backend: Backend, circuit: Circuit, noise: Noise) -> None:
+        self.backend, self.circuit, self.noise = backend, circuit, noise
+
+    def states(self, params: ArrayLike) -> Array:
+        """Amplitudes, (rows, 2**qubits). Qubit 0 is the most significant bit."""
+        rows = self._pure_rows(params)
+        require_memory(len(rows) * 16 << self.circuit.qubits, f"{len(rows)} states")
+        charge(circuits=len(rows), simulations=len(rows))
+        return self._states(rows)
+
+    def overlaps(self, params: ArrayLike, others: ArrayLike | None = None) -> Array:
+        """|<state of other row|state of row>|^2, (rows, other rows). Hardware needs a circuit per pair."""
+        left = self._pure_rows(params)
+        right = None if others is None else self._pure_rows(others)
+        width = len(left if right is None else right)
+        require_memory(8 * len(left) * width, f"A {len(left)} x {width} Gram matrix")
+        if right is None:
+            charge(circuits=width * (width - 1) // 2, simulations=width)
+        else:
+            charge(circuits=len(left) * width, simulations=len(left) + width)
+        return self._overlaps(left, right)
+
+    def probabilities(self, params: ArrayLike, qubits: Sequence[int] | None = None) -> Array:
+        """Of each reading of `qubits` (default all), the first being the most significant bit."""
+        rows, measured = self.checked_rows(params), self._measured(qubits, params)
+        charge(circuits=len(rows), simulations=len(rows))
+        return self._misread(self._probabilities(rows, measured))
+
+    def sample(
+        self, params: ArrayLike, shots: int, seed: Seed = None, qubits: Sequence[int] | None = None
+    ) -> Array:
+        """How often each reading came up, laid out as `probabilities`."""
+        rows, measured = self.checked_rows(params), self._measured(qubits, params)
+        charge(circuits=len(rows), simulations=len(rows), shots=len(rows) * _checked_shots(shots))
+        return self._sample(rows, measured, shots, np.random.default_rng(seed))
+
+    def expectation(
+        self, params: ArrayLike, observable: str, shots: int | None = None, seed: Seed = None
+    ) -> Array:
+        """Of a Pauli word such as "Z0 Z3", (rows,). Exact unless `shots` is given."""
+        return self.expectations(params, [observable], shots, seed)[:, 0]
+
+    def expectations(
+        self, params: ArrayLike, observables: Sequence[str], shots: int | None = None, seed: Seed = None
+    ) -> Array:
+        """(rows, observables). With shots, each observable gets its own circuit and its own shots."""
+        rows = self.checked_rows(params)
+        words = [parse_pauli(text, self.circuit.qubits) for text in observables]
+        circuits = len(rows) * (_measurement_bases(words) if shots is None else len(words))
+        total_shots = 0 if shots is None else circuits * _checked_shots(shots)
+        charge(circuits=circuits, simulations=len(rows), shots=total_shots)
+        values = self._expectations(rows, words)
+        if self.noise.readout:
+            values = values * [(1 - 2 * self.noise.readout) ** len(word) for word in words]
+        if shots is None:
+            return values
+        return 2 * np.random.default_rng(seed).binomial(shots, np.clip((1 + values) / 2, 0, 1)) / shots - 1
+
+    def jacobian(self, params: ArrayLike, observable: str) -> Array:
+        """Exact derivatives, (rows, columns): adjoint where the backend has it, else parameter shift."""
+        if self.has_adjoint:
+            return self.adjoint(params, observable)[1]
+        from qmlbench.backends.gradients import parameter_shift
+
+        return parameter_shift(self, params, observable)
+
+    def adjoint(self, params: ArrayLike, observable: str) -> tuple[Array, Array]:
+        """(expectation, Jacobian) in one backward sweep. Hardware cannot, so it is charged as shifts."""
+        rows, word = self.checked_rows(params), parse_pauli(observable, self.circuit.qubits)
+        charge(circuits=len(rows) * self._circuits_to_shift, simulations=len(rows))
+        return self._adjoint(rows, word)
+
+    def checked_rows(self, params: ArrayLike) -> Array:
+        """`params` as a contiguous table of finite floats with the circuit's columns."""
+        rows = np.asarray(params)
+        if rows.dtype.kind not in "fiub":
+            raise InputError(f"Parameters must be real numbers, not {rows.dtype}.")
+        if rows.ndim != 2 or rows.shape[1] != self.circuit.columns:
+            raise InputError(f"Parameters must have shape (rows, {self.circuit.columns}), not {rows.shape}.")
+        if not np.isfinite(rows).all():
+            row, column = np.argwhere(~np.isfinite(rows))[0]
+            raise InputError(f"Parameters must be finite, but [{row}, {column}] is {rows[row, column]}.")
+        return np.ascontiguousarray(rows, dtype=np.float64)
+
+    @abstractmethod
+    def _states(self, rows: Array) -> Array: ...
+
+    def _overlaps(self, left: Array, right: Array | None) -> Array:
+        kets = self._states(left)
+        bras = kets if right is None else self._states(right)
+        return (np.abs(kets @ bras.conj().T) ** 2).astype(np.float64, copy=False)
+
+    def _probabilities(self, rows: Array, qubits: tuple[int, ...]) -> Array:
+        return marginal(np.abs(self._states(rows)) ** 2, qubits)
+
+    @abstractmethod
+    def _expectations(self, rows: Array, words: Sequence[PauliWord]) -> Array: ...
+
+    def _sample(self, rows: Array, qubits: tuple[int, ...], shots: int, rng: np.random.Generator) -> Array:
+        chances = np.maximum(self._misread(self._probabilities(rows, qubits)), 0, dtype=np.float64)
+        return rng.multinomial(shots, chances / chances.sum(axis=1, keepdims=True))
+
+    def _adjoint(self, rows: Array, word: PauliWord) -> tuple[Array, Array]:
+        raise UnavailableError(f"Backend {self.backend.name!r} has no adjoint differentiation. Use native.")
+
+    @cached_property
+    def _circuits_to_shift(self) -> int:
+        from qmlbench.backends.gradients import shifted_circuit_count
+
+        return 1 + shifted_circuit_count(self.circuit)
+
+    def _pure_rows(self, params: ArrayLike) -> Array:
+        if self.noise:
+            raise InputError("A noisy circuit has no state vector. Ask for probabilities or expectations.")
+        return self.checked_rows(params)
+
+    def _measured(self, qubits: Sequence[int] | None, params: ArrayLike) -> tuple[int, ...]:
+        every = range(self.circuit.qubits)
+        measured = tuple(int(qubit) for qubit in (every if qubits is None else qubits))
+        if not measured or len(set(measured) & set(every)) != len(measured):
+            raise InputError(f"Cannot measure qubits {measured} of a {len(every)}-qubit circuit.")
+        require_memory(np.shape(params)[0] * 8 << len(measured), "The table of readings")
+        return measured
+
+    def _misread(self, chances: Array) -> Array:
+        flip = self.noise.readout
+        if not flip:
+            return chances
+        bits = chances.reshape(len(chances), *[2] * (chances.shape[1].bit_length() - 1))
+        for axis in range(1, bits.ndim):
+            bits = (1 - flip) * bits + flip * np.flip(bits, axis)
+        return bits.reshape(chances.shape)
+
+
+def marginal(chances: Array, qubits: tuple[int, ...]) -> Array:
+    """Sum (rows, 2**n) probabilities down to those of `qubits`, in that order."""
+    rows, width = len(chances), chances.shape[1].bit_length() - 1
+    bits = np.moveaxis(
+        chances.reshape(rows, *[2] * width), [1 + q for q in qubits], range(1, len(qubits) + 1)
+    )
+    return bits.reshape(rows, 1 << len(qubits), 1 << width - len(qubits)).sum(axis=2)
+
+
+def _checked_shots(shots: int) -> int:
+    if not isinstance(shots, int | np.integer) or shots < 1:
+        raise InputError(f"Shots must be a whole number of at least 1, not {shots!r}.")
+    return int(shots)
+
+
+def _measurement_bases(words: Sequence[PauliWord]) -> int:
+    """How many circuits hardware needs, when words that agree on every shared qubit use one."""
+    bases: list[dict[int, str]] = []
+    for word in words:
+        for basis in bases:
+            if all(basis.get(qubit, axis) == axis for qubit, axis in word):
+                basis.update(word)
+                break
+        else:
+            bases.append(dict(word))
+    return len(bases)

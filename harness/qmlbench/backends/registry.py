@@ -1,0 +1,41 @@
+"""Circuit backends by name, ours and those that other packages add."""
+
+from functools import cache
+from importlib.metadata import entry_points
+from pkgutil import resolve_name
+
+from qmlbench.backends.program import Backend
+from qmlbench.errors import unknown_name
+
+ENTRY_POINT_GROUP = "qmlbench.backends"
+# name: (class, arguments)
+_BUILT_IN: dict[str, tuple[str, tuple[str, ...]]] = {
+    "native": ("qmlbench.backends.native.backend:NativeBackend", ()),
+    "numpy": ("qmlbench.backends.numpy_backend:NumpyBackend", ()),
+    "cirq": ("qmlbench.backends.cirq_backend:CirqBackend", ()),
+    "cudaq": ("qmlbench.backends.cudaq_backend:CudaqBackend", ("qpp-cpu",)),
+    "cudaq:qpp-cpu": ("qmlbench.backends.cudaq_backend:CudaqBackend", ("qpp-cpu",)),
+    "cudaq:nvidia": ("qmlbench.backends.cudaq_backend:CudaqBackend", ("nvidia",)),
+    "cudaq:nvidia-fp64": ("qmlbench.backends.cudaq_backend:CudaqBackend", ("nvidia-fp64",)),
+    "cupy": ("qmlbench.backends.numpy_backend:CupyBackend", ()),
+}
+
+
+@cache
+def _table() -> dict[str, tuple[str, tuple[str, ...]]]:
+    added = {point.name: (point.value, ()) for point in entry_points(group=ENTRY_POINT_GROUP)}
+    return _BUILT_IN | {name: entry for name, entry in added.items() if name not in _BUILT_IN}
+
+
+def backend_names() -> list[str]:
+    return list(_table())
+
+
+@cache
+def get_backend(name: str = "native") -> Backend:
+    """The named backend. Raises `UnavailableError`, with the remedy, where it cannot run."""
+    table = _BUILT_IN if name in _BUILT_IN else _table()
+    if name not in table:
+        raise unknown_name("backend", name, table)
+    path, arguments = table[name]
+    return resolve_name(path)(*arguments)

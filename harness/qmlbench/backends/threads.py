@@ -1,0 +1,38 @@
+"""One thread count for BLAS and for our own kernels, and a pool that runs those kernels."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+from loky import cpu_count
+from threadpoolctl import threadpool_limits
+
+_count = int(os.environ.get("QMLBENCH_THREADS", 0)) or cpu_count()
+
+
+def thread_count() -> int:
+    return _count
+
+
+def pin_threads(count: int) -> None:
+    global _count
+    _count = count
+    threadpool_limits(count)
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    # Plain threads sleep when idle, where Numba's OpenMP pool would spin against BLAS's.
+    # A forked child has none of its parent's threads, so each process gets its own pool.
+    return ThreadPoolExecutor(threads, thread_name_prefix="qmlbench")
+
+
+def in_parallel(work: Callable[[int, int], object], items: int, *, worthwhile: bool = True) -> None:
+    """Call `work(start, stop)`, which must release the GIL, on one share of `range(items)` per thread."""
+    shares = max(1, min(_count, items)) if worthwhile else 1
+    edges = [items * share // shares for share in range(shares + 1)]
+    others = [_pool(_count - 1, os.getpid()).submit(work, *edges[i : i + 2]) for i in range(1, shares)]
+    work(edges[0], edges[1])
+    for other in others:
+        other.result()

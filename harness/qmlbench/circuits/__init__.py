@@ -1,0 +1,1 @@
+"""The circuit description, feature maps and conversions."""

@@ -1,0 +1,167 @@
+"""The one circuit description that serves every backend."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from qmlbench.errors import InputError, unknown_name
+from qmlbench.records.base import Array
+
+# Targets per gate. A rotation about Pauli word P is exp(-i angle P / 2), `phase` is diag(1, exp(i angle)),
+# and `global_phase` is exp(i angle). Any gate may have controls: CNOT is `x` with one.
+FIXED_GATES = {"h": 1, "x": 1, "y": 1, "z": 1, "swap": 2}
+ANGLE_GATES = {"rx": 1, "ry": 1, "rz": 1, "rxx": 2, "ryy": 2, "rzz": 2, "phase": 1, "global_phase": 0}
+
+
+@dataclass(frozen=True)
+class Angle:
+    """offset + sum of scale * params[column], for (column, scale) in terms."""
+
+    terms: tuple[tuple[int, float], ...] = ()
+    offset: float = 0.0
+
+    @classmethod
+    def of(cls, column: int, scale: float = 1.0, offset: float = 0.0) -> Self:
+        return cls(((int(column), float(scale)),), float(offset))
+
+    def __neg__(self) -> "Angle":
+        return Angle(tuple((column, -scale) for column, scale in self.terms), -self.offset)
+
+
+@dataclass(frozen=True)
+class Unitary:
+    """A dense matrix, hashable by value. A gate's first target is its most significant bit."""
+
+    entries: bytes = field(repr=False)
+
+    @classmethod
+    def of(cls, matrix: Array) -> Self:
+        return cls(np.ascontiguousarray(matrix, dtype=np.complex128).tobytes())
+
+    @property
+    def matrix(self) -> Array:
+        flat = np.frombuffer(self.entries, dtype=np.complex128)
+        return flat.reshape(round(flat.size**0.5), -1)
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A named gate, or `unitary`, which acts when all its controls are 1."""
+
+    name: str
+    targets: tuple[int, ...]
+    angle: Angle | None = None
+    controls: tuple[int, ...] = ()
+    unitary: Unitary | None = None
+
+    def __post_init__(self) -> None:
+        widths = FIXED_GATES | ANGLE_GATES | {"unitary": len(self.targets)}
+        if self.name not in widths:
+            raise unknown_name("gate", self.name, widths)
+        if len(self.targets) != widths[self.name] or len(set(self.qubits)) != len(self.qubits):
+            raise InputError(f"Gate {self.name!r} cannot act on {self.targets} under {self.controls}.")
+        if (self.angle is not None) != (self.name in ANGLE_GATES):
+            raise InputError(f"Gate {self.name!r} {'takes no' if self.angle else 'needs an'} angle.")
+        size = 4 ** len(self.targets) if self.name == "unitary" else 0
+        if (self.unitary.matrix.size if self.unitary else 0) != size:
+            raise InputError(f"Gate {self.name!r} on {self.targets} needs a matrix of {size} entries.")
+
+    @property
+    def qubits(self) -> tuple[int, ...]:
+        return self.controls + self.targets
+
+    @property
+    def is_parametric(self) -> bool:
+        return self.angle is not None and bool(self.angle.terms)
+
+    def inverse(self) -> "Gate":
+        if self.unitary is not None:
+            return replace(self, unitary=Unitary.of(self.unitary.matrix.conj().T))
+        return self if self.angle is None else replace(self, angle=-self.angle)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Circuit:
+    """Gates applied to |0...0>, with angles bound to the columns of a table of parameters.
+
+    Qubit 0 is the most significant bit of a state's index.
+    """
+
+    qubits: int
+    gates: tuple[Gate, ...]
+    columns: int = 0
+    column_names: tuple[str, ...] = field(default=(), compare=False)
+
+    def __post_init__(self) -> None:
+        if self.qubits < 1:
+            raise InputError(f"A circuit needs at least one qubit, not {self.qubits}.")
+        for gate in self.gates:
+            if not all(0 <= qubit < self.qubits for qubit in gate.qubits):
+                raise InputError(f"{gate} lies outside a circuit of {self.qubits} qubits.")
+            if gate.angle and not all(0 <= column < self.columns for column, _ in gate.angle.terms):
+                raise InputError(f"{gate} reads beyond the circuit's {self.columns} columns.")
+
+    @staticmethod
+    def from_cirq(circuit: Any) -> "Circuit":
+        """Convert a `cirq.Circuit`. Its symbols, in natural order (a2 before a10), become the columns."""
+        from qmlbench.circuits.from_cirq import from_cirq
+
+        return from_cirq(circuit)
+
+    @staticmethod
+    def from_qasm(text: str) -> "Circuit":
+        """Convert OpenQASM. Its parameters, in natural order, become the columns."""
+        from qmlbench.circuits.from_qasm import from_qasm
+
+        return from_qasm(text)
+
+    def inverse(self) -> "Circuit":
+        return replace(self, gates=tuple(gate.inverse() for gate in reversed(self.gates)))
+
+    def then(self, other: "Circuit") -> "Circuit":
+        """This circuit followed by `other`, whose columns come after ours."""
+
+        def moved(gate: Gate) -> Gate:
+            if gate.angle is None:
+                return gate
+            terms = tuple((column + self.columns, scale) for column, scale in gate.angle.terms)
+            return replace(gate, angle=Angle(terms, gate.angle.offset))
+
+        return Circuit(
+            qubits=max(self.qubits, other.qubits),
+            gates=self.gates + tuple(map(moved, other.gates)),
+            columns=self.columns + other.columns,
+        )
+
+    def unshared(self) -> "Circuit":
+        """The same gates with a column for each parametric one. It runs on `gate_angles(params)`."""
+        gates, columns = [], 0
+        for gate in self.gates:
+            gates.append(replace(gate, angle=Angle.of(columns)) if gate.is_parametric else gate)
+            columns += gate.is_parametric
+        return Circuit(qubits=self.qubits, gates=tuple(gates), columns=columns)
+
+    @cached_property
+    def angle_map(self) -> tuple[Array, Array]:
+        """(scales, offsets), such that the parametric gates' angles are params @ scales + offsets."""
+        angles = [gate.angle for gate in self.gates if gate.angle and gate.is_parametric]
+        scales = np.zeros((self.columns, len(angles)))
+        for index, angle in enumerate(angles):
+            for column, scale in angle.terms:
+                scales[column, index] += scale
+        return scales, np.array([angle.offset for angle in angles])
+
+    def gate_angles(self, params: Array) -> Array:
+        scales, offsets = self.angle_map
+        return params @ scales + offsets
+
+    @property
+    def depth(self) -> int:
+        reached = [0] * self.qubits
+        for gate in self.gates:
+            layer = 1 + max((reached[qubit] for qubit in gate.qubits), default=0)
+            for qubit in gate.qubits:
+                reached[qubit] = layer
+        return max(reached)

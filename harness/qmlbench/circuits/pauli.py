@@ -1,0 +1,25 @@
+"""Observables, written as Pauli words such as "Z0 Z3"."""
+
+import re
+from functools import lru_cache
+from typing import TypeAlias
+
+from qmlbench.errors import InputError
+
+PauliWord: TypeAlias = tuple[tuple[int, str], ...]  # (qubit, "X" | "Y" | "Z"), by rising qubit
+
+
+@lru_cache(maxsize=1024)
+def parse_pauli(text: str, qubits: int) -> PauliWord:
+    """
+    >>> parse_pauli("Z3 x0", qubits=4)
+    ((0, 'X'), (3, 'Z'))
+    """
+    if not isinstance(text, str) or not re.fullmatch(r"(\s*[XYZ]\d+)+\s*", text.upper()):
+        raise InputError(f"Unknown observable {text!r}. Write a Pauli word such as 'Z0 X2'.")
+    word = sorted((int(qubit), axis) for axis, qubit in re.findall(r"([XYZ])(\d+)", text.upper()))
+    if word[-1][0] >= qubits:
+        raise InputError(f"Observable {text!r} names qubit {word[-1][0]}, but the last one is {qubits - 1}.")
+    if len(dict(word)) != len(word):
+        raise InputError(f"Observable {text!r} names a qubit twice.")
+    return tuple(word)

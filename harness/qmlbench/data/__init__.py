@@ -1,0 +1,1 @@
+"""Bundled and generated datasets, users' tables and splits."""

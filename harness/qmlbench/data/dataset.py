@@ -1,0 +1,43 @@
+"""A dataset, and how a suite asks for one."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qmlbench.records.base import Array, Strict, digest
+
+
+class DatasetSpec(Strict):
+    name: str
+    source: str | None = None  # a bundled dataset or a generator; `name` when neither it nor `file` is given
+    options: dict[str, Any] = {}  # the source's keyword arguments
+    redraw: bool = False  # generate afresh for each seed, instead of splitting one draw anew
+    file: str | None = None  # a table, relative to the suite's file
+    label: str | None = None
+    ignore: tuple[str, ...] = ()  # columns of the table to leave out
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dataset:
+    name: str
+    features: Array  # (rows, features) floats; NaN marks an empty cell
+    target: Array | None  # indices into `classes`, floats for regression, or None when unlabelled
+    feature_names: tuple[str, ...]
+    classes: tuple[str, ...] = ()  # empty unless this is classification
+    source: str = ""  # origin and licence
+    notes: tuple[str, ...] = ()  # what a user should know of how it was read
+    encoding: dict[str, Any] = field(default_factory=dict)  # JSON; how a table's columns became features
+    generated: bool = False
+
+    @cached_property
+    def sha256(self) -> str:
+        # Generated values differ in their last bits between processors, which is no change of dataset.
+        precision = "<f4" if self.generated else "<f8"
+        hashed = hashlib.sha256(digest([self.features.shape, self.classes]).encode())
+        for values in (self.features, self.target):
+            if values is not None:
+                hashed.update(np.ascontiguousarray(values, dtype=precision).data)
+        return hashed.hexdigest()

@@ -1,0 +1,1 @@
+"""Bundled and generated datasets, a module for each kind."""

@@ -1,0 +1,7 @@
+"""Generated clustering problems."""
+
+from collections.abc import Callable
+
+from qmlbench.data.dataset import Dataset
+
+SOURCES: dict[str, Callable[..., Dataset]] = {}

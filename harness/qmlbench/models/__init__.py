@@ -1,0 +1,1 @@
+"""The algorithms, as scikit-learn estimators that know nothing of runs."""

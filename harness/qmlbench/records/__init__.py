@@ -1,0 +1,1 @@
+"""The schema of trials and runs, and their storage."""

@@ -1,0 +1,90 @@
+"""One trial: what was asked, and what came of it."""
+
+from typing import Literal, Self, TypeAlias
+
+from pydantic import ConfigDict
+
+from qmlbench.records.base import Scalar, Strict, digest
+
+Status: TypeAlias = Literal["ok", "skipped", "over_budget", "error"]
+Precision: TypeAlias = Literal["double", "single"]
+# `quantum` and `quantum-inspired` (such as simulated annealing) methods get verdicts, `classical` ones may
+# serve as their baseline, a `control` has no entanglement, and a `reference` is shown and takes no side.
+Role: TypeAlias = Literal["quantum", "quantum-inspired", "classical", "control", "reference"]
+
+
+class Trial(Strict):
+    """The coordinates of a trial. With its suite and dataset they fix everything it computes."""
+
+    suite: str
+    stage: str
+    dataset: str
+    method: str
+    backend: str
+    seed: int
+    params: dict[str, Scalar] = {}  # further sweep coordinates, such as qubits
+    role: Role = "reference"
+    control: str | None = None  # the method that is this one without entanglement
+
+    @property
+    def key(self) -> str:
+        """The same for the same place in a suite, even after the suite or its data have changed."""
+        place = [self.suite, self.stage, self.dataset, self.method, self.backend, self.seed, self.params]
+        return digest(place)[:16]
+
+    @property
+    def label(self) -> str:
+        sweep = "".join(f" {name}={value}" for name, value in sorted(self.params.items()))
+        place = f"{self.suite}/{self.stage}/{self.dataset}/{self.method}"
+        return f"{place}{sweep} on {self.backend}, seed {self.seed}"
+
+
+class Check(Strict):
+    """An error that must stay within a tolerance. One that does not makes the run exit with status 1."""
+
+    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="strings")
+
+    name: str
+    error: float
+    tolerance: float
+
+    @property
+    def passed(self) -> bool:
+        return self.error <= self.tolerance
+
+
+class Fingerprint(Strict):
+    """A few numbers that move when an array does, so drift checks need not keep or open the array."""
+
+    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="strings")
+
+    shape: tuple[int, ...]
+    largest: float  # the largest absolute entry
+    probes: tuple[float, ...]  # fixed pseudo-random weighted means over all entries
+
+
+class TrialRecord(Trial):
+    """A finished trial, as one line of `trials.jsonl`.
+
+    Drift checks read a quantity's kind from the record. A name that ends in `_s` is a time in seconds,
+    one in `sampled` depends on a random stream, and one in `uncompared` is only shown. Of the others,
+    floats and arrays must agree within the tolerance of `precision`, and everything else must be equal.
+    """
+
+    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants")
+
+    id: str  # the hash of the coordinates, the suite's settings and the data
+    status: Status
+    reason: str = ""
+    metrics: dict[str, Scalar] = {}
+    checks: tuple[Check, ...] = ()
+    arrays: tuple[str, ...] = ()  # what `arrays/<id>.npz` holds
+    fingerprints: dict[str, Fingerprint] = {}
+    sampled: tuple[str, ...] = ()
+    uncompared: tuple[str, ...] = ()
+    precision: Precision = "double"
+    worker: str = ""  # the key of the environment that ran it
+
+    @classmethod
+    def of(cls, trial: Trial, **outcome: object) -> Self:
+        return cls.model_validate({**dict(trial), **outcome})

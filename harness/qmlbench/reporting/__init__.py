@@ -1,0 +1,1 @@
+"""Verdicts, drift, tables, figures and pages, all from stored runs."""

@@ -1,0 +1,1 @@
+"""One module per task, each giving that task's part of the report."""

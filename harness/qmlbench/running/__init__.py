@@ -1,0 +1,1 @@
+"""From suites to stored trials: planning, clock, budgets, executors and resume."""

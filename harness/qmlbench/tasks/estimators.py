@@ -1,0 +1,45 @@
+"""Users' scikit-learn estimators, entered under the same budget as our methods."""
+
+from collections.abc import Iterator
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+
+from qmlbench.backends.ledger import charge, unrecorded
+from qmlbench.errors import InputError
+from qmlbench.tasks.suite import EstimatorSpec
+
+
+def build_estimator(spec: EstimatorSpec, **settings: Any) -> Any:
+    """An unfitted estimator. Tasks call it while planning too, so that a bad entry stops the run early."""
+    try:
+        with unrecorded(compiling=True):
+            estimator_type = resolve_name(spec.path)
+        if not (isinstance(estimator_type, type) and hasattr(estimator_type, "fit")):
+            raise TypeError("it is not a class with a fit method")
+        estimator = estimator_type(**spec.params)
+        estimator.set_params(**{name: values[0] for name, values in spec.grid.items()} | settings)
+    except Exception as error:  # importing runs the user's code, which may raise anything
+        raise InputError(f"Cannot use estimator {spec.path!r}: {type(error).__name__}: {error}") from error
+    return estimator
+
+
+def candidates(
+    spec: EstimatorSpec, budget: int, rng: np.random.Generator
+) -> Iterator[tuple[dict[str, Any], Any]]:
+    """(settings, seeded estimator) for the grid, or for a random part of one that is over the budget.
+
+    Each is charged as a candidate, so iterate with the clock running.
+    """
+    from sklearn.model_selection import ParameterGrid
+
+    grid = ParameterGrid(spec.grid)
+    seed = int(rng.integers(2**31))
+    for index in np.sort(rng.choice(len(grid), min(budget, len(grid)), replace=False)):
+        charge(candidates=1)
+        settings = grid[int(index)]
+        estimator = build_estimator(spec, **settings)
+        unseeded = (name for name, value in estimator.get_params().items() if value is None)
+        estimator.set_params(**{name: seed for name in unseeded if name.endswith("random_state")})
+        yield settings, estimator
