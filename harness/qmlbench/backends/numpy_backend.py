@@ -1,0 +1,154 @@
+"""The reference: one matrix product per gate, in any array namespace. It shares no code with `native`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from qmlbench.backends.program import Backend, Noise, Program, marginal
+from qmlbench.circuits.circuit import Circuit, Gate
+from qmlbench.circuits.pauli import PauliWord
+from qmlbench.errors import UnavailableError
+from qmlbench.records.base import Array
+
+X, Y, Z = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
+FIXED = {"x": X, "y": Y, "z": Z, "h": (X + Z) / np.sqrt(2), "swap": np.eye(4)[[0, 2, 1, 3]]}
+GENERATORS = {"rx": X, "ry": Y, "rz": Z, "rxx": np.kron(X, X), "ryy": np.kron(Y, Y), "rzz": np.kron(Z, Z)}
+
+
+def gate_matrices(gate: Gate, rows: Array) -> Array:
+    """The gate on its targets, without its controls: one matrix, or one for each row."""
+    if gate.unitary is not None:
+        return gate.unitary.matrix
+    if gate.angle is None:
+        return FIXED[gate.name]
+    angle = gate.angle.offset + sum(scale * rows[:, column, None, None] for column, scale in gate.angle.terms)
+    if gate.name == "global_phase":
+        return np.exp(1j * angle) * np.eye(1)
+    if gate.name == "phase":
+        return np.diag([1, 0]) + np.exp(1j * angle) * np.diag([0, 1])
+    generator = GENERATORS[gate.name]
+    return np.cos(angle / 2) * np.eye(len(generator)) - 1j * np.sin(angle / 2) * generator
+
+
+class NumpyBackend(Backend):
+    name = "numpy"
+    applies_noise = True
+    namespace: Any = np
+    block_amplitudes = 1 << 15  # rows are simulated in blocks of this size, which stay in cache
+
+    def to_host(self, array: Any) -> Array:
+        return np.asarray(array)
+
+    def _compile(self, circuit: Circuit, noise: Noise) -> Program:
+        return ArrayProgram(self, circuit, noise)
+
+
+class CupyBackend(NumpyBackend):
+    """The same code on a GPU."""
+
+    name = "cupy"
+    block_amplitudes = 1 << 24
+
+    def __init__(self) -> None:
+        try:
+            import cupy
+
+            cupy.zeros(1)
+        except ImportError as error:
+            raise UnavailableError("CuPy cannot be imported. Run: pip install cupy-cuda13x") from error
+        except RuntimeError as error:
+            raise UnavailableError(
+                f"Backend 'cupy' needs an NVIDIA GPU, and found none ({error})."
+            ) from error
+        self.namespace = cupy
+
+    def to_host(self, array: Any) -> Array:
+        return self.namespace.asnumpy(array)
+
+
+class ArrayProgram(Program):
+    """A density matrix is held as a state of twice the qubits: its row index, then its column index."""
+
+    backend: NumpyBackend
+
+    def __init__(self, backend: NumpyBackend, circuit: Circuit, noise: Noise) -> None:
+        super().__init__(backend, circuit, noise)
+        self.xp = backend.namespace
+        self.mixed = noise.depolarizing > 0
+        self.width = circuit.qubits * (2 if self.mixed else 1)
+
+    def _states(self, rows: Array) -> Array:
+        return self.backend.to_host(self._collect(rows, lambda states: states))
+
+    def _overlaps(self, left: Array, right: Array | None) -> Array:
+        kets = self._collect(left, lambda states: states)
+        bras = kets if right is None else self._collect(right, lambda states: states)
+        return self.backend.to_host(self.xp.abs(kets @ self.xp.conj(bras).T) ** 2)
+
+    def _probabilities(self, rows: Array, qubits: tuple[int, ...]) -> Array:
+        chances = self._collect(rows, lambda states: self._diagonal(states, states))
+        return marginal(self.backend.to_host(chances), qubits)
+
+    def _expectations(self, rows: Array, words: Sequence[PauliWord]) -> Array:
+        def measure(states: Any) -> Any:
+            values = self.xp.zeros((states.shape[0], len(words)), dtype=self.xp.float64)
+            for index, word in enumerate(words):
+                image = +states  # a copy, as gates work in place
+                for qubit, axis in word:
+                    image = self._apply(image, FIXED[axis.lower()], (qubit,))
+                values[:, index] = self.xp.sum(self._diagonal(image, states), axis=1)
+            return values
+
+        return self.backend.to_host(self._collect(rows, measure))
+
+    def _diagonal(self, image: Any, states: Any) -> Any:
+        """The real diagonal of P rho, where `image` is P applied to `states`."""
+        if self.mixed:
+            return self.xp.real(image[:, :: (1 << self.circuit.qubits) + 1])
+        return self.xp.real(image * self.xp.conj(states))
+
+    def _collect(self, rows: Array, read: Callable[[Any], Any]) -> Any:
+        step = max(1, self.backend.block_amplitudes >> self.width)
+        first = read(self._evolve(rows[:step]))
+        table = self.xp.empty((len(rows), first.shape[1]), dtype=first.dtype)
+        table[: first.shape[0], :] = first
+        for start in range(step, len(rows), step):
+            block = rows[start : start + step]
+            table[start : start + len(block), :] = read(self._evolve(block))
+        return table
+
+    def _evolve(self, rows: Array) -> Any:
+        states = self.xp.zeros((len(rows), 1 << self.width), dtype=self.xp.complex128)
+        states[:, 0] = 1
+        for gate in self.circuit.gates:
+            matrices = gate_matrices(gate, rows)
+            states = self._apply(states, matrices, gate.targets, gate.controls)
+            if self.mixed:
+                states = self._apply(
+                    states, matrices.conj(), *map(self._twins, (gate.targets, gate.controls))
+                )
+                states = self._depolarize(states, gate.qubits)
+        return states
+
+    def _twins(self, qubits: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(qubit + self.circuit.qubits for qubit in qubits)
+
+    def _depolarize(self, states: Any, qubits: tuple[int, ...]) -> Any:
+        chance = self.noise.depolarizing
+        channel = (1 - chance) * np.eye(4) + chance / 3 * sum(np.kron(p, p.conj()) for p in (X, Y, Z))
+        for pair in zip(qubits, self._twins(qubits), strict=True):
+            states = self._apply(states, channel, pair)
+        return states
+
+    def _apply(
+        self, states: Any, matrices: Array, targets: tuple[int, ...], controls: tuple[int, ...] = ()
+    ) -> Any:
+        """Bring the gate's qubits to the front, multiply where every control is 1, and put them back."""
+        xp, count, qubits = self.xp, states.shape[0], controls + targets
+        axes, front = tuple(1 + qubit for qubit in qubits), tuple(range(1, 1 + len(qubits)))
+        tensor = (count,) + (2,) * self.width
+        grouped = (count, 1 << len(controls), 1 << len(targets), 1 << self.width - len(qubits))
+        moved = xp.reshape(xp.moveaxis(xp.reshape(states, tensor), axes, front), grouped)
+        moved[:, -1, ...] = xp.asarray(matrices, dtype=xp.complex128) @ moved[:, -1, ...]
+        return xp.reshape(xp.moveaxis(xp.reshape(moved, tensor), front, axes), states.shape)
