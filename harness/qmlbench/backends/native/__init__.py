@@ -1,0 +1,1 @@
+"""The default backend: a batched state-vector simulator in Numba."""
