@@ -1,0 +1,1 @@
+"""Quantum and classical kernels, and the learners that use them."""

@@ -1,0 +1,138 @@
+"""The fidelity kernel, k(x, z) = |<phi(z)|phi(x)>|^2 (Havlicek and others, 2018)."""
+
+from functools import lru_cache
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from qmlbench.backends.ledger import charge
+from qmlbench.backends.memory import require_memory
+from qmlbench.backends.program import Noise, Program, Seed
+from qmlbench.backends.registry import get_backend
+from qmlbench.circuits.feature_maps import FeatureMap, feature_map
+from qmlbench.errors import InputError, unknown_name
+from qmlbench.records.base import Array
+
+Fidelity: TypeAlias = Literal["overlap", "compute-uncompute"]
+_FIDELITIES = get_args(Fidelity)
+_BLOCK_ENTRIES = 1 << 20  # amplitudes or parameters held at once by compute-uncompute
+
+
+class QuantumKernel(BaseEstimator):
+    """`kernel(X, Y=None)` is the Gram matrix of `bandwidth * X`, with no other scaling.
+
+    `feature_map` is "zz", "iqp", "ry-cnot" or "separable", or your own: a Cirq circuit, a `Circuit` or
+    OpenQASM text, whose parameters in natural order are the features. `reps` repeats it; the default is 2
+    for "zz" and "iqp", else 1. `fidelity` is "overlap", which simulates one state a row, or
+    "compute-uncompute", which runs U(x) then the inverse of U(z) for every pair, as `noise` always does.
+    With `shots` or `noise` a square matrix is moved to the nearest positive semidefinite one.
+
+    >>> float(QuantumKernel("zz", reps=2)([[0.3, -0.7]], [[0.5, 0.2]])[0, 0].round(8))
+    0.57209625
+    """
+
+    def __init__(
+        self,
+        feature_map: Any = "zz",
+        reps: int | None = None,
+        bandwidth: float = 1.0,
+        backend: str = "native",
+        *,
+        fidelity: Fidelity = "overlap",
+        shots: int | None = None,
+        noise: Noise | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.feature_map = feature_map
+        self.reps = reps
+        self.bandwidth = bandwidth
+        self.backend = backend
+        self.fidelity = fidelity
+        self.shots = shots
+        self.noise = noise
+        self.random_state = random_state
+
+    def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> Array:
+        others = None if Y is X else Y  # SVC.fit passes its rows twice
+        gram = self.measure(X, others)
+        return nearest_psd(gram) if others is None and (self.shots or self.noise) else gram
+
+    def measure(self, X: ArrayLike, Y: ArrayLike | None = None) -> Array:
+        """The matrix as measured, with no repair."""
+        if self.fidelity not in _FIDELITIES:
+            raise unknown_name("fidelity", str(self.fidelity), _FIDELITIES)
+        if self.shots is not None and not (isinstance(self.shots, int | np.integer) and self.shots > 0):
+            raise InputError(f"Shots must be a whole number of at least 1, not {self.shots!r}.")
+        encoding, left = self._encode(X)
+        right = None if Y is None else self._encode(Y, encoding)[1]
+        if self.noise or self.fidelity == "compute-uncompute":
+            return self._uncompute(_compiled(encoding, self.backend, self.noise, True), left, right)
+        exact = _compiled(encoding, self.backend, None, False).overlaps(left, right)
+        return exact if self.shots is None else self._with_shots(exact, self.shots, square=right is None)
+
+    def projections(self, X: ArrayLike) -> Array:
+        """<X>, <Y> and <Z> of each qubit, (rows, 3 * qubits): the features of a projected kernel."""
+        encoding, rows = self._encode(X)
+        words = [f"{axis}{qubit}" for axis in "XYZ" for qubit in range(encoding.circuit.qubits)]
+        program = _compiled(encoding, self.backend, self.noise, False)
+        return program.expectations(rows, words, self.shots, self.random_state)
+
+    def _encode(self, X: ArrayLike, encoding: FeatureMap | None = None) -> tuple[FeatureMap, Array]:
+        rows = np.asarray(X)
+        if rows.dtype.kind not in "fiub" or rows.ndim != 2:
+            raise InputError(
+                f"A kernel takes a table of real numbers, not {rows.dtype} of shape {rows.shape}."
+            )
+        encoding = encoding or feature_map(self.feature_map, rows.shape[1], self.reps)
+        if rows.shape[1] != encoding.features:
+            raise InputError(f"The feature map takes {encoding.features} features, not {rows.shape[1]}.")
+        return encoding, encoding.lift(np.multiply(rows, self.bandwidth, dtype=np.float64))
+
+    def _with_shots(self, exact: Array, shots: int, *, square: bool) -> Array:
+        """Compute-uncompute reads all zeros with the exact fidelity as its chance, so counts are binomial."""
+        measured = ~np.tri(len(exact), dtype=bool) if square else np.ones(exact.shape, dtype=bool)
+        charge(shots=int(measured.sum()) * shots)
+        gram = np.zeros(exact.shape)
+        gram[measured] = np.random.default_rng(self.random_state).binomial(shots, exact[measured].clip(0, 1))
+        gram /= shots
+        return gram + gram.T + np.eye(len(gram)) if square else gram
+
+    def _uncompute(self, program: Program, left: Array, right: Array | None) -> Array:
+        others = left if right is None else right
+        require_memory(32 * len(left) * len(others), f"A {len(left)} x {len(others)} Gram matrix")
+        gram = np.ones((len(left), len(others)))
+        # Only noise makes a row's fidelity with itself worth measuring.
+        rows, columns = (
+            np.triu_indices(len(left), 0 if self.noise else 1)
+            if right is None
+            else np.indices(gram.shape).reshape(2, -1)
+        )
+        rng = np.random.default_rng(self.random_state)
+        # Small blocks also let a time budget stop a slow backend.
+        step = int(np.clip(_BLOCK_ENTRIES >> program.circuit.qubits, 1, 2048))
+        for start in range(0, len(rows), step):
+            row, column = rows[start : start + step], columns[start : start + step]
+            params = np.hstack([left[row], others[column]])
+            if self.shots is None:
+                gram[row, column] = program.probabilities(params)[:, 0]
+            else:
+                gram[row, column] = program.sample(params, self.shots, rng)[:, 0] / self.shots
+        if right is None:
+            gram[columns, rows] = gram[rows, columns]
+        return gram
+
+
+def nearest_psd(gram: Array) -> Array:
+    """Drop negative eigenvalues, which gives the nearest such matrix in the Frobenius norm."""
+    values, vectors = np.linalg.eigh(gram)
+    lost = vectors[:, values < 0] * np.sqrt(-values[values < 0])
+    return gram + lost @ lost.T
+
+
+@lru_cache(maxsize=64)
+def _compiled(encoding: FeatureMap, backend: str, noise: Noise | None, uncompute: bool) -> Program:
+    """Kept out of the kernel, which must clone and pickle where a compiled program cannot."""
+    circuit = encoding.circuit
+    return get_backend(backend).compile(circuit.then(circuit.inverse()) if uncompute else circuit, noise)

@@ -1,0 +1,1 @@
+"""Quantum against classical kernels, tuned alike on the same splits."""
