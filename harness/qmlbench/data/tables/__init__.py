@@ -1,0 +1,1 @@
+"""Users' tables: files and DataFrames, as people save them."""
