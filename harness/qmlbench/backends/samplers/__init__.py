@@ -1,0 +1,1 @@
+"""QUBO solvers behind dimod's `Sampler` interface."""

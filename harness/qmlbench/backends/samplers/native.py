@@ -1,0 +1,66 @@
+"""Our simulated annealer, a classical algorithm."""
+
+from numbers import Integral
+from typing import Any
+
+import dimod
+import numpy as np
+
+from qmlbench.backends.memory import require_memory
+from qmlbench.backends.samplers.landscape import Landscape
+from qmlbench.errors import InputError, unknown_name
+
+
+class AnnealingSampler(dimod.Sampler):
+    """Metropolis sweeps over the variables in order, on a geometric schedule.
+
+    A seed gives the same samples at any thread count, and more reads extend those of fewer.
+
+    >>> bqm = dimod.BinaryQuadraticModel({"a": -1.0, "b": 0.5}, {("a", "b"): -2.0}, 0.0, "BINARY")
+    >>> float(AnnealingSampler().sample(bqm, num_reads=10, seed=1).first.energy)
+    -2.5
+    """
+
+    parameters: dict[str, list[str]] = {"num_reads": [], "num_sweeps": [], "beta_range": [], "seed": []}
+    properties: dict[str, Any] = {}
+
+    def sample(
+        self,
+        bqm: dimod.BinaryQuadraticModel,
+        *,
+        num_reads: int = 1,
+        num_sweeps: int = 1000,
+        beta_range: tuple[float, float] | None = None,
+        seed: int | None = None,
+        **unknown: Any,
+    ) -> dimod.SampleSet:
+        """Without `beta_range`, one is fitted to the model and each read ends by descending to a local minimum."""
+        for name in unknown:
+            raise unknown_name("sampler option", name, self.parameters)
+        require_count("num_reads", num_reads, 1)
+        require_count("num_sweeps", num_sweeps, 0)
+        require_count("seed", 0 if seed is None else seed, 0)
+        if beta_range is not None and not (len(beta_range) == 2 and all(0 < b < np.inf for b in beta_range)):
+            raise InputError(f"beta_range must be two positive numbers, not {beta_range!r}.")
+        needed = 24 * (int(num_reads) * (len(bqm.variables) + 1) + int(num_sweeps))
+        require_memory(needed, f"{num_reads:,} reads of {num_sweeps:,} sweeps")
+        if not bqm.num_variables:
+            return dimod.SampleSet.from_samples_bqm((np.empty((num_reads, 0), dtype=np.int8), []), bqm)
+        landscape = Landscape(bqm)
+        hot, cold = landscape.beta_range() if beta_range is None else beta_range
+        # Counted from the cold end, where a lone sweep belongs.
+        betas = cold * (hot / cold) ** (np.arange(num_sweeps)[::-1] / max(1, num_sweeps - 1))
+        seeds = np.random.default_rng(seed).integers(2**62, size=num_reads)
+        states = landscape.sample(betas, seeds, quench=beta_range is None)
+        return dimod.SampleSet.from_samples(
+            (states if bqm.vartype is dimod.BINARY else 2 * states - 1, bqm.variables),
+            bqm.vartype,
+            landscape.energies(states),
+            info={"beta_range": (hot, cold)},
+            sort_labels=False,
+        )
+
+
+def require_count(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
