@@ -25,7 +25,7 @@ from qmlbench.data.tables.grid import (
 from qmlbench.errors import InputError
 
 _SEPARATORS = "\t;,|"  # a tie goes to the first, as commas also turn up in numbers and names
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # by preference: a guess from the letters misreads short tables
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
@@ -36,10 +36,11 @@ class _Record(NamedTuple):
 
 
 def read_delimited(path: Path, wanted: Sequence[str]) -> Grid:
-    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=10).best()
-    if decoded is None:
+    readings = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1e9)
+    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
+    text = str(decoded or "")
+    if decoded is None or text.count("\0", 0, 100) > 10:
         raise InputError(f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
-    text = str(decoded)
     tops = {mark: list(islice(_records(path, text, mark), HEADER_SEARCH_ROWS)) for mark in _SEPARATORS}
     separator = max(_SEPARATORS, key=lambda mark: _rows_in_step(tops[mark]))
     top = [record.cells for record in tops[separator]]

@@ -22,7 +22,7 @@ class Label(NamedTuple):
 
 def read_label(grid: Grid, column: int, kind: LabelKind) -> Label:
     name = grid.title(column)
-    numbers = column_numbers(grid, column, required=kind == "numbers")
+    numbers = _label_numbers(grid, column, kind)
     if numbers is None:
         texts = category_texts(grid, column)
         _check_class_count(grid, column, len(texts.dictionary))
@@ -41,6 +41,15 @@ def read_label(grid: Grid, column: int, kind: LabelKind) -> Label:
     sizes = [f"{title} ({size:,})" for title, size in zip(classes, np.bincount(target), strict=True)]
     listed = ", ".join(sizes[:20]) + (", ..." if len(sizes) > 20 else "")
     return Label(target, classes, f"Label {name!r} has {len(classes)} classes: {listed}.")
+
+
+def _label_numbers(grid: Grid, column: int, kind: LabelKind) -> Array | None:
+    try:
+        return column_numbers(grid, column, required=kind == "numbers")
+    except InputError:
+        if kind == "classes":  # such as 1, 2 and "other"
+            return None
+        raise
 
 
 def _are_class_codes(values: Array, counts: Array) -> bool:

@@ -11,7 +11,7 @@ from qmlbench.records.base import Array
 NO_VALUE = ("na", "n/a", "#n/a", "<na>", "null", "?")
 # These could be categories, so they mean "no value" only among numbers.
 _NO_NUMBER = pa.array([*NO_VALUE, "n.a.", "none", "missing", ".", "-", "--", "\u2013", "\u2014"])
-NOT_FINITE = "is not a finite number. Correct it, or empty the cell to have it imputed."
+_NOT_FINITE = "is not a finite number. Correct it, or empty the cell: empty feature cells are imputed."
 _SAMPLE_ROWS = 1000
 _GROUPERS = {".": "[, ']", ",": "[. ']"}  # what may part thousands, by decimal mark
 _REWRITES = (("\u2212", "-"), ("\u2019", "'"), (r"^\((.+)\)$", r"-\1"), (r"^(.*\d)-$", r"-\1"))
@@ -19,7 +19,7 @@ _UNITS = "%$€£¥"
 
 
 def column_numbers(grid: Grid, column: int, *, required: bool = False) -> Array | None:
-    """Floats, with NaN where there is no value. None if most cells are words, unless `required`."""
+    """Floats, with NaN where there is no value. None if it holds mostly words, unless `required`."""
     cells = grid.columns[column]
     if is_declared(cells) and not required:
         return None
@@ -28,7 +28,7 @@ def column_numbers(grid: Grid, column: int, *, required: bool = False) -> Array 
     elif (numbers := _parse(grid, column, cells.cast(pa.string()), required)) is None:
         return None
     if (row := first_row(pc.invert(pc.is_finite(numbers)))) is not None:
-        raise grid.fault(row, column, f"{grid.quote(row, column)} {NOT_FINITE}")
+        raise grid.fault(row, column, f"{grid.quote(row, column)} {_NOT_FINITE}")
     return numbers.to_numpy(zero_copy_only=False)
 
 
@@ -38,15 +38,12 @@ def first_row(mask: pa.Array) -> int | None:
 
 
 def _parse(grid: Grid, column: int, cells: pa.Array, required: bool) -> pa.Array | None:
-    start = cells[:_SAMPLE_ROWS]
-    marks = _marks_shown(start)
+    no_number = pc.is_in(pc.ascii_lower(cells), _NO_NUMBER)
+    cells = pc.if_else(no_number, None, cells) if no_number.true_count else cells
+    marks = _marks_shown(cells[:_SAMPLE_ROWS])
     with suppress(pa.ArrowInvalid):  # most columns hold plain numbers, and need none of the care below
-        if len(marks) == 1:
-            mark = marks.pop()
-            if mark == "." or not pc.any(pc.match_substring(cells, ".")).as_py():
-                return _floats(cells if mark == "." else pc.replace_substring(cells, ",", "."))
-        elif not pc.any(pc.match_substring(cells, ".")).as_py():
-            return _floats(cells)
+        if marks == {"."} or not pc.match_substring(cells, ".").true_count:
+            return _floats(pc.replace_substring(cells, ",", ".") if marks == {","} else cells)
     encoded = cells.dictionary_encode()
     return _parse_distinct(grid, column, encoded.dictionary, encoded.indices, required)
 
@@ -59,11 +56,10 @@ def _floats(cells: pa.Array) -> pa.Array:
 def _parse_distinct(
     grid: Grid, column: int, texts: pa.Array, codes: pa.Array, required: bool
 ) -> pa.Array | None:
-    texts = pc.if_else(pc.is_in(pc.utf8_lower(texts), _NO_NUMBER), None, texts)
     texts, exponent = _without_unit(_standard_signs(texts))
     fits = {mark: _fits(texts, mark) for mark in _GROUPERS}
-    numeric = pc.or_(fits["."], fits[","]).take(codes)
-    if not required and numeric.true_count < numeric.false_count:
+    numeric = pc.or_(fits["."], fits[","])
+    if not required and all(part.true_count < part.false_count for part in (numeric, numeric.take(codes))):
         return None
     mark = _decimal_mark(grid, column, texts, fits, codes)
     if (row := first_row(pc.invert(fits[mark]).take(codes))) is not None:
@@ -74,12 +70,12 @@ def _parse_distinct(
 
 def _stray(text: pa.Scalar, mark: str) -> str:
     if text.as_py().lower().lstrip("+-") in ("nan", "inf", "infinity", "∞"):
-        return NOT_FINITE
+        return _NOT_FINITE
     if _fits(pa.array([text]), "," if mark == "." else ".").true_count:
         return f"does not have the decimal mark {mark!r} of the rest of the column. Write them all alike."
     return (
-        "is not a number, as the rest of the column is. Correct it, empty the cell to have it imputed, "
-        "or remove the row if it is not data."
+        "is not a number, unlike the rest of the column. Correct it, remove the row if it is not data, "
+        "or empty the cell: empty feature cells are imputed."
     )
 
 
@@ -94,11 +90,10 @@ def _standard_signs(texts: pa.Array) -> pa.Array:
 
 def _without_unit(texts: pa.Array) -> tuple[pa.Array, str]:
     """Drop a currency or percent sign that every cell has. A percentage gets the exponent of a fraction."""
-    first = "".join(texts.drop_null()[:1].to_pylist())
-    for unit in (unit for unit in _UNITS if unit in first):
-        if not pc.match_substring(texts, unit).false_count:
-            bare = pc.replace_substring_regex(texts, f" ?[{unit}] ?", "")
-            return (bare, "") if unit != "%" else (pc.replace_substring(pc.utf8_lower(bare), "e", "?"), "e-2")
+    first = "".join(texts[:1].to_pylist())
+    for unit in _UNITS:
+        if unit in first and not pc.match_substring_regex(texts, f"^[^eE]*[{unit}][^eE]*$").false_count:
+            return pc.replace_substring_regex(texts, f" ?[{unit}] ?", ""), "e-2" if unit == "%" else ""
     return texts, ""
 
 
