@@ -1,0 +1,130 @@
+"""Cirq's state-vector and density-matrix simulators.
+
+Operations act on the simulator's state directly, with numeric angles. That skips the symbol resolution
+and moment building which take half the time of `Simulator.simulate_sweep` on a small circuit.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import cirq
+import numpy as np
+
+from qmlbench.backends.program import Backend, Noise, Program, marginal
+from qmlbench.circuits.circuit import Circuit, Gate
+from qmlbench.circuits.pauli import PauliWord
+from qmlbench.records.base import Array
+
+_FIXED = {"h": cirq.H, "x": cirq.X, "y": cirq.Y, "z": cirq.Z, "swap": cirq.SWAP}
+_BY_ANGLE: dict[str, Callable[[float], Any]] = {
+    "rx": cirq.rx,
+    "ry": cirq.ry,
+    "rz": cirq.rz,
+    "rxx": lambda angle: cirq.XXPowGate(exponent=angle / np.pi, global_shift=-0.5),
+    "ryy": lambda angle: cirq.YYPowGate(exponent=angle / np.pi, global_shift=-0.5),
+    "rzz": lambda angle: cirq.ZZPowGate(exponent=angle / np.pi, global_shift=-0.5),
+    "phase": lambda angle: cirq.ZPowGate(exponent=angle / np.pi),
+    "global_phase": lambda angle: cirq.GlobalPhaseGate(np.exp(1j * angle)),
+}
+# From this many index bits, keeping unentangled qubits apart saves more than its bookkeeping costs.
+_SPLIT_FROM_BITS = 13
+
+
+class CirqBackend(Backend):
+    name = "cirq"
+    applies_noise = True
+
+    def _compile(self, circuit: Circuit, noise: Noise) -> Program:
+        return CirqProgram(self, circuit, noise)
+
+
+class _DenseGate(cirq.MatrixGate):
+    """Applied as one matrix product: Cirq's `einsum` avoids BLAS, and it decomposes inexactly."""
+
+    def _apply_unitary_(self, args: Any) -> Array:
+        width = len(args.axes)
+        matrix = cirq.unitary(self).reshape((2,) * 2 * width)
+        product = np.tensordot(matrix, args.target_tensor, (range(width, 2 * width), args.axes))
+        args.available_buffer[...] = np.moveaxis(product, range(width), args.axes)
+        return args.available_buffer
+
+
+class CirqProgram(Program):
+    def __init__(self, backend: Backend, circuit: Circuit, noise: Noise) -> None:
+        super().__init__(backend, circuit, noise)
+        self.register = cirq.LineQubit.range(circuit.qubits)
+        self.mixed = noise.depolarizing > 0
+        # `with_noise` would hit idle qubits too, so each gate carries its own channels.
+        channel = cirq.depolarize(noise.depolarizing)
+        self._steps = [
+            (
+                gate,
+                None if gate.is_parametric else self._operation(gate, gate.angle.offset if gate.angle else 0),
+                channel.on_each(self._wires(gate.qubits)) if self.mixed else [],
+            )
+            for gate in circuit.gates
+        ]
+
+    def _states(self, rows: Array) -> Array:
+        states = np.empty((len(rows), 1 << self.circuit.qubits), dtype=np.complex128)
+        for index, tensor in enumerate(self._simulate(rows)):
+            states[index] = tensor.reshape(-1)
+        return states
+
+    def _probabilities(self, rows: Array, qubits: tuple[int, ...]) -> Array:
+        table, size = np.empty((len(rows), 1 << len(qubits))), 1 << self.circuit.qubits
+        for index, tensor in enumerate(self._simulate(rows)):
+            chances = tensor.reshape(size, size).diagonal().real if self.mixed else np.abs(tensor) ** 2
+            table[index] = marginal(chances.reshape(1, size), qubits)
+        return table
+
+    def _expectations(self, rows: Array, words: Sequence[PauliWord]) -> Array:
+        strings = [cirq.PauliString({self.register[q]: axis for q, axis in word}) for word in words]
+        pauli, order = cirq.PauliString, {qubit: qubit.x for qubit in self.register}
+        measure = pauli.expectation_from_density_matrix if self.mixed else pauli.expectation_from_state_vector
+        values = [
+            [measure(string, tensor, order, check_preconditions=False).real for string in strings]
+            for tensor in self._simulate(rows)
+        ]
+        return np.reshape(values, (len(rows), len(words)))
+
+    def _sample(self, rows: Array, qubits: tuple[int, ...], shots: int, rng: np.random.Generator) -> Array:
+        if self.noise.readout:
+            return super()._sample(rows, qubits, shots, rng)
+        draw = cirq.sample_density_matrix if self.mixed else cirq.sample_state_vector
+        stream = np.random.RandomState(rng.integers(2**32))  # Cirq refuses larger seeds
+        places = 1 << np.arange(len(qubits))[::-1]
+        counts = np.empty((len(rows), 1 << len(qubits)), dtype=np.int64)
+        shape = (2,) * self.circuit.qubits
+        for index, tensor in enumerate(self._simulate(rows)):
+            bits = draw(tensor, qubits, qid_shape=shape, repetitions=shots, seed=stream)
+            counts[index] = np.bincount(bits @ places, minlength=counts.shape[1])
+        return counts
+
+    def _simulate(self, rows: Array) -> Iterator[Array]:
+        """Each row's final state or density matrix, with an axis for each qubit."""
+        for row in self.circuit.gate_angles(rows).tolist():
+            state, angles = self._blank_state(), iter(row)
+            for gate, fixed, channels in self._steps:
+                cirq.act_on(fixed or self._operation(gate, next(angles)), state)
+                for channel in channels:
+                    cirq.act_on(channel, state)
+            yield state.create_merged_state().target_tensor
+
+    def _blank_state(self) -> Any:
+        kind = cirq.DensityMatrixSimulationState if self.mixed else cirq.StateVectorSimulationState
+        if self.circuit.qubits * (1 + self.mixed) < _SPLIT_FROM_BITS:
+            return kind(qubits=self.register, dtype=np.complex128)
+        parts = {qubit: kind(qubits=[qubit], dtype=np.complex128) for qubit in self.register}
+        parts[None] = kind(qubits=[], dtype=np.complex128)
+        return cirq.SimulationProductState(parts, self.register, split_untangled_states=True)
+
+    def _operation(self, gate: Gate, angle: float) -> Any:
+        if gate.unitary is not None:
+            action = _DenseGate(gate.unitary.matrix, unitary_check=False)
+        else:
+            action = _FIXED.get(gate.name) or _BY_ANGLE[gate.name](angle)
+        return action.on(*self._wires(gate.targets)).controlled_by(*self._wires(gate.controls))
+
+    def _wires(self, qubits: tuple[int, ...]) -> list[Any]:
+        return [self.register[qubit] for qubit in qubits]
