@@ -1,1 +1,228 @@
-"""Argument parsing and wiring."""
+"""Argument parsing and wiring. Each command imports what it needs, so that --help is instant."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+import qmlbench
+from qmlbench.errors import InputError
+
+if TYPE_CHECKING:
+    from qmlbench.reporting.drift.compare import Comparison
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.", show_default=False)]
+Timing = Annotated[bool, Option("--timing", help="Let a change of speed fail the check too.")]
+
+
+class TableFormat(StrEnum):
+    csv = "csv"
+    latex = "latex"
+    markdown = "markdown"
+
+
+class FigureFormat(StrEnum):
+    svg = "svg"
+    pdf = "pdf"
+
+
+class DriftFormat(StrEnum):
+    table = "table"
+    markdown = "markdown"
+    json = "json"
+    junit = "junit"
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"qmlbench {qmlbench.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Fair, fast benchmarks of quantum against classical machine learning.
+
+    Exit status: 0 all well, 1 a check failed, 2 bad usage or input.
+    """
+
+
+@app.command()
+def run(
+    suites: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[SUITE]...", help="A bundled name, `published`, or a .toml path. Default: all four."
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run's folder. Name it again to resume.")
+    ] = None,
+    repeats: Annotated[int | None, Option(metavar="N", help="Seeds for each method.")] = None,
+    backend: Annotated[list[str] | None, Option(metavar="NAME", help="Run trials here. Repeatable.")] = None,
+    shots: Annotated[int | None, Option(metavar="N", help="Sample circuits, with this many shots.")] = None,
+    data: Annotated[Path | None, Option(metavar="FILE", help="Your table, for the suite's datasets.")] = None,
+    label: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
+    label_kind: Annotated[str | None, Option(metavar="KIND", help="classes or numbers, if unclear.")] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Use though ID-like. Repeatable.")
+    ] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave out. Repeatable.")] = None,
+    estimator: Annotated[
+        list[str] | None, Option(metavar="MODULE:CLASS", help="Enter a scikit-learn estimator. Repeatable.")
+    ] = None,
+    workers: Annotated[int, Option(metavar="N", help="Worker processes.")] = 1,
+    threads: Annotated[int | None, Option(metavar="N", help="For each worker. Default: its share.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="RUN", help="Then check for drift from this run.")
+    ] = None,
+    timing: Timing = False,
+    report: Annotated[bool, Option(help="Draw report.html and report.md.")] = True,
+) -> None:
+    """Run suites and write a report."""
+    from qmlbench.reporting.terminal import print_summary
+
+    base = qmlbench.load(baseline) if baseline else None
+    finished = qmlbench.run(
+        *suites or (),
+        out=out,
+        repeats=repeats,
+        backends=backend or (),
+        shots=shots,
+        data=data,
+        label=label,
+        label_kind=label_kind,
+        ignore=ignore or (),
+        keep=keep or (),
+        estimators=estimator or (),
+        workers=workers,
+        threads=threads,
+        scheduler=scheduler,
+        report=report,
+    )
+    print_summary(finished)
+    partial = bool(suites or repeats or backend)
+    drifted = base and _show_drift(qmlbench.compare(base, finished, timing=timing, partial=partial))
+    print(f"Report: {finished.path / 'report.html'}" if report else f"Run: {finished.path}")
+    raise typer.Exit(1 if finished.failures or drifted else 0)
+
+
+@app.command("list")
+def list_offerings() -> None:
+    """List suites, datasets, methods and backends, with why any is unavailable."""
+    from qmlbench.reporting.terminal import print_listing
+    from qmlbench.running.offerings import offerings
+
+    for heading, entries in offerings():
+        print_listing(heading, entries)
+
+
+@app.command()
+def init(
+    path: Annotated[Path, Argument(metavar="[FILE]", help="The suite file to write.")] = Path("study.toml"),
+) -> None:
+    """Write a commented suite to start from."""
+    from qmlbench.running.suites import write_starter
+
+    write_starter(path)
+    print(f"Wrote {path}. Edit it, then: qmlbench run {path}")
+
+
+@app.command()
+def export(
+    folder: RunFolder,
+    verdicts: Annotated[bool, Option("--verdicts", help="A row per comparison, not per trial.")] = False,
+    table_format: Annotated[TableFormat, Option("--format", help="How to write it.")] = TableFormat.csv,
+) -> None:
+    """Print a run's trials or verdicts as a table."""
+    from qmlbench.reporting.export import exported_table
+
+    sys.stdout.write(exported_table(qmlbench.load(folder), table_format, verdicts=verdicts))
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], Argument(metavar="RUN...", help="One run, or several, oldest first.")],
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: the (last) run's folder.")] = None,
+    paper: Annotated[
+        FigureFormat | None,
+        Option(help="Also write each figure in this format, and tables as CSV and LaTeX."),
+    ] = None,
+) -> None:
+    """Rebuild a run's report. Several runs give trends."""
+    from qmlbench.reporting.document import run_document, trend_document
+    from qmlbench.reporting.output import write_paper_files, write_report
+
+    runs = [qmlbench.load(folder) for folder in folders]
+    document = run_document(runs[0]) if len(runs) == 1 else trend_document(runs)
+    if paper:
+        print(f"Tables and figures: {write_paper_files(document, out or folders[-1], paper)}")
+    print(f"Report: {write_report(document, out or folders[-1])}")
+
+
+@app.command()
+def compare(
+    base: Annotated[Path, Argument(metavar="BASE", help="The run to compare with.")],
+    new: Annotated[Path, Argument(metavar="NEW", help="The run to check.")],
+    timing: Timing = False,
+    partial: Annotated[bool, Option("--partial", help="NEW ran only a part of BASE, on purpose.")] = False,
+    drift_format: Annotated[DriftFormat, Option("--format", help="How to write it.")] = DriftFormat.table,
+) -> None:
+    """Say which numbers moved between two runs. Exits with 1 on drift."""
+    drifted = _show_drift(qmlbench.compare(base, new, timing=timing, partial=partial), drift_format)
+    raise typer.Exit(int(drifted))
+
+
+@app.command()
+def accept(
+    folder: RunFolder,
+    baseline: Annotated[Path, Argument(metavar="[BASELINE]")] = Path("reports/baseline"),
+) -> None:
+    """Make a compact copy of a run the baseline."""
+    from qmlbench.reporting.drift.baseline import accept_baseline
+
+    accept_baseline(qmlbench.load(folder), baseline)
+    print(f"Baseline: {baseline}")
+
+
+@app.command()
+def predict(
+    folder: RunFolder,
+    method: Annotated[str, Option(metavar="NAME", help="The method whose stored model to use.")],
+    data: Annotated[Path, Option(metavar="FILE", help="The new rows.")],
+    suite: Annotated[str | None, Option(metavar="NAME", help="Where several have the method.")] = None,
+    dataset: Annotated[str | None, Option(metavar="NAME", help="Where several have these columns.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Default: the first with a model.")] = None,
+    layers: Annotated[bool, Option("--layers", help="Show each layer's values too.")] = False,
+) -> None:
+    """Score new rows with a stored model, as CSV."""
+    from qmlbench.reporting.formats import as_csv
+
+    rows = qmlbench.predict(folder, method, data, suite=suite, dataset=dataset, seed=seed, layers=layers)
+    print(f"Model: {rows.attrs['model']}", file=sys.stderr)
+    sys.stdout.write(as_csv(rows))
+
+
+def _show_drift(comparison: "Comparison", drift_format: DriftFormat = DriftFormat.table) -> bool:
+    from qmlbench.reporting.drift.formats import render
+
+    print(render(comparison, drift_format.value))
+    return bool(comparison.alerts)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

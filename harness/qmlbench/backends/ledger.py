@@ -71,11 +71,13 @@ def unrecorded(*, compiling: bool = False) -> Iterator[None]:
     ledgers = _open_ledgers.get()
     token = _open_ledgers.set(())
     start = perf_counter()
+    for ledger in ledgers:  # stopped now, not corrected later, because a watchdog reads the clock
+        ledger._banked, ledger._since = ledger.seconds, None
     try:
         yield
     finally:
         _open_ledgers.reset(token)
-        paused = perf_counter() - start
+        end = perf_counter()
         for ledger in ledgers:
-            ledger._banked -= paused
-            ledger.compile_seconds += paused if compiling else 0.0
+            ledger._since = end
+            ledger.compile_seconds += end - start if compiling else 0.0

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -17,7 +17,9 @@ class DatasetSpec(Strict):
     redraw: bool = False  # generate afresh for each seed, instead of splitting one draw anew
     file: str | None = None  # a table, relative to the suite's file
     label: str | None = None
+    label_kind: Literal["auto", "classes", "numbers"] = "auto"
     ignore: tuple[str, ...] = ()  # columns of the table to leave out
+    keep: tuple[str, ...] = ()  # columns to use although they look like IDs, dates or free text
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

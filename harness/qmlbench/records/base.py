@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import reprlib
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from qmlbench.errors import unknown_name
 
@@ -30,3 +31,31 @@ class Strict(BaseModel):
 def digest(value: Any) -> str:
     """SHA-256 of a JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def explain(error: ValidationError) -> str:
+    """The first fault, as "place: cause"."""
+    fault = error.errors()[0]
+    place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in fault["loc"])
+    cause = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] not in ("value_error", "missing", "json_invalid"):
+        cause += f", not {fault['input']!r}"
+    return f"{place.lstrip('.')}: {cause}" if place else cause
+
+
+def changed_values(old: Any, new: Any, place: str = "") -> list[str]:
+    """Where two JSON values differ, as "place was old, now new"."""
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        pairs = enumerate(zip(old, new, strict=True))
+        return [change for i, pair in pairs for change in changed_values(*pair, f"{place}[{i}]")]
+    if isinstance(old, dict) and isinstance(new, dict):
+        places = {key: f"{place}.{key}".lstrip(".") for key in old | new}
+        return [c for key, at in places.items() for c in changed_values(old.get(key), new.get(key), at)]
+    return [] if old == new else [f"{place} was {reprlib.repr(old)}, now {reprlib.repr(new)}"]
+
+
+def without_paths(value: Any) -> Any:
+    """Settings less their `file` keys: what a file holds is hashed, and where it lies changes nothing."""
+    if isinstance(value, dict):
+        return {key: without_paths(item) for key, item in value.items() if key != "file"}
+    return [without_paths(item) for item in value] if isinstance(value, list) else value

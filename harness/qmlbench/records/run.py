@@ -1,8 +1,9 @@
 """What `run.json` says about a run."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from qmlbench.records.base import Strict, digest
+from qmlbench.records.base import Strict, changed_values, digest, without_paths
 
 FORMAT_VERSION = 1
 
@@ -11,7 +12,7 @@ class Environment(Strict):
     """The code and the machine that produced some numbers."""
 
     packages: dict[str, str]
-    commit: str | None  # of qmlbench's checkout, with "+changes" when files differ from it
+    commit: str | None  # of qmlbench's checkout, with "+" and a hash of any uncommitted changes
     machine: dict[str, str | int]
     threads: int
 
@@ -34,6 +35,12 @@ class DatasetInfo(Strict):
     encoding: dict[str, Any]  # how a user's columns became features, for reading new rows
 
 
+def table_notes(datasets: Iterable[DatasetInfo]) -> list[str]:
+    """Which columns of users' tables were used, left out or imputed."""
+    tables = (info for info in datasets if info.encoding)
+    return list(dict.fromkeys(f"{info.name}: {note}" for info in tables for note in info.notes))
+
+
 class RunManifest(Strict):
     format_version: int = FORMAT_VERSION
     started: str  # ISO 8601, UTC
@@ -42,3 +49,17 @@ class RunManifest(Strict):
     datasets: tuple[DatasetInfo, ...]
     planned_trials: int
     environment: Environment
+
+    def differences(self, other: "RunManifest") -> list[str]:
+        """What would make the trials of the two runs unfit to mix."""
+        if list(self.suites) != list(other.suites):
+            return [f"the suites were {', '.join(self.suites)}, now {', '.join(other.suites)}"]
+        return changed_values(self._inputs(), other._inputs())
+
+    def _inputs(self) -> dict[str, Any]:
+        return {
+            "suite": without_paths(self.suites),
+            "dataset": {f"{info.suite}/{info.name}": {"sha256": info.sha256} for info in self.datasets},
+            "planned_trials": self.planned_trials,
+            **self.environment.model_dump(),
+        }

@@ -2,7 +2,7 @@
 
 from typing import Literal, Self, TypeAlias
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from qmlbench.records.base import Scalar, Strict, digest
 
@@ -33,6 +33,11 @@ class Trial(Strict):
         return digest(place)[:16]
 
     @property
+    def columns(self) -> dict[str, Scalar]:
+        named = ("suite", "dataset", "method", "backend", "seed", "stage", "role", "control")
+        return {name: getattr(self, name) for name in named} | self.params
+
+    @property
     def label(self) -> str:
         sweep = "".join(f" {name}={value}" for name, value in sorted(self.params.items()))
         place = f"{self.suite}/{self.stage}/{self.dataset}/{self.method}"
@@ -42,7 +47,7 @@ class Trial(Strict):
 class Check(Strict):
     """An error that must stay within a tolerance. One that does not makes the run exit with status 1."""
 
-    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="strings")
+    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants")
 
     name: str
     error: float
@@ -56,7 +61,7 @@ class Check(Strict):
 class Fingerprint(Strict):
     """A few numbers that move when an array does, so drift checks need not keep or open the array."""
 
-    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="strings")
+    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants")
 
     shape: tuple[int, ...]
     largest: float  # the largest absolute entry
@@ -73,7 +78,8 @@ class TrialRecord(Trial):
 
     model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants")
 
-    id: str  # the hash of the coordinates, the suite's settings and the data
+    id: str = Field(pattern=r"^\w+$")  # the hash of the coordinates, the suite's settings and the data
+    position: int = 0  # in the run's plan; workers finish in any order
     status: Status
     reason: str = ""
     metrics: dict[str, Scalar] = {}
@@ -84,6 +90,11 @@ class TrialRecord(Trial):
     uncompared: tuple[str, ...] = ()
     precision: Precision = "double"
     worker: str = ""  # the key of the environment that ran it
+
+    @property
+    def row(self) -> dict[str, Scalar]:
+        """The record as a row of the trials table."""
+        return {**self.columns, "status": self.status, "reason": self.reason, **self.metrics, "id": self.id}
 
     @classmethod
     def of(cls, trial: Trial, **outcome: object) -> Self:

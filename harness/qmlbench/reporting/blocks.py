@@ -1,6 +1,6 @@
 """The pieces a report is made of. All their strings are plain text: each output format escapes them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -23,6 +23,18 @@ class Text:
     text: str
 
 
+class Bullets:
+    """A list, left out when empty. A folded one opens on a click."""
+
+    def __init__(self, items: Iterable[str], *, title: str = "", folded: bool = False) -> None:
+        self.items, self.title, self.folded = list(items), title, folded
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Table:
     name: str  # for exported files, unique within its suite
@@ -38,7 +50,7 @@ class Figure:
     size: tuple[float, float] = (8.0, 3.5)  # inches; no wider than 8, to stay legible on a phone
 
 
-Block: TypeAlias = Heading | Text | Table | Figure
+Block: TypeAlias = Heading | Text | Bullets | Command | Table | Figure
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -81,7 +81,7 @@ class Task(ABC, Generic[SuiteT]):
         """Run one trial, in a worker process, with no state from any other."""
 
     def overrides(self, suite: SuiteT, *, data: Dataset | None, backends: tuple[str, ...]) -> dict[str, Any]:
-        """Further keys to change once `--data` or `--backend` has replaced the suite's own."""
+        """Further keys to change for a new study, once any `--data` or `--backend` has been applied."""
         return {}
 
     def predict(

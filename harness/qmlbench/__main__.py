@@ -1,0 +1,3 @@
+from qmlbench.cli import main
+
+main()

@@ -1,0 +1,154 @@
+"""What a report says, and in which order."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+
+from qmlbench.errors import InputError
+from qmlbench.records.run import table_notes
+from qmlbench.reporting import run_tables
+from qmlbench.reporting.blocks import Block, Bullets, Claim, Command, SuiteView, Table, Text
+from qmlbench.reporting.cautions import cautions
+from qmlbench.reporting.overview_figures import cost_figure, interval_figure
+from qmlbench.reporting.run import Run
+from qmlbench.reporting.sentences import headlines, sentence
+from qmlbench.tasks.registry import TASK_NAMES
+
+_SENTENCES_IN_VIEW = 8
+_VERDICT_COLUMNS = [
+    *("suite", "dataset", "method", "baseline", "metric", "difference", "low", "high", "verdict"),
+    *("repeats_to_settle", "circuits", "shots", "control_as_good", "backend", "setting"),
+]
+_STATISTICS = (
+    "Each quantum method is compared, repeat by repeat, with the classical method that has the best mean "
+    "validation score on that dataset. Intervals are t intervals for the mean paired difference. For resampled "
+    "splits of one dataset their variance has Nadeau and Bengio's correction. Times are compared as logarithms, "
+    "with a miss counted as the whole time budget (a restricted mean). Holm's procedure holds the chance of any "
+    "false better or worse in a suite to 5%, and each interval is at the level of its step in that procedure. "
+    "Equivalent means that the whole interval lies within the margin."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    title: str
+    blocks: list[Block]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    name: str  # of its files
+    title: str
+    subtitle: str
+    sections: list[Section]
+
+
+def run_document(run: Run) -> Document:
+    views = [run.view(name) for name in run.manifest.suites]
+    begun = [view for view in views if len(view.trials)]
+    claims = [(view.name, claim) for view in begun for claim in _claims(view)]
+    return _document(
+        run,
+        [
+            ("Verdicts", _verdicts(run, views)),
+            *((f"Suite {view.name}", _suite(view)) for view in begun),
+            ("Score against cost", [cost_figure(views)]),
+            ("Backend agreement", _agreement(run)),
+            ("Published claims", _published(run, claims)),
+            ("Failures and skips", _failures(run)),
+            ("Methods", _methods(run, begun)),
+        ],
+    )
+
+
+def overview(run: Run) -> Document:
+    """The opening alone, for a notebook."""
+    views = [run.view(name) for name in run.manifest.suites]
+    return _document(run, [("Verdicts", _verdicts(run, views)), ("Failures and skips", _failures(run))])
+
+
+def trend_document(runs: Sequence[Run]) -> Document:
+    from qmlbench.reporting.drift.trends import trend_blocks
+
+    sections = [Section("Trends", list(trend_blocks(runs)))]
+    return Document(name="trends", title="qmlbench trends", subtitle=f"{len(runs)} runs", sections=sections)
+
+
+def _document(run: Run, parts: Iterable[tuple[str, Iterable[Block | None]]]) -> Document:
+    sections = [Section(title, [block for block in blocks if block is not None]) for title, blocks in parts]
+    return Document(
+        name="report",
+        title="Quantum against classical",
+        subtitle=f"qmlbench run of {run.manifest.started[:10]}: {run.status_line}",
+        sections=[section for section in sections if section.blocks],
+    )
+
+
+def _verdicts(run: Run, views: list[SuiteView]) -> Iterator[Block | None]:
+    if run.failures:
+        yield Text(f"{len(run.failures)} checks failed in this run. See Failures and skips before citing it.")
+    yield Bullets(table_notes(run.manifest.datasets), title="How your data was read")
+    verdicts = run.verdicts
+    if verdicts.empty:
+        yield Text("This run has no quantum method to compare with a classical baseline.")
+        return
+    sentences = [sentence(row) for row in verdicts.itertuples()]
+    yield Bullets(headlines(verdicts))
+    yield interval_figure(verdicts)
+    yield Bullets(sentences, title="Every verdict in words", folded=len(sentences) > _SENTENCES_IN_VIEW)
+    yield Table(name="verdicts", caption="Every verdict", frame=verdicts[_VERDICT_COLUMNS])
+    yield Bullets((caution for view in views for caution in cautions(view)), title="Warnings")
+
+
+def _section_module(view: SuiteView) -> ModuleType:
+    # The name comes from a stored file, so only our own tasks may be imported by it.
+    if view.spec["task"] not in TASK_NAMES:
+        raise InputError(f"Suite {view.name!r} has the unknown task {view.spec['task']!r}.")
+    return import_module(f"qmlbench.reporting.sections.{view.spec['task']}")
+
+
+def _suite(view: SuiteView) -> Iterator[Block]:
+    if view.spec["description"]:
+        yield Text(view.spec["description"])
+    yield from _section_module(view).blocks(view)
+
+
+def _claims(view: SuiteView) -> Iterable[Claim]:
+    module = _section_module(view)
+    return module.claims(view) if hasattr(module, "claims") else ()
+
+
+def _agreement(run: Run) -> Iterator[Block]:
+    if len(table := run_tables.agreement(run)):
+        yield Table(name="agreement", caption="The same circuits on each backend", frame=table)
+
+
+def _published(run: Run, claims: list[tuple[str, Claim]]) -> Iterator[Block]:
+    if len(table := run_tables.published(run, claims)):
+        counts = table["outcome"].value_counts()
+        yield Text(f"Of {len(table)}: {', '.join(f'{count} {name}' for name, count in counts.items())}.")
+        yield Table(name="published", caption="Published beside measured", frame=table)
+
+
+def _failures(run: Run) -> Iterator[Block]:
+    yield Bullets(run.failures, title="Failed checks", folded=len(run.failures) > _SENTENCES_IN_VIEW)
+    if len(table := run_tables.unfinished(run)):
+        yield Table(name="unfinished", caption="Trials without a result", frame=table)
+    elif not run.failures:
+        yield Text("None.")
+
+
+def _methods(run: Run, views: list[SuiteView]) -> Iterator[Block]:
+    for view in views:
+        budget = ", ".join(f"{limit:,.12g} {name}" for name, limit in view.spec["budget"].items() if limit)
+        margins = ", ".join(f"{rule['margin']:g} in {rule['metric']}" for rule in view.spec["verdicts"])
+        yield Text(
+            f"{view.name}. {_section_module(view).protocol(view)} Each trial's budget is {budget}."
+            + f" The margin of equivalence is {margins}." * bool(margins)
+        )
+    yield Text(f"{_STATISTICS} This command reproduces the run:")
+    yield Command(run.manifest.command)
+    if len(table := run_tables.datasets(run)):
+        yield Table(name="datasets", caption="Datasets", frame=table)
+    yield Table(name="environment", caption="Environment", frame=run_tables.environments(run))

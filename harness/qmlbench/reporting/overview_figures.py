@@ -1,0 +1,147 @@
+"""The figures that span suites: verdict intervals, and score against cost."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.lines import Line2D
+
+from qmlbench.reporting import style
+from qmlbench.reporting.blocks import Figure, SuiteView
+
+_LOOKS = {
+    "better": (style.BLUE, "^"),
+    "worse": (style.RED, "v"),
+    "equivalent": (style.GREEN, "s"),
+    "inconclusive": (style.GREY, "o"),
+}
+_MOST_ROWS = 14
+_LABEL_LENGTH = 34
+
+
+def interval_figure(verdicts: pd.DataFrame) -> Figure | None:
+    measured = verdicts[verdicts["repeats"] > 0]
+    panels = [rows for _, rows in measured.groupby(["suite", "stage", "metric"], sort=False)]
+    if not panels:
+        return None
+    heights = [sum(_lane_height(lane) for lane in _lanes(rows).values()) + 0.1 for rows in panels]
+    return Figure(
+        name="verdicts",
+        caption=(
+            "Each mark is one method's paired difference from the classical baseline, with its interval at "
+            "Holm's level. Right of the line favours the quantum side. The band is the margin of equivalence."
+        ),
+        draw=partial(_draw_intervals, panels, heights),
+        size=(7.0, sum(heights) + 0.68 * len(panels) + 0.4),
+    )
+
+
+def _lanes(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """A lane for each comparison while they are few, else one for each dataset."""
+    names = rows["dataset"]
+    if len(rows) <= _MOST_ROWS or names.nunique() == 1:
+        for column in ("method", "backend", "setting"):
+            names = names + ", " + rows[column] if rows[column].nunique() > 1 else names
+    lanes = dict(iter(rows.groupby(names, sort=False)))
+    return dict(list(lanes.items())[: 3 * _MOST_ROWS])
+
+
+def _lane_height(lane: pd.DataFrame) -> float:
+    return min(0.5, 0.15 + 0.035 * len(lane))
+
+
+def _draw_intervals(panels: list[pd.DataFrame], heights: list[float], canvas: Any) -> None:
+    grid = canvas.subplots(len(panels), squeeze=False, height_ratios=heights)
+    for axes, rows in zip(grid[:, 0], panels, strict=True):
+        _draw_panel(axes, rows)
+    handles = [Line2D([], [], color=c, marker=m, label=name) for name, (c, m) in _LOOKS.items()]
+    canvas.legend(handles=handles, loc="outside upper center", ncols=len(handles))
+
+
+def _draw_panel(axes: Any, rows: pd.DataFrame) -> None:
+    first, lanes = rows.iloc[0], _lanes(rows)
+    placed = pd.concat(
+        lane.assign(y=place + np.linspace(-0.45, 0.45, len(lane) + 2)[1:-1])
+        for place, lane in enumerate(lanes.values())
+    )
+    ends = placed[["low", "difference", "high"]].to_numpy().ravel()
+    reach = 3 * max(placed["difference"].abs().max(), 2 * first["margin"])
+    span = np.clip([*ends[np.isfinite(ends)], -2 * first["margin"], 2 * first["margin"]], -reach, reach)
+    left, right = span.min() - 0.05 * np.ptp(span), span.max() + 0.05 * np.ptp(span)
+    axes.axvspan(-first["margin"], first["margin"], color=style.GREEN, alpha=0.12, linewidth=0)
+    axes.axvline(0, color="black", linewidth=0.8)
+    crowded = len(placed) > 3 * len(lanes)
+    for verdict, marks in placed.groupby("verdict"):
+        colour, marker = _LOOKS[verdict]
+        low, high = marks["low"].clip(left, right), marks["high"].clip(left, right)
+        axes.hlines(marks["y"], low, high, color=colour, linewidth=0.7 if crowded else 1.4)
+        axes.scatter(
+            marks["difference"], marks["y"], c=colour, marker=marker, s=9 if crowded else 26, zorder=3
+        )
+    labels = [name if len(name) <= _LABEL_LENGTH else f"{name[: _LABEL_LENGTH - 1]}…" for name in lanes]
+    axes.set_yticks(range(len(lanes)), labels)
+    axes.set(
+        ylim=(len(lanes) - 0.5, -0.5), xlim=(left, right) if first["higher_is_better"] else (right, left)
+    )
+    axes.grid(axis="y", visible=False)
+    quantity = "log10 of the ratio of" if first["design"] == "censored" else "difference in"
+    axes.set_title(f"{first['suite']}: {quantity} {first['metric']}", loc="left", fontweight="bold")
+
+
+def cost_figure(views: list[SuiteView]) -> Figure | None:
+    panels = []
+    for view in views:
+        for rule in view.spec["verdicts"]:
+            trials = view.ok(rule["stage"])
+            if rule["design"] != "censored" and rule["metric"] in trials and trials[rule["metric"]].count():
+                panels.append((view.name, rule["metric"], trials.dropna(subset=rule["metric"])))
+                break
+    if not panels:
+        return None
+    return Figure(
+        name="score-against-cost",
+        caption=(
+            "Each mark is one method on one backend, averaged over the suite's datasets and repeats. Seconds "
+            "are what the simulator spent, tuning included; circuits are what hardware would have to run."
+        ),
+        draw=partial(_draw_costs, panels),
+        size=(7.5, 2.5 * len(panels) + 0.4),
+    )
+
+
+def _draw_costs(panels: list[tuple[str, str, pd.DataFrame]], canvas: Any) -> None:
+    grid = canvas.subplots(len(panels), 2, squeeze=False, sharey="row")
+    roles: dict[str, Any] = {}
+    for pair, (suite, metric, trials) in zip(grid, panels, strict=True):
+        groups = trials.groupby(["method", "backend", "role"], sort=False, as_index=False)
+        means = groups[[metric, "wall_s", "circuits"]].mean()
+        for axes, cost, label in zip(pair, ("wall_s", "circuits"), ("seconds", "circuits"), strict=True):
+            spenders = means[means[cost] > 0]
+            for role, marks in spenders.groupby("role", sort=False):
+                marker = style.MARKERS[list(style.ROLE_COLOURS).index(role)]
+                colour = style.ROLE_COLOURS[role]
+                roles[role] = axes.scatter(marks[cost], marks[metric], c=colour, marker=marker, s=28)
+            if spenders.empty:
+                axes.text(0.5, 0.5, f"no {label}", transform=axes.transAxes, ha="center", color=style.GREY)
+                axes.set_xticks([])
+                continue
+            axes.set(xscale="log", xlabel=f"{label} per trial")
+            axes.set_xlim(spenders[cost].min() / 1.5, spenders[cost].max() * 4)
+            _name_marks(axes, spenders, cost, metric, float(np.ptp(means[metric])))
+        pair[0].set_ylabel(metric)
+        pair[0].margins(y=0.12)
+        pair[0].set_title(suite, loc="left", fontweight="bold")
+    canvas.legend(roles.values(), roles.keys(), loc="outside upper center", ncols=max(1, len(roles)))
+
+
+def _name_marks(axes: Any, marks: pd.DataFrame, cost: str, metric: str, height: float) -> None:
+    """Name the marks from the top down, passing over one whose name would cover another's."""
+    width = float(np.ptp(np.log(axes.get_xlim())))
+    named: list[tuple[float, float]] = []
+    for _, mark in marks.sort_values(metric, ascending=False).iterrows():
+        x, y = np.log(mark[cost]) / width, mark[metric] / (height or 1)
+        if all(abs(x - other_x) > 0.3 or abs(y - other_y) > 0.1 for other_x, other_y in named):
+            named.append((x, y))
+            place = (mark[cost], mark[metric])
+            axes.annotate(mark["method"][:24], place, (4, 3), textcoords="offset points", fontsize=7.5)

@@ -1,0 +1,119 @@
+"""A stored run, opened for reading."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qmlbench.records import store
+from qmlbench.records.base import Array
+from qmlbench.records.run import Environment
+from qmlbench.records.trial import TrialRecord
+from qmlbench.reporting.expected import Reproduction, reproductions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from qmlbench.reporting.blocks import SuiteView
+
+_FIRST_COLUMNS = ("suite", "dataset", "method", "backend", "seed", "status", "reason", "stage", "role")
+_COMMON_METRICS = ("accuracy", "brier", "loss", "max_error", "circuits", "shots", "wall_s")
+
+
+class Run:
+    """`trials` and `verdicts` are DataFrames. They, like the report, are computed from the stored records."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.manifest = store.read_manifest(path)
+        self.records = store.read_records(path)
+
+    @cached_property
+    def workers(self) -> dict[str, Environment]:
+        return store.read_workers(self.path)
+
+    @cached_property
+    def trials(self) -> "pd.DataFrame":
+        return _frame(self.records)
+
+    @cached_property
+    def verdicts(self) -> "pd.DataFrame":
+        from qmlbench.reporting.verdicts import verdict_table
+
+        return verdict_table(self.manifest.suites, self.records)
+
+    @cached_property
+    def reproductions(self) -> list[Reproduction]:
+        return list(reproductions(self.manifest.suites, self.records))
+
+    @cached_property
+    def failures(self) -> list[str]:
+        """Trial errors, errors over tolerance and missed expected values: what makes the exit status 1."""
+        errors = [f"{record.label}: {record.reason}" for record in self.records if record.status == "error"]
+        checks = [
+            f"{record.label}: {check.name} is off by {check.error:.3g}, tolerance {check.tolerance:g}"
+            for record in self.records
+            for check in record.checks
+            if not check.passed
+        ]
+        misses = [
+            f"{item.suite}: {item.what} is {'missing' if item.measured is None else item.measured}, "
+            f"expected {item.published} within {item.tolerance:g} in every trial"
+            for item in self.reproductions
+            if item.outcome == "not reproduced" and not item.is_claim
+        ]
+        return errors + checks + misses
+
+    @property
+    def status_line(self) -> str:
+        counts = Counter(record.status for record in self.records)
+        parts = [f"{count:,} {status.replace('_', ' ')}" for status, count in counts.most_common()]
+        missing = self.manifest.planned_trials - len(self.records)
+        parts += [f"{missing:,} not run yet"] * (missing > 0)
+        return f"{self.manifest.planned_trials:,} trials ({', '.join(parts)})"
+
+    def arrays(self, trial_id: str) -> dict[str, Array]:
+        """The stored arrays of the trial with this `id`."""
+        return store.read_arrays(self.path, trial_id)
+
+    def view(self, suite: str) -> "SuiteView":
+        from qmlbench.reporting.blocks import SuiteView
+
+        return SuiteView(
+            name=suite,
+            spec=self.manifest.suites[suite],
+            datasets={info.name: info for info in self.manifest.datasets if info.suite == suite},
+            trials=_frame(record for record in self.records if record.suite == suite),
+            arrays=self.arrays,
+        )
+
+    def write_report(self, folder: str | Path | None = None) -> Path:
+        """Write report.html and report.md, by default into the run's folder. Returns the page's path."""
+        from qmlbench.reporting.document import run_document
+        from qmlbench.reporting.output import write_report
+
+        return write_report(run_document(self), Path(folder or self.path))
+
+    def __repr__(self) -> str:
+        return f"<Run {str(self.path)!r}: {self.status_line}, {len(self.failures)} failures>"
+
+    def _repr_html_(self) -> str:
+        from qmlbench.reporting.document import overview
+        from qmlbench.reporting.output import notebook_html
+
+        return notebook_html(overview(self))
+
+
+def load(path: str | Path) -> Run:
+    """Open a run's folder."""
+    return Run(Path(path))
+
+
+def _frame(records: Iterable[TrialRecord]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame([record.row for record in records])
+    common = [name for name in _COMMON_METRICS if name in frame]
+    others = [name for name in frame.columns if name != "id"]
+    return frame.reindex(columns=list(dict.fromkeys([*_FIRST_COLUMNS, *common, *others, "control", "id"])))

@@ -1,0 +1,50 @@
+"""What the command line prints."""
+
+import shutil
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from qmlbench.reporting.formats import one_line
+from qmlbench.reporting.run import Run
+
+_MOST_LINES = 10
+
+
+def print_summary(run: Run) -> None:
+    from qmlbench.reporting.sentences import headlines, sentence
+
+    print(run.status_line)
+    few = len(run.verdicts) <= _MOST_LINES
+    _print_list("Verdicts", map(sentence, run.verdicts.itertuples()) if few else headlines(run.verdicts))
+    outcomes = Counter((item.suite, item.outcome) for item in run.reproductions)
+    _print_list("Published values", (f"{suite}: {n} {outcome}" for (suite, outcome), n in outcomes.items()))
+    for status, title in (("skipped", "Skipped"), ("over_budget", "Over budget")):
+        reasons = Counter((r.backend, r.reason) for r in run.records if r.status == status)
+        _print_list(title, (f"{n} on {backend}: {reason}" for (backend, reason), n in reasons.items()))
+    _print_list("FAILED", run.failures)
+    print()
+
+
+def print_listing(heading: str, entries: Mapping[str, str]) -> None:
+    print(heading)
+    width = max(map(len, entries), default=0)
+    for name, description in entries.items():
+        print(_wrapped(description, f"  {name:{width}}  ") or f"  {name}")
+    print()
+
+
+def _print_list(title: str, items: Iterable[str]) -> None:
+    lines = list(items)
+    if lines:
+        print(f"\n{title}")
+    for line in lines[:_MOST_LINES]:
+        print(_wrapped(line, "  - "))
+    if len(lines) > _MOST_LINES:
+        print(f"  and {len(lines) - _MOST_LINES} more, in the report")
+
+
+def _wrapped(text: str, lead: str) -> str:
+    width = min(shutil.get_terminal_size((110, 24)).columns, 110)
+    indents = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
+    return textwrap.fill(one_line(text), width, break_on_hyphens=False, break_long_words=False, **indents)

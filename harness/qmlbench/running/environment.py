@@ -1,0 +1,60 @@
+"""Describe the code and the machine of this process."""
+
+import json
+import platform
+import shutil
+import subprocess
+from functools import cache
+from importlib.metadata import distributions, entry_points
+
+import psutil
+from llvmlite.binding import get_host_cpu_name
+from loky import cpu_count
+
+from qmlbench import __version__
+from qmlbench.data.bundle import bundle_root
+from qmlbench.records.base import digest
+from qmlbench.records.run import Environment
+
+# Whatever can move a number.
+_PACKAGES = (
+    *("numpy", "scipy", "scikit-learn", "numba", "llvmlite", "pandas", "cirq-core"),
+    *("cuda-quantum-cu12", "cuda-quantum-cu13", "cupy-cuda12x", "cupy-cuda13x"),
+    *("dimod", "dwave-neal", "dwave-samplers", "dwave-system", "minorminer"),
+)
+
+
+@cache
+def describe_environment(threads: int) -> Environment:
+    found = [package for name in _PACKAGES for package in distributions(name=name)]
+    points = entry_points()
+    for group in ("qmlbench.backends", "qmlbench.samplers"):
+        found += [point.dist for point in points.select(group=group) if point.dist]
+    # The first on the path is the one imported.
+    versions = {package.name: package.version for package in reversed(found)}
+    return Environment(
+        packages={"qmlbench": __version__, "python": platform.python_version()}
+        | dict(sorted(versions.items())),
+        commit=_commit(),
+        machine={
+            "system": platform.system(),
+            "architecture": platform.machine(),
+            "cpu": get_host_cpu_name(),
+            "cores": cpu_count(),
+            "memory_gib": round(psutil.virtual_memory().total / 2**30),
+        },
+        threads=threads,
+    )
+
+
+def _commit() -> str | None:
+    if (bundle_root() / ".git").exists() and shutil.which("git"):
+        head, changes = _git("rev-parse", "--short=12", "HEAD"), _git("diff", "HEAD", "--", "harness")
+        return f"{head}+{digest(changes)[:6]}" if changes else head or None
+    origins = (package.read_text("direct_url.json") or "{}" for package in distributions(name="qmlbench"))
+    return json.loads(next(origins, "{}")).get("vcs_info", {}).get("commit_id", "")[:12] or None
+
+
+def _git(*arguments: str) -> str:
+    command = ["git", "-C", str(bundle_root()), *arguments]
+    return subprocess.run(command, capture_output=True, text=True, errors="replace").stdout.strip()

@@ -1,0 +1,44 @@
+"""What can be run here: suites, datasets, methods and backends."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from qmlbench.data.catalog import sources
+from qmlbench.errors import UnavailableError
+from qmlbench.running.suites import bundled_suites, load_suites
+from qmlbench.tasks.registry import TASK_NAMES, get_task
+
+
+class Registry(NamedTuple):
+    names: list[str]
+    get: Callable[[str], object]
+
+
+def backend_registry(kind: str) -> Registry:
+    if kind == "sampler":
+        from qmlbench.backends.samplers.registry import get_sampler, sampler_names
+
+        return Registry(sampler_names(), get_sampler)
+    from qmlbench.backends.registry import backend_names, get_backend
+
+    return Registry(backend_names(), get_backend)
+
+
+def offerings() -> Iterator[tuple[str, dict[str, str]]]:
+    """(heading, {name: description})."""
+    yield "Suites", {suite.name: suite.description for suite in load_suites(bundled_suites())}
+    yield "Datasets", {name: (inspect.getdoc(make) or "").split("\n")[0] for name, make in sources().items()}
+    for task in TASK_NAMES:
+        yield f"Methods of the {task} task", dict(get_task(task).methods)
+    for heading, kind in (("Circuit backends", "circuit"), ("Annealing backends", "sampler")):
+        registry = backend_registry(kind)
+        yield heading, {name: _availability(registry, name) for name in registry.names}
+
+
+def _availability(registry: Registry, name: str) -> str:
+    try:
+        registry.get(name)
+    except (UnavailableError, ImportError) as error:
+        return f"unavailable: {error}"
+    return "available"

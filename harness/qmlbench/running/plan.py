@@ -1,0 +1,115 @@
+"""Expand a request into trials. Whatever is wrong with it is found here, before any work starts."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from qmlbench.data.catalog import load_dataset
+from qmlbench.data.dataset import Dataset, DatasetSpec
+from qmlbench.errors import InputError, unknown_name
+from qmlbench.records.base import digest, without_paths
+from qmlbench.records.run import DatasetInfo
+from qmlbench.records.trial import Trial
+from qmlbench.running.offerings import backend_registry
+from qmlbench.running.request import Request
+from qmlbench.running.suites import load_suites
+from qmlbench.running.trial import Job, Study
+from qmlbench.tasks.registry import get_task
+from qmlbench.tasks.suite import Suite
+
+MAX_TRIALS = 1_000_000
+# These choose which trials there are, or judge them afterwards, and change no trial's result.
+_OUTSIDE_IDENTITY = {"description", "repeats", "first_seed", "backends", "datasets", "estimators"}
+_JUDGEMENTS = {"expected", "verdicts"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    study: Study
+    jobs: list[Job]
+    datasets: tuple[DatasetInfo, ...]
+
+
+def make_plan(request: Request) -> Plan:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # users' estimators and circuits import from the working folder
+    written = load_suites(request.suites)
+    table = request.table_spec and _read_table(request.table_spec, request.data)
+    request.check_backends(written)
+    suites: dict[str, Suite] = {}
+    tables: dict[tuple[str, str], Dataset] = {}
+    jobs: list[Job] = []
+    infos: list[DatasetInfo] = []
+    for original in written:
+        suite = request.apply_to(original, table)
+        _check_backend_names(suite)
+        datasets = {spec.name: _load(spec, suite, table) for spec in suite.datasets}
+        trials = _trials(suite, datasets, room=MAX_TRIALS - len(jobs))
+        suites[suite.name] = _with_reachable_expectations(suite, trials, narrowed=request.changes_trials)
+        tables |= {(suite.name, spec.name): datasets[spec.name] for spec in suite.datasets if spec.file}
+        infos += [_describe(suite, dataset) for dataset in datasets.values()]
+        identified = zip(trials, _identities(suite, datasets, trials), strict=True)
+        jobs += [Job(trial, identity, at) for at, (trial, identity) in enumerate(identified, len(jobs))]
+    return Plan(study=Study(suites=suites, tables=tables), jobs=jobs, datasets=tuple(infos))
+
+
+def _check_backend_names(suite: Suite) -> None:
+    if suite.backends != ("native",):
+        known = backend_registry(get_task(suite.task).backend_kind).names
+        for name in (name for name in suite.backends if name not in known):
+            raise unknown_name("backend", name, known)
+
+
+def _load(spec: DatasetSpec, suite: Suite, given: Dataset | None) -> Dataset:
+    if spec.file is None:
+        return load_dataset(spec, suite.first_seed)
+    return given or _read_table(spec, spec.file)
+
+
+def _read_table(spec: DatasetSpec, table: Any) -> Dataset:
+    from qmlbench.data.tables.dataset import table_dataset
+
+    return table_dataset(table, **spec.model_dump(include={"name", "label", "label_kind", "ignore", "keep"}))
+
+
+def _trials(suite: Suite, datasets: Mapping[str, Dataset], room: int) -> list[Trial]:
+    trials = list(islice(get_task(suite.task).plan(suite, datasets), room + 1))
+    if len(trials) > room:
+        raise InputError(f"This study has more than {MAX_TRIALS:,} trials. Split it into several runs.")
+    if not trials:
+        raise InputError(f"Suite {suite.name!r} has no trials. Give it datasets and methods.")
+    seen: set[str] = set()
+    for trial in trials:
+        if (key := trial.key) in seen:
+            raise InputError(f"Trial {trial.label} is listed twice. Give each method its own name.")
+        seen.add(key)
+    return trials
+
+
+def _with_reachable_expectations(suite: Suite, trials: list[Trial], *, narrowed: bool) -> Suite:
+    """An expected value that matches no trial could never fail: a slip, unless options left its trials out."""
+    reachable = []
+    for expected in suite.expected:
+        if any(expected.where.items() <= trial.columns.items() for trial in trials):
+            reachable.append(expected)
+        elif not narrowed:
+            raise InputError(f"In suite {suite.name!r}, no trial matches `where = {expected.where}`.")
+    return suite.model_copy(update={"expected": tuple(reachable)})
+
+
+def _identities(suite: Suite, datasets: Mapping[str, Dataset], trials: list[Trial]) -> Iterator[str]:
+    settings = digest(without_paths(suite.model_dump(mode="json", exclude=_OUTSIDE_IDENTITY | _JUDGEMENTS)))
+    estimators = {spec.name: spec.model_dump(mode="json") for spec in suite.estimators}
+    data = {spec.name: [datasets[spec.name].sha256, spec.redraw] for spec in suite.datasets}
+    for trial in trials:
+        yield digest([trial.key, settings, data.get(trial.dataset), estimators.get(trial.method)])[:16]
+
+
+def _describe(suite: Suite, dataset: Dataset) -> DatasetInfo:
+    copied = ("name", "sha256", "feature_names", "classes", "source", "notes", "encoding")
+    return DatasetInfo(
+        suite=suite.name, rows=len(dataset.features), **{name: getattr(dataset, name) for name in copied}
+    )

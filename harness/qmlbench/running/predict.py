@@ -1,0 +1,79 @@
+"""`qmlbench.predict`: score new rows with a model that a trial stored."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+
+from qmlbench.data.tables.dataset import table_features
+from qmlbench.errors import InputError, unknown_name
+from qmlbench.records.base import Array
+from qmlbench.records.run import DatasetInfo
+from qmlbench.records.trial import TrialRecord
+from qmlbench.reporting.run import Run, load
+from qmlbench.running.suites import validate_suite
+from qmlbench.tasks.registry import get_task
+
+
+def predict(
+    run: Run | str | Path,
+    method: str,
+    data: str | Path | pd.DataFrame,
+    *,
+    suite: str | None = None,
+    dataset: str | None = None,
+    seed: int | None = None,
+    layers: bool = False,
+) -> pd.DataFrame:
+    """A row of output for each row of `data`, prepared as the model's training rows were.
+
+    Name `suite` or `dataset` when several fit. `attrs["model"]` of the result says which trial was used.
+    """
+    stored = run if isinstance(run, Run) else load(run)
+    models = [record for record in stored.records if record.metrics.get("has_model")]
+    if not models:
+        raise InputError(f"{stored.path} holds no model to predict with.")
+    for column, wanted in {"suite": suite, "dataset": dataset, "method": method, "seed": seed}.items():
+        models = _narrowed(models, column, wanted)
+    record, info, features = _fitting_model(stored, models, data)
+    arrays = stored.arrays(record.id)
+    if set(record.arrays) - set(arrays):
+        raise InputError(
+            f"{stored.path} lacks this model's arrays, as a compact baseline does. Use a full run."
+        )
+    spec = validate_suite(stored.manifest.suites[record.suite], f"{stored.path}/run.json")
+    output = pd.DataFrame(get_task(spec.task).predict(spec, record, arrays, info, features, layers=layers))
+    output.attrs["model"] = record.label
+    return output
+
+
+def _narrowed(models: list[TrialRecord], column: str, wanted: str | int | None) -> list[TrialRecord]:
+    matching = [record for record in models if wanted is None or getattr(record, column) == wanted]
+    if not matching:
+        known = {str(getattr(record, column)) for record in models}
+        raise unknown_name(f"{column} with a stored model,", str(wanted), known)
+    return matching
+
+
+def _fitting_model(
+    run: Run, models: Sequence[TrialRecord], data: str | Path | pd.DataFrame
+) -> tuple[TrialRecord, DatasetInfo, Array]:
+    """The first model of the one dataset whose columns the table has."""
+    first = {(record.suite, record.dataset): record for record in reversed(models)}
+    infos = [info for info in run.manifest.datasets if (info.suite, info.name) in first]
+    if len(infos) == 1:
+        return first[infos[0].suite, infos[0].name], infos[0], _features(data, infos[0])
+    fitting = []
+    for info in infos:
+        with suppress(InputError):
+            fitting.append((first[info.suite, info.name], info, _features(data, info)))
+    if len(fitting) != 1:
+        choices = ", ".join(f"{info.name} ({info.suite})" for info in [fit[1] for fit in fitting] or infos)
+        cause = "fits several models" if fitting else "fits no model"
+        raise InputError(f"The table {cause}. Choose with --dataset or --suite from: {choices}.")
+    return fitting[0]
+
+
+def _features(data: str | Path | pd.DataFrame, info: DatasetInfo) -> Array:
+    return table_features(data, info.encoding or {"columns": [{"name": name} for name in info.feature_names]})

@@ -1,0 +1,132 @@
+"""`qmlbench.run`: plan, run what is not stored yet, and report."""
+
+import secrets
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from qmlbench.backends.threads import thread_count
+from qmlbench.errors import InputError
+from qmlbench.records.run import RunManifest, table_notes
+from qmlbench.records.store import MANIFEST, read_manifest
+from qmlbench.records.writer import RunWriter, open_run
+from qmlbench.reporting.run import Run, load
+from qmlbench.running import executors
+from qmlbench.running.environment import describe_environment
+from qmlbench.running.plan import Plan, make_plan
+from qmlbench.running.request import Request
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_WORKERS = 512
+
+
+def run(
+    *suites: str | Path,
+    out: str | Path | None = None,
+    repeats: int | None = None,
+    backends: str | Sequence[str] = (),
+    shots: int | None = None,
+    data: "str | Path | pd.DataFrame | None" = None,
+    label: str | None = None,
+    label_kind: str | None = None,
+    ignore: str | Sequence[str] = (),
+    keep: str | Sequence[str] = (),
+    estimators: str | Sequence[str] = (),
+    workers: int = 1,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    report: bool = True,
+) -> Run:
+    """Run suites (the four default ones if none is named) into the folder `out`, resuming if it has begun.
+
+    The arguments are those of `qmlbench run`. `workers=0` runs trials in this process, which suits a
+    debugger or profiler but cannot stop a hang or survive a crash. Failed checks are in `Run.failures`.
+    """
+    request = Request(
+        suites=suites,
+        repeats=repeats,
+        backends=_several(backends),
+        shots=shots,
+        data=data,
+        label=label,
+        label_kind=label_kind,
+        ignore=_several(ignore),
+        keep=_several(keep),
+        estimators=_several(estimators),
+    )
+    folder = _fresh_folder() if out is None else Path(out)
+    threads = _threads_per_worker(folder, workers, threads, scheduler)
+    plan = make_plan(request)
+    with ExitStack() as stack:
+        client = stack.enter_context(executors.connect(scheduler)) if scheduler else None
+        writer = stack.enter_context(open_run(folder, _manifest(request, plan, threads)))
+        for note in table_notes(plan.datasets):
+            print(note, file=sys.stderr)
+        jobs = [job for job in plan.jobs if job.id not in writer.finished]
+        if client is not None:
+            results = executors.run_on_cluster(plan.study, jobs, threads, client)
+        elif workers:
+            results = executors.run_on_workers(plan.study, jobs, threads, workers)
+        else:
+            results = executors.run_in_process(plan.study, jobs, threads)
+        _store(results, writer, len(plan.jobs))
+        finished = load(folder)
+        if report:
+            finished.write_report()
+    return finished
+
+
+def _several(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _fresh_folder() -> Path:
+    return Path("reports", "runs", f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
+
+
+def _threads_per_worker(folder: Path, workers: int, threads: int | None, scheduler: str | None) -> int:
+    if not 0 <= workers <= MAX_WORKERS:
+        raise InputError(f"--workers must be from 0 to {MAX_WORKERS}, not {workers}.")
+    if scheduler and workers != 1:
+        raise InputError("Give --workers or --scheduler, not both.")
+    if threads is not None:
+        if not 1 <= threads <= MAX_WORKERS:
+            raise InputError(f"--threads must be from 1 to {MAX_WORKERS}, not {threads}.")
+        return threads
+    if (folder / MANIFEST).exists():  # a resumed run keeps its threads, so that its times stay comparable
+        return read_manifest(folder).environment.threads
+    return 1 if scheduler else max(1, thread_count() // max(1, workers))
+
+
+def _manifest(request: Request, plan: Plan, threads: int) -> RunManifest:
+    return RunManifest(
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        command=request.command,
+        suites={name: suite.model_dump(mode="json") for name, suite in plan.study.suites.items()},
+        datasets=plan.datasets,
+        planned_trials=len(plan.jobs),
+        environment=describe_environment(threads),
+    )
+
+
+def _store(results: executors.Results, writer: RunWriter, total: int) -> None:
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+    progress = Progress(*columns, console=Console(stderr=True), refresh_per_second=2, redirect_stdout=False)
+    with progress, closing(results):
+        bar = progress.add_task("Trials", total=total, completed=len(writer.finished))
+        try:
+            for finished in results:
+                writer.append(finished.record, finished.arrays, finished.worker)
+                progress.advance(bar)
+        except BaseException:
+            kept = f"Stopped with {len(writer.finished)} of {total} trials stored"
+            print(f"{kept}. To resume, run the same command with --out {writer.folder}", file=sys.stderr)
+            raise

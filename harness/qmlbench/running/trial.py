@@ -1,0 +1,98 @@
+"""The one function that runs a trial, wherever it runs."""
+
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qmlbench.backends.ledger import Ledger
+from qmlbench.data.catalog import load_dataset
+from qmlbench.data.dataset import Dataset
+from qmlbench.errors import OverBudgetError, UnavailableError
+from qmlbench.records.base import Array, Scalar
+from qmlbench.records.fingerprint import fingerprint
+from qmlbench.records.run import Environment
+from qmlbench.records.trial import Status, Trial, TrialRecord
+from qmlbench.tasks.registry import get_task
+from qmlbench.tasks.suite import Suite
+from qmlbench.tasks.task import Context, Outcome
+
+_LONGEST_REASON = 500
+
+
+class Job(NamedTuple):
+    trial: Trial
+    id: str
+    position: int
+
+    def record(self, status: Status, **outcome: Any) -> TrialRecord:
+        return TrialRecord.of(self.trial, id=self.id, position=self.position, status=status, **outcome)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    """All that a worker needs besides the job. Bundled and generated data it loads by itself."""
+
+    suites: Mapping[str, Suite]
+    tables: Mapping[tuple[str, str], Dataset]  # by (suite, dataset)
+
+    def dataset(self, trial: Trial) -> Dataset | None:
+        if (trial.suite, trial.dataset) in self.tables:
+            return self.tables[trial.suite, trial.dataset]
+        specs = (spec for spec in self.suites[trial.suite].datasets if spec.name == trial.dataset)
+        return next((load_dataset(spec, trial.seed) for spec in specs), None)
+
+    def ledger(self, trial: Trial) -> Ledger:
+        return Ledger(limits=self.suites[trial.suite].budget.model_dump(exclude_none=True))
+
+
+@dataclass(frozen=True)
+class Finished:
+    record: TrialRecord
+    worker: Environment
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+
+
+def run_trial(study: Study, job: Job, ledger: Ledger, worker: Environment) -> Finished:
+    """Whatever the method raises becomes the trial's status and reason."""
+    suite = study.suites[job.trial.suite]
+    status: Status
+    try:
+        context = Context(suite=suite, trial=job.trial, data=study.dataset(job.trial), ledger=ledger)
+        outcome = get_task(suite.task).run(context)
+        arrays = {name: np.asarray(array) for name, array in outcome.arrays.items()}
+        if any(array.dtype.hasobject for array in arrays.values()):
+            raise TypeError("a run stores plain arrays only, not Python objects")
+        return Finished(job.record("ok", worker=worker.key, **_measured(outcome, ledger)), worker, arrays)
+    except UnavailableError as error:
+        status, reason = "skipped", str(error)
+    except OverBudgetError as error:
+        status, reason = "over_budget", str(error)
+    except (Exception, SystemExit) as error:
+        origin = traceback.extract_tb(error.__traceback__)[-1]
+        status = "error"
+        reason = f"{type(error).__name__}: {error} ({Path(origin.filename).name}, line {origin.lineno})"
+    return Finished(job.record(status, reason=reason[:_LONGEST_REASON], worker=worker.key), worker)
+
+
+def _measured(outcome: Outcome, ledger: Ledger) -> dict[str, Any]:
+    spent = {name: getattr(ledger, name) for name in ("circuits", "shots", "simulations", "candidates")}
+    clock = {"wall_s": ledger.seconds, "compile_s": ledger.compile_seconds}
+    return {
+        "metrics": {name: _plain(name, value) for name, value in (outcome.metrics | spent | clock).items()},
+        "checks": outcome.checks,
+        "arrays": sorted(outcome.arrays),
+        "fingerprints": {name: fingerprint(array) for name, array in outcome.watched.items()},
+        "sampled": sorted(outcome.sampled),
+        "uncompared": sorted(outcome.uncompared),
+        "precision": outcome.precision,
+    }
+
+
+def _plain(name: str, value: Any) -> Scalar:
+    plain = value.item() if isinstance(value, np.generic | np.ndarray) else value
+    # No clock here is good to more than five digits, and the rest would only swell the file.
+    return float(f"{plain:.5g}") if name.endswith("_s") and isinstance(plain, float) else plain
