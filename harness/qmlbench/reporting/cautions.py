@@ -44,4 +44,5 @@ def _unequal_budgets(suite: str, trials: pd.DataFrame) -> Iterator[str]:
     fewer = tried[tried < 0.75 * tried.max()]
     if len(fewer):
         named = ", ".join(f"{method} {count:.3g}" for method, count in fewer.items())
-        yield f"{suite}: budget use is unequal. {tried.idxmax()} tried {tried.max():.3g} candidates, but {named}."
+        most = f"{tried.idxmax()} tried {tried.max():.3g} candidates"
+        yield f"{suite}: budget use is unequal. {most}, but {named}."

@@ -22,11 +22,11 @@ _VERDICT_COLUMNS = [
 ]
 _STATISTICS = (
     "Each quantum method is compared, repeat by repeat, with the classical method that has the best mean "
-    "validation score on that dataset. Intervals are t intervals for the mean paired difference. For resampled "
-    "splits of one dataset their variance has Nadeau and Bengio's correction. Times are compared as logarithms, "
-    "with a miss counted as the whole time budget (a restricted mean). Holm's procedure holds the chance of any "
-    "false better or worse in a suite to 5%, and each interval is at the level of its step in that procedure. "
-    "Equivalent means that the whole interval lies within the margin."
+    "validation score on that dataset. Intervals are t intervals for the mean paired difference. For "
+    "resampled splits of one dataset their variance has Nadeau and Bengio's correction. Times are compared "
+    "as logarithms, with a miss counted as the whole time budget (a restricted mean). Holm's procedure holds"
+    " the chance of any false better or worse in a suite to 5%, and each interval is at the level of its "
+    "step in that procedure. Equivalent means that the whole interval lies within the margin."
 )
 
 

@@ -35,8 +35,8 @@ def headlines(verdicts: pd.DataFrame) -> Iterator[str]:
                 parts.append(f"{verdict} in {len(datasets)}{named}")
             elif verdict == "better":
                 parts.append("better in none")
-        count = f"{len(rows)} comparison{'s' * (len(rows) != 1)}"
-        yield f"{suite}, on {metric}: of {count} with the classical baseline, the {side} side is {_and(parts)}."
+        count = f"{len(rows)} comparison{'s' * (len(rows) != 1)} with the classical baseline"
+        yield f"{suite}, on {metric}: of {count}, the {side} side is {_and(parts)}."
 
 
 def sentence(row: Any) -> str:

@@ -27,7 +27,7 @@ class PairedDifference:
 
     @classmethod
     def of(cls, differences: Array, *, overlap: float = 0.0, step: float = 0.0) -> Self:
-        """`step` is the grain of a score such as accuracy. Equal differences on it are no proof of no spread."""
+        """`step` is the grain of a score such as accuracy, which can hide a spread finer than itself."""
         spread = float(np.std(differences, ddof=1)) if len(differences) > 1 else 0.0
         rounding = step / np.sqrt(6)  # of a difference of two scores, each uniform within a step
         mean = float(np.mean(differences)) if len(differences) else np.nan

@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 import matplotlib.figure
 import seaborn as sns
+from cycler import cycler
 from matplotlib import ticker
 
 from qmlbench.reporting.blocks import Figure
@@ -30,7 +31,7 @@ DIVERGING = "PuOr"
 
 _SETTINGS: dict[Any, Any] = {
     **sns.axes_style("whitegrid"),
-    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,

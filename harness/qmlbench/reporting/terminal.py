@@ -30,7 +30,7 @@ def print_listing(heading: str, entries: Mapping[str, str]) -> None:
     print(heading)
     width = max(map(len, entries), default=0)
     for name, description in entries.items():
-        print(_wrapped(description, f"  {name:{width}}  ") or f"  {name}")
+        print(_wrapped(description, f"  {name:{width}}  ").rstrip())
     print()
 
 
@@ -46,5 +46,5 @@ def _print_list(title: str, items: Iterable[str]) -> None:
 
 def _wrapped(text: str, lead: str) -> str:
     width = min(shutil.get_terminal_size((110, 24)).columns, 110)
-    indents = {"initial_indent": lead, "subsequent_indent": " " * len(lead)}
-    return textwrap.fill(one_line(text), width, break_on_hyphens=False, break_long_words=False, **indents)
+    lines = textwrap.wrap(one_line(text), max(20, width - len(lead)), break_on_hyphens=False)
+    return lead + f"\n{' ' * len(lead)}".join(lines)

@@ -21,7 +21,7 @@ COLUMNS = (
 
 
 def verdict_table(suites: Mapping[str, Any], records: Sequence[TrialRecord]) -> pd.DataFrame:
-    """A row per comparison. Holm's correction spans each suite, so that no verdict depends on another suite."""
+    """A row per comparison. Holm's correction spans each suite, so no verdict depends on another suite."""
     rows = []
     for name, suite in suites.items():
         family = list(pairings(suite, [record for record in records if record.suite == name]))

@@ -61,7 +61,8 @@ def run_on_cluster(study: Study, jobs: Iterable[Job], threads: int, client: Any)
 
 def _as_finished(submit: Callable[[Job], Any], jobs: Iterable[Job], window: Callable[[], int]) -> Results:
     """Keep only a window of jobs in flight, so that memory does not grow with the study."""
-    waiting, running = iter(jobs), set()
+    waiting = iter(jobs)
+    running: set[Any] = set()
     done: SimpleQueue[Any] = SimpleQueue()
     while True:
         for job in islice(waiting, max(0, window() - len(running))):

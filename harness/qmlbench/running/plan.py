@@ -37,7 +37,7 @@ def make_plan(request: Request) -> Plan:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # users' estimators and circuits import from the working folder
     written = load_suites(request.suites)
-    table = request.table_spec and _read_table(request.table_spec, request.data)
+    table = _read_table(request.table_spec, request.data) if request.table_spec else None
     request.check_backends(written)
     suites: dict[str, Suite] = {}
     tables: dict[tuple[str, str], Dataset] = {}
@@ -90,7 +90,7 @@ def _trials(suite: Suite, datasets: Mapping[str, Dataset], room: int) -> list[Tr
 
 
 def _with_reachable_expectations(suite: Suite, trials: list[Trial], *, narrowed: bool) -> Suite:
-    """An expected value that matches no trial could never fail: a slip, unless options left its trials out."""
+    """An expected value that matches no trial could never fail: a slip, unless options left them out."""
     reachable = []
     for expected in suite.expected:
         if any(expected.where.items() <= trial.columns.items() for trial in trials):

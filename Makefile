@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: run setup test lint drift baseline peers constraints
+
+run: setup
+	$(BIN)/qmlbench run $(ARGS)
+
+setup: .venv/installed
+
+# Without a GPU, CUDA-Q's 2 GB of CUDA libraries are of no use, so they are left out.
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "qmlbench needs Python 3.11+")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(INSTALL) --editable '.[dev,cluster]' astpretty requests
+	$(INSTALL) --only-binary :all: $(if $(shell command -v nvidia-smi),,--no-deps) cuda-quantum-cu13 \
+		|| echo "CUDA-Q could not be installed here, so its trials will be skipped."
+	touch $@
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest -q --numprocesses 2 --dist worksteal --benchmark-disable tests bench/test_hot_paths.py
+
+drift: setup
+	$(BIN)/qmlbench run --baseline reports/baseline $(ARGS)
+
+baseline: setup
+	run=reports/runs/baseline-$$(date +%Y%m%d-%H%M%S) && $(BIN)/qmlbench run --out $$run && $(BIN)/qmlbench accept $$run
+
+# The peers get an environment of their own, so that their pins cannot move ours.
+.venv-peers/installed: pyproject.toml constraints.txt
+	test -x .venv-peers/bin/python || $(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --editable '.[peers,cudaq]'
+	touch $@
+
+peers: .venv-peers/installed
+	.venv-peers/bin/python -m bench.peers $(ARGS)
+
+constraints: setup
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --prerelease disallow \
+		--no-header --no-annotate --extra dev --extra cluster --extra cudaq pyproject.toml --output-file constraints.txt
+
+include bench/targets.mk
