@@ -1,0 +1,168 @@
+"""Conversion from Cirq, global phase included. Qubits are numbered in Cirq's sorted order."""
+
+from functools import reduce
+from typing import Any
+
+import cirq
+import numpy as np
+import sympy
+
+from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
+from qmlbench.circuits.lifting import FUNCTIONS, Formulas, Lifted, scaled, under_controls
+from qmlbench.errors import InputError
+
+MAX_DENSE_QUBITS = 10
+_MAX_CHECKED_QUBITS = 6
+_OPERATORS = {sympy.Add: np.add, sympy.Mul: np.multiply, sympy.Pow: np.power}
+# Powers of a gate, with how many of their qubits are controls.
+_POWERS = {
+    cirq.XPowGate: ("x", 0),
+    cirq.YPowGate: ("y", 0),
+    cirq.ZPowGate: ("z", 0),
+    cirq.HPowGate: ("h", 0),
+    cirq.CXPowGate: ("x", 1),
+    cirq.CZPowGate: ("z", 1),
+    cirq.CCXPowGate: ("x", 2),
+    cirq.CCZPowGate: ("z", 2),
+    cirq.XXPowGate: ("xx", 0),
+    cirq.YYPowGate: ("yy", 0),
+    cirq.ZZPowGate: ("zz", 0),
+    cirq.SwapPowGate: ("swap", 0),
+    cirq.ISwapPowGate: ("iswap", 0),
+}
+
+
+def from_cirq(circuit: Any) -> Circuit:
+    return lift_cirq(circuit).affine()
+
+
+def lift_cirq(circuit: Any) -> Lifted:
+    """(circuit, symbols in natural order, function from their values to the circuit's parameters)."""
+    if not isinstance(circuit, cirq.AbstractCircuit):
+        raise InputError(f"Expected a cirq.Circuit, not {type(circuit).__name__}.")
+    if not circuit.are_all_measurements_terminal():
+        raise InputError("The circuit acts on a qubit after measuring it, which cannot be converted.")
+    converter = _Converter(sorted(circuit.all_qubits()))
+    for name in cirq.parameter_names(circuit):  # even one whose gate comes to nothing
+        converter.formulas.column(name)
+    return converter.formulas.finish(len(converter.places), converter.convert(circuit.all_operations()))
+
+
+class _Converter:
+    def __init__(self, qubits: list[Any]) -> None:
+        for qubit in qubits:
+            if qubit.dimension != 2:
+                raise InputError(f"{qubit} is not a qubit: it has {qubit.dimension} levels.")
+        self.places = {qubit: place for place, qubit in enumerate(qubits)}
+        self.formulas = Formulas()
+
+    def convert(self, operations: Any) -> list[Gate]:
+        return [gate for operation in operations for gate in self._operation(operation.untagged)]
+
+    def _operation(self, operation: Any) -> list[Gate]:
+        gate = operation.gate
+        if not self.places.keys() >= set(operation.qubits):
+            raise InputError(f"Cannot convert {operation}: it borrows a qubit from outside the circuit.")
+        qubits = tuple(self.places[qubit] for qubit in operation.qubits)
+        if isinstance(gate, cirq.IdentityGate | cirq.WaitGate | cirq.MeasurementGate):
+            return []
+        if isinstance(operation, cirq.CircuitOperation):
+            return self.convert(operation.mapped_circuit().all_operations())
+        if isinstance(operation, cirq.ControlledOperation):
+            return self._controlled(operation.sub_operation, qubits, operation.control_values)
+        if isinstance(gate, cirq.ControlledGate):
+            inner = gate.sub_gate.on(*operation.qubits[gate.num_controls() :])
+            return self._controlled(inner, qubits, gate.control_values)
+        if isinstance(gate, cirq.GlobalPhaseGate):
+            logarithm = sympy.expand_log(sympy.log(gate.coefficient), force=True)
+            return _global_phase(self._angle(sympy.expand(logarithm / sympy.I)))
+        for kind, (name, controls) in _POWERS.items():
+            if isinstance(gate, kind):
+                angle = self._angle(gate.exponent * _pi_like(gate.exponent))
+                return _power(name, qubits[:controls], qubits[controls:], angle, gate.global_shift)
+        return self._other(operation, qubits)
+
+    def _controlled(self, inner: Any, qubits: tuple[int, ...], control_values: Any) -> list[Gate]:
+        gates, cases = self.convert([inner]), sorted(set(control_values.expand()))
+        return [gate for values in cases for gate in under_controls(gates, qubits[: len(values)], values)]
+
+    def _other(self, operation: Any, qubits: tuple[int, ...]) -> list[Gate]:
+        """As one matrix if it is small and fixed, else in the pieces that Cirq splits it into."""
+        has_matrix = len(qubits) <= MAX_DENSE_QUBITS and cirq.has_unitary(operation)
+        if not has_matrix or not (len(qubits) <= 2 or isinstance(operation.gate, cirq.MatrixGate)):
+            pieces = None if cirq.control_keys(operation) else cirq.decompose_once(operation, None)
+            if pieces is not None and not cirq.is_measurement(operation):
+                gates = self.convert(pieces)
+                if _splits_exactly(operation, pieces):
+                    return gates
+        if not has_matrix:
+            raise InputError(
+                f"Cannot convert {operation}. Use unitary gates: no channels, resets or classical control, "
+                f"symbols only in rotations, and matrices on up to {MAX_DENSE_QUBITS} qubits."
+            )
+        return [Gate("unitary", qubits, unitary=Unitary.of(cirq.unitary(operation)))]
+
+    def _angle(self, formula: Any) -> Angle:
+        if isinstance(formula, sympy.Symbol):
+            return self.formulas.column(formula.name)
+        if not cirq.parameter_names(formula):
+            number = complex(formula)
+            if abs(number.imag) > 1e-12:
+                raise InputError(f"Angles must be real, but one contains {formula}.")
+            return Angle(offset=number.real)
+        function = _OPERATORS.get(formula.func) or FUNCTIONS.get(formula.func.__name__.lower())
+        if function is None:
+            raise InputError(f"Cannot evaluate {formula}. Angles may use: {', '.join(FUNCTIONS)}.")
+        arguments = [self._angle(argument) for argument in formula.args]
+        if function.nin == 1:
+            return self.formulas.apply(function, *arguments)
+        return reduce(lambda left, right: self.formulas.apply(function, left, right), arguments)
+
+
+def _pi_like(exponent: Any) -> Any:
+    """`cirq.rx(a)` holds a / pi, which only the same kind of pi cancels exactly."""
+    return sympy.pi if isinstance(exponent, sympy.Basic) else np.pi
+
+
+def _power(
+    name: str, controls: tuple[int, ...], targets: tuple[int, ...], angle: Angle, shift: float
+) -> list[Gate]:
+    """Cirq's gate ** (angle / pi), whose `global_shift` adds a phase of shift * angle."""
+
+    def rotations(axes: tuple[str, ...], factor: float) -> list[Gate]:
+        return [Gate(f"r{axis}", targets, scaled(angle, factor), controls) for axis in axes]
+
+    phase = 0.0  # in units of the angle, and under the controls
+    if name == "iswap":
+        gates = rotations(("xx", "yy"), -0.5)
+    elif angle == Angle(offset=np.pi) and not shift and name not in ("xx", "yy", "zz"):
+        gates = [Gate(name, targets, controls=controls)]
+    elif name == "swap":
+        gates, phase = rotations(("xx", "yy", "zz"), 0.5), 0.25
+    elif name == "h":
+        tilt = Gate("ry", targets, Angle(offset=np.pi / 4))
+        gates = [tilt.inverse(), Gate("phase", targets, angle), tilt]
+    elif name == "z" and (controls or shift != -0.5):
+        gates = [Gate("phase", targets, angle, controls)]
+    else:
+        gates, phase = rotations((name,), 1.0), 0.5
+    if controls:
+        return gates + _global_phase(scaled(angle, phase), controls) + _global_phase(scaled(angle, shift))
+    return gates + _global_phase(scaled(angle, phase + shift))
+
+
+def _global_phase(angle: Angle, controls: tuple[int, ...] = ()) -> list[Gate]:
+    return [] if angle == Angle() else [Gate("global_phase", (), angle, controls)]
+
+
+def _splits_exactly(operation: Any, pieces: list[Any]) -> bool:
+    """Cirq lets a decomposition lose the global phase, which matters under a control."""
+    if len(operation.qubits) > _MAX_CHECKED_QUBITS:
+        return True
+    names = sorted(cirq.parameter_names([operation, *pieces]))  # PhasedFSimGate names none of its own
+    probe = dict(zip(names, np.linspace(0.31, 0.87, len(names)).tolist(), strict=True))
+    whole, parts = (
+        cirq.resolve_parameters(cirq.Circuit(each), probe).unitary(qubit_order=operation.qubits)
+        for each in (operation, pieces)
+    )
+    return np.allclose(whole, parts, rtol=0, atol=1e-12)
