@@ -1,0 +1,93 @@
+"""Squared overlaps, straight from the lane-packed states that the interpreter leaves."""
+
+from pathlib import Path
+
+from numba import types
+
+from qmlbench.backends.jit import jit
+from qmlbench.backends.native.kernels.lanes import (
+    LANES,
+    Pointer,
+    aligned,
+    as_complexes,
+    as_reals,
+    as_scalars,
+    imag,
+    inlined,
+    join,
+    real,
+    skip,
+)
+from qmlbench.backends.native.kernels.products import three_dots
+from qmlbench.records.base import Array
+
+# A slice of three bras stays in the first cache while slices of a tile of kets stream from the second.
+SLICE = 512 // LANES
+_GROUPS = 24  # of LANES kets, per tile
+_BRAS = 192
+SCRATCH_FLOATS = 2 * LANES * (_GROUPS * _BRAS + 1)
+
+
+@inlined
+def _row(packed: Array, row: int, offset: int) -> Pointer:
+    return skip(as_scalars(packed), row // LANES * packed.shape[1] + row % LANES + 2 * LANES * offset)
+
+
+@jit(callees=Path(__file__).parent)
+def fill_gram(
+    bras: Array,
+    kets: Array,
+    length: int,
+    planes: int,
+    first: int,
+    last: int,
+    columns: int,
+    row_shift: int,
+    column_shift: int,
+    symmetric: bool,
+    scratch: Array,
+    out: Array,
+) -> None:
+    """Fill rows [first, last) of the block of `out` that starts at (row_shift, column_shift).
+
+    States are `length` `Complexes` long: real ones count two amplitudes as one, and keep the real part of the
+    sum. A symmetric matrix is computed below its diagonal and mirrored.
+    """
+    sums, width = as_complexes(aligned(as_scalars(scratch))), out.shape[1]
+    block = skip(as_scalars(out), row_shift * width + column_shift)
+    mirror = skip(as_scalars(out), column_shift * width + row_shift)
+    reach = row_shift - column_shift + 1 if symmetric else columns  # row r needs columns below r + reach
+    for top in range(first, last, _BRAS):
+        bottom = min(top + _BRAS, last)
+        for left in range(0, min(columns, bottom - 1 + reach), _GROUPS * LANES):
+            right = min(left + _GROUPS * LANES, columns)
+            for offset in range(0, length, SLICE):
+                for row in range(top, bottom, 3):
+                    a, b, c = (
+                        _row(bras, row, offset),
+                        _row(bras, min(row + 1, bottom - 1), offset),
+                        _row(bras, min(row + 2, bottom - 1), offset),
+                    )
+                    for column in range(left, min(right, row + 2 + reach), LANES):
+                        panel = as_complexes(_row(kets, column, offset))
+                        x, y, z = three_dots(panel, min(SLICE, length - offset), a, b, c, 2 * LANES, LANES)
+                        cell = skip(sums, (row - top) * _GROUPS + (column - left) // LANES)
+                        if offset:
+                            x, y, z = x + cell[0], y + cell[_GROUPS], z + cell[2 * _GROUPS]
+                        cell[0], cell[_GROUPS], cell[2 * _GROUPS] = x, y, z
+            for row in range(top, bottom):
+                needed, cells = min(right, row + reach) - left, skip(sums, (row - top) * _GROUPS)
+                for group in range((needed + LANES - 1) // LANES):
+                    u, v = real(cells[group]), imag(cells[group]) * (planes - 1.0)
+                    as_reals(cells)[group] = u * u + v * v
+                for column in range(needed):
+                    block[row * width + left + column] = as_scalars(cells)[column]
+            if symmetric:
+                for column in range(left, right):
+                    squares = skip(as_scalars(sums), column - left)
+                    for row in range(max(top, column - reach + 1), bottom):
+                        mirror[column * width + row] = squares[(row - top) * 2 * LANES * _GROUPS]
+
+
+_TABLE = types.float64[:, ::1]
+SIGNATURE = (_TABLE, _TABLE, *[types.int64] * 7, types.boolean, types.float64[::1], _TABLE)

@@ -1,0 +1,236 @@
+"""Writes a circuit's stages as a plan for the kernels. See `kernels.layout` for the format.
+
+CNOTs move no data. They change a *frame*, the linear map over GF(2) between qubits and positions in memory:
+flipping qubit q is XOR with `flips[q]`, and its value is the parity of position & `reads[q]`.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import accumulate, chain
+from math import pi
+from operator import xor
+from typing import NamedTuple
+
+import numpy as np
+
+from qmlbench.backends.native.fusion import Node, stages
+from qmlbench.backends.native.kernels import layout
+from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
+from qmlbench.records.base import Array
+
+_X, _Y, _Z = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
+_MATRICES = {"h": (_X + _Z) * 0.5**0.5, "x": _X, "y": _Y, "z": _Z}
+_MATRICES |= {"rx": -1j * _X, "ry": -1j * _Y, "rz": -1j * _Z, "global_phase": 1j * np.eye(2)}
+_MATRIX_AT = {name: 8 * index for index, name in enumerate(_MATRICES)}
+_NAMED_NUMBERS = np.array(list(_MATRICES.values())).view(np.float64).ravel()
+_REAL_GATES = frozenset({"h", "x", "z", "ry", "swap"})
+_HALF_TURN = Angle(offset=pi)
+_CACHED_BITS = 8  # a walk this short stays in the first cache in any order
+
+
+class Plan(NamedTuple):
+    code: Array
+    numbers: Array
+    qubits: int
+    planes: int
+    cost: int  # roughly, processor cycles per LANES rows
+    has_wide_gates: bool
+
+
+def make_plan(circuit: Circuit, *, reversible: bool = False) -> Plan:
+    """Only a `reversible` plan, which also holds the inverse of each dense gate, serves for ADJOINT."""
+    layers = stages(circuit)
+    writer = _Writer(circuit.qubits, 1 if _all_real(circuit.gates) else 2, reversible)
+    # Any frame keeps |0...0> in place, so start from the one that the CNOTs turn into the plain order.
+    for node in reversed([node for layer in layers for node in layer if node.kind == "cnot"]):
+        writer.cnot(*node.gates[0].qubits)
+    for layer in layers:
+        if layer[0].kind in ("cnot", "phase"):
+            writer.cnots_and_phases(layer)
+        else:
+            writer.turns_and_dense(layer)
+    return writer.finish()
+
+
+def walk(first: int, directions: Sequence[int]) -> list[int]:
+    """Visits first ^ (each combination of directions), the first direction changing fastest."""
+    return [1 << len(directions), first, *accumulate(directions, xor), 0]
+
+
+class _Writer:
+    def __init__(self, qubits: int, planes: int, reversible: bool) -> None:
+        self._qubits, self._planes, self._reversible = qubits, planes, reversible
+        self._flips = [1 << qubits - 1 - qubit for qubit in range(qubits)]
+        self._reads = list(self._flips)
+        self._touched: set[int] = set()  # the other qubits are still |0>, so walks leave them out
+        self._code = [0] * layout.HEADER
+        self._steps: list[int] = []
+        self._angles: dict[tuple[tuple[tuple[int, float], ...], float, float], int] = {}
+        self._numbers = [_NAMED_NUMBERS]
+        self._number_count = len(_NAMED_NUMBERS)
+        self._unitaries: dict[Unitary, int] = {}
+        self._widest = 0
+        self._cost = 8 << qubits
+
+    def cnot(self, control: int, target: int) -> None:
+        self._flips[control] ^= self._flips[target]
+        self._reads[target] ^= self._reads[control]
+        if control in self._touched:
+            self._touched.add(target)
+
+    def cnots_and_phases(self, layer: list[Node]) -> None:
+        terms: list[tuple[int, int]] = []
+        parametric = False
+        for kind, (gate,) in layer:
+            if kind == "cnot":
+                self.cnot(*gate.qubits)
+            else:
+                terms += self._phase_terms(gate)
+                parametric |= gate.is_parametric
+        if terms:
+            low = layout.DIAGONAL_BLOCK - 1
+            terms.sort(key=lambda term: term[0] & low)
+            period, merges = _merges(frozenset(mask & low for mask, _ in terms))
+            self._step(layout.DIAGONAL, parametric, period, self._list(terms), self._list(merges))
+            self._cost += 12 << self._qubits
+
+    def turns_and_dense(self, layer: list[Node]) -> None:
+        real: list[list[Gate]] = []
+        others: list[list[Gate]] = []
+        for kind, gates in layer:
+            if kind == "dense":
+                self._dense(gates[0])
+            elif gates[0].controls:
+                self._turns([gates])
+            else:
+                (real if _all_real(gates) else others).append(gates)
+        runs = real + others
+        for index in range(0, len(runs), 2):
+            self._turns(runs[index : index + 2])
+
+    def finish(self) -> Plan:
+        steps_at = self._list([(step,) for step in self._steps])
+        angles_at = self._list(
+            [(len(terms), *[column for column, _ in terms]) for terms, _, _ in self._angles]
+        )
+        scales = []
+        for terms, offset, rate in self._angles:
+            scales += [offset * rate, *[scale * rate for _, scale in terms]]
+        workspace = max(2 * layout.DIAGONAL_BLOCK, 2 * self._widest + 3)
+        header = [self._qubits, self._planes, angles_at, self._number_count, workspace, steps_at]
+        self._code[: layout.HEADER] = header
+        return Plan(
+            np.array(self._code, np.int64),
+            np.concatenate([*self._numbers, scales]),
+            self._qubits,
+            self._planes,
+            self._cost + 60 * len(self._angles),
+            self._widest >= layout.WIDE,
+        )
+
+    def _turns(self, runs: list[list[Gate]]) -> None:
+        targets = [gates[0].targets[0] for gates in runs]
+        is_real = all(map(_all_real, runs))
+        split = (
+            is_real and self._planes == 2
+        )  # a real gate sees the real and imaginary parts as one more qubit
+        fields = [0] * 4
+        for index, gates in enumerate(runs):
+            factors = [factor for gate in gates for factor in self._factors(gate)]
+            fields[2 * index : 2 * index + 2] = self._flips[targets[index]] << split, self._list(factors)
+        walk_at = self._walk(targets, runs[0][0].controls, split)
+        self._step(layout.TURN, is_real, walk_at, *fields)
+        self._cost += (self._code[walk_at] * (3 if is_real else 8) * len(runs) + 40) * len(runs)
+
+    def _factors(self, gate: Gate) -> list[tuple[int, int]]:
+        if gate.unitary:
+            return [(self._matrix(gate.unitary), layout.FIXED)]
+        if gate.angle is None:
+            return [(_MATRIX_AT[gate.name], layout.FIXED)]
+        half = self._angle(gate.angle, 0.5)
+        names = ("rz", "global_phase") if gate.name == "phase" else (gate.name,)
+        return [(_MATRIX_AT[name], half) for name in names]
+
+    def _phase_terms(self, gate: Gate) -> list[tuple[int, int]]:
+        """Expands exp(i rate angle Z...Z) under controls, each a factor (1 - Z) / 2 in the exponent."""
+        terms, controls = [(0, 1.0)], gate.qubits
+        if gate.name in ("rz", "rzz"):
+            first, last = self._reads[gate.targets[0]], self._reads[gate.targets[-1]]
+            terms, controls = [(first ^ last or first, -0.5)], gate.controls
+        for control in controls:
+            read = self._reads[control]
+            terms = [term for mask, rate in terms for term in ((mask, rate / 2), (mask ^ read, -rate / 2))]
+        return [(mask, self._angle(gate.angle or _HALF_TURN, rate)) for mask, rate in terms]
+
+    def _dense(self, gate: Gate) -> None:
+        assert gate.unitary
+        offsets = [0]
+        for target in reversed(gate.targets):
+            offsets += [offset ^ self._flips[target] for offset in offsets]
+        walk_at, offsets_at = (
+            self._walk(gate.targets, gate.controls, False),
+            self._write([len(offsets), *offsets]),
+        )
+        inverse = gate.inverse().unitary if self._reversible else gate.unitary
+        assert inverse
+        self._step(layout.DENSE, walk_at, offsets_at, self._matrix(gate.unitary), self._matrix(inverse))
+        self._widest = max(self._widest, len(offsets))
+        self._cost += 2 * self._code[walk_at] * len(offsets) ** 2
+
+    def _walk(self, targets: Sequence[int], controls: Sequence[int], split: bool) -> int:
+        """Over the positions where every target is 0 and every control is 1."""
+        first = 0
+        for control in controls:
+            first ^= self._flips[control] << split
+        directions = [self._flips[qubit] << split for qubit in self._touched.difference(targets, controls)]
+        self._touched.update(targets)
+        if len(directions) > _CACHED_BITS:
+            directions = _nearest_first(directions)
+        return self._write(walk(first, [1, *directions] if split else directions))
+
+    def _angle(self, angle: Angle, rate: float) -> int:
+        return self._angles.setdefault((angle.terms, angle.offset, rate), len(self._angles))
+
+    def _matrix(self, unitary: Unitary) -> int:
+        if unitary not in self._unitaries:
+            self._unitaries[unitary] = self._number_count
+            self._numbers.append(np.frombuffer(unitary.entries))
+            self._number_count += len(self._numbers[-1])
+        return self._unitaries[unitary]
+
+    def _write(self, values: Iterable[int]) -> int:
+        position = len(self._code)
+        self._code += values
+        return position
+
+    def _list(self, entries: Sequence[tuple[int, ...]]) -> int:
+        return self._write(chain((len(entries),), *entries))
+
+    def _step(self, *fields: int) -> None:
+        self._steps.append(self._write(fields))
+
+
+def _all_real(gates: Sequence[Gate]) -> bool:
+    return _REAL_GATES.issuperset([gate.name for gate in gates])
+
+
+def _nearest_first(directions: list[int]) -> list[int]:
+    """Another basis of the same space, in reduced echelon form, so that the walk runs along memory."""
+    basis: list[int] = []
+    while directions:
+        largest = max(directions)
+        top = 1 << largest.bit_length() - 1
+        directions = [other ^ largest if other & top else other for other in directions if other != largest]
+        basis = [largest] + [other ^ largest if other & top else other for other in basis]
+    return basis
+
+
+@lru_cache(maxsize=1024)
+def _merges(masks: frozenset[int], position: int = 0) -> tuple[int, tuple[tuple[int, ...], ...]]:
+    """The period of the table of these masks' phases, and the doublings that build it at `position`."""
+    if masks <= {0}:
+        return len(masks), ()
+    half = 1 << max(masks).bit_length() - 1
+    lower_period, lower = _merges(frozenset(mask for mask in masks if mask < half), position)
+    upper_period, upper = _merges(frozenset(mask - half for mask in masks if mask >= half), position + half)
+    return 2 * half, (*lower, *upper, (position, half, lower_period, upper_period))
