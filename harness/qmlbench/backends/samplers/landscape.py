@@ -37,9 +37,10 @@ class Landscape:
         self.reach = np.abs(self.linear) + abs(self.matrix).sum(axis=1)[: self.variables]
         if not np.isfinite(self.reach).all():
             raise InputError("The model has a bias that is NaN or infinite.")
+        self.matters = self.reach > 1e-14 * self.reach.max()  # the others have only rounding errors
         exact = self._quantise(np.int32)
         self.gaps = self._probe()
-        if not exact and (self.gaps[self.reach > 0] < _FINEST_GAP / self.scale).any():
+        if not exact and (self.gaps[self.matters] < _FINEST_GAP / self.scale).any():
             self._quantise(np.int64)
             self.gaps = self._probe()
 
@@ -48,7 +49,7 @@ class Landscape:
 
         Gaps at local minima set it, so one tiny coupling cannot stretch it, as it does neal's default.
         """
-        gaps = self.gaps[self.gaps > 1e-9 * self.reach]
+        gaps = self.gaps[self.matters & (self.gaps > 1e-9 * self.reach)]
         if not len(gaps):
             gaps = np.array([self.reach.max() or 1.0])
         return 3.0 / float(gaps.max()), log(1000.0) / float(gaps.min())
@@ -80,7 +81,9 @@ class Landscape:
         np.rint(values, out=couplings, casting="unsafe")
         starts, columns = ([], []) if self.dense else (self.matrix.indptr, self.matrix.indices)
         self._integers = biases, couplings, np.array(starts, np.int64), np.array(columns, np.uint32)
-        return bool((biases[: self.variables] == self.linear * self.scale).all() and (couplings == values).all())
+        return bool(
+            (biases[: self.variables] == self.linear * self.scale).all() and (couplings == values).all()
+        )
 
     def _probe(self) -> Array:
         """What flipping each variable costs: the median over a few local minima."""

@@ -69,8 +69,8 @@ def exponential(word: np.uint32) -> np.float32:
     bits = np.float32(np.int32(word >> np.uint32(1) | np.uint32(1))).view(np.int32)
     above = np.float32(np.int32(bits & 0x7FFFFF)) * np.float32(2.0**-23)
     # ln(1 + above), by a polynomial that is exact at both ends of [0, 1].
-    series = np.float32(0.21968) - above * np.float32(0.05686)
-    logarithm = above * (np.float32(0.99654) + above * (above * series - np.float32(0.466213)))
+    series = np.float32(0.219728) - above * np.float32(0.055665)
+    logarithm = above * (np.float32(0.996796) + above * (above * series - np.float32(0.467712)))
     return np.float32(np.int32(158 - (bits >> 23))) * np.float32(0.69314718) - logarithm
 
 

@@ -1,0 +1,263 @@
+"""Annealed Bezier KANs as scikit-learn estimators (Troy, arXiv 2407.16020)."""
+
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import closing, nullcontext
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+from zipfile import BadZipFile
+
+import dimod
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from qmlbench.backends.samplers.native import require_count
+from qmlbench.backends.samplers.registry import get_sampler
+from qmlbench.errors import InputError
+from qmlbench.models.kan.annealing import Annealer
+from qmlbench.models.kan.encoding import Encoding
+from qmlbench.models.kan.expansion import Expansion
+from qmlbench.models.kan.moments import Moments
+from qmlbench.models.kan.network import Network
+from qmlbench.models.kan.objective import Objective
+from qmlbench.models.kan.outputs import indicators, probabilities
+from qmlbench.models.kan.qubo import Qubo, Reduction, require_reducible
+from qmlbench.records.base import Array
+
+_SAVE_FORMAT = 1
+
+
+class _AnnealedKAN(BaseEstimator):
+    def __init__(
+        self,
+        shape: Sequence[int] | None = None,
+        degree: int | Sequence[int] = 3,
+        *,
+        bits: int | Sequence[int] | None = None,
+        bound: float | Sequence[float] | None = None,
+        signed: bool | Sequence[bool] = True,
+        penalty: float | None = None,
+        sampler: str | dimod.Sampler = "native",
+        sampler_options: Mapping[str, Any] | None = None,
+        num_reads: int = 32,
+        num_sweeps: int = 100,
+        polish: bool = True,
+        scale_inputs: bool = True,
+        scale_targets: bool = True,
+        forgetting: float = 1.0,
+        validation_weight: float = 0.9,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.shape = shape
+        self.degree = degree
+        self.bits = bits
+        self.bound = bound
+        self.signed = signed
+        self.penalty = penalty
+        self.sampler = sampler
+        self.sampler_options = sampler_options
+        self.num_reads = num_reads
+        self.num_sweeps = num_sweeps
+        self.polish = polish
+        self.scale_inputs = scale_inputs
+        self.scale_targets = scale_targets
+        self.forgetting = forgetting
+        self.validation_weight = validation_weight
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, *, X_val: Any = None, y_val: Any = None) -> Self:
+        """Rows of `X_val`, if given, join the loss with weight `validation_weight`."""
+        for name in ("points_", "classes_"):
+            vars(self).pop(name, None)
+        return self._learn(X, y, X_val, y_val)
+
+    def qubo(self, network: int = 0) -> Qubo:
+        """For the rows seen so far. With one output and several targets, each target has its own network."""
+        check_is_fitted(self)
+        return self._qubo(network, self.moments_.means(self.scaling_))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write settings, moments and control points to one .npz file, without pickle."""
+        check_is_fitted(self)
+        try:
+            settings = json.dumps(self.get_params(deep=False), default=lambda value: value.tolist())
+        except AttributeError:
+            raise InputError("To save, give `sampler` by name and `random_state` as a number.") from None
+        state = {name: getattr(self, name) for name in _SAVED if hasattr(self, name)}
+        plain: dict[str, Any] = {name: np.array(np.asarray(value).tolist()) for name, value in state.items()}
+        sums = {"sums": self.moments_.sums, "low": self.moments_.low, "high": self.moments_.high}
+        with Path(path).open("wb") as file:
+            np.savez(file, kind=f"{type(self).__name__} {_SAVE_FORMAT}", settings=settings, **plain, **sums)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """A saved estimator, ready to predict or to go on with `partial_fit`."""
+        try:
+            with np.load(path) as stored:
+                if stored["kind"] != f"{cls.__name__} {_SAVE_FORMAT}":
+                    raise ValueError(f"it holds {stored['kind']}")
+                model = cls(**json.loads(stored["settings"].item()))
+                for name in (name for name in _SAVED if name in stored):
+                    value = stored[name].astype(object) if stored[name].dtype.kind == "U" else stored[name]
+                    setattr(model, name, value if value.ndim else value.item())
+                model._build(len(stored["low"]) - model.n_features_in_)
+                model.moments_.sums, model.moments_.low, model.moments_.high = (
+                    stored[name] for name in ("sums", "low", "high")
+                )
+        except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
+            raise InputError(f"Cannot load a saved {cls.__name__} from {str(path)!r}: {error}") from error
+        model.scaling_ = model.moments_.scaling(inputs=model.scale_inputs, targets=model.scale_targets)
+        return model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "points_")
+
+    def _validated(self, X: Any, y: Any, *, reset: bool) -> tuple[Array, Array]:
+        """Features, and targets as columns."""
+        raise NotImplementedError
+
+    def _learn(self, X: Any, y: Any, X_val: Any, y_val: Any) -> Self:
+        self._check_settings(X_val, y_val)
+        first = not self.__sklearn_is_fitted__()
+        batches = [(*self._validated(X, y, reset=first), 1.0)]
+        if X_val is not None:
+            batches.append((*self._validated(X_val, y_val, reset=False), self.validation_weight))
+        if first:
+            self._build(batches[0][1].shape[1])
+        if widths := {targets.shape[1] for _, targets, _ in batches} - {self.moments_.targets}:
+            raise InputError(
+                f"y has {widths.pop()} columns, and the first batch had {self.moments_.targets}."
+            )
+        # Work on a copy, so that a batch whose solver failed can be given again without counting twice.
+        moments = self.moments_.forgotten(self.forgetting)
+        for features, targets, weight in batches:
+            moments.add(features, targets, weight)
+        scaling = moments.scaling(inputs=self.scale_inputs, targets=self.scale_targets)
+        self._solve(moments.means(scaling))
+        self.moments_, self.scaling_ = moments, scaling
+        return self
+
+    def _check_settings(self, X_val: Any, y_val: Any) -> None:
+        require_count("num_reads", self.num_reads, 1)
+        require_count("num_sweeps", self.num_sweeps, 0)
+        if not 0 <= self.forgetting <= 1:
+            raise InputError(f"forgetting must be from 0 to 1, not {self.forgetting!r}.")
+        if not 0 <= self.validation_weight < np.inf:
+            raise InputError(f"validation_weight cannot be {self.validation_weight!r}.")
+        if (X_val is None) != (y_val is None):
+            raise InputError("Give both X_val and y_val, or neither.")
+
+    def _build(self, targets: int) -> None:
+        network = Network.of((self.n_features_in_, 1) if self.shape is None else self.shape, self.degree)
+        if network.shape[0] != self.n_features_in_ or network.shape[-1] not in (1, targets):
+            raise InputError(
+                f"shape {network.shape} does not suit {self.n_features_in_} features and {targets} target columns."
+            )
+        encoding = Encoding.of(network, self.bits, self.bound, self.signed)
+        require_reducible(network, encoding)
+        self.network_, self._expansion = network, Expansion.of(network)
+        self._reduction = Reduction(self._expansion, encoding)
+        self.moments_ = Moments(self._expansion.inputs, self.n_features_in_, targets)
+
+    def _qubo(self, network: int, means: Array) -> Qubo:
+        inputs, outputs = len(self._expansion.inputs), self.network_.shape[-1]
+        terms = np.r_[:inputs, inputs + network * outputs : inputs + (network + 1) * outputs]
+        return Qubo(self._reduction, Objective(self._expansion, means[np.ix_(terms, terms)]), self.penalty)
+
+    def _solve(self, means: Array) -> None:
+        named = isinstance(self.sampler, str)
+        sampler = get_sampler(self.sampler) if named else self.sampler
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        found = []
+        with closing(sampler) if named else nullcontext():
+            for network in range(self.moments_.targets // self.network_.shape[-1]):
+                qubo, options = self._qubo(network, means), self.sampler_options or {}
+                annealer = Annealer(qubo=qubo, sampler=sampler, polished=self.polish, options=options)
+                found.append(annealer.draw(self.num_reads, self.num_sweeps, rng))
+        self.points_ = np.array([each.points[each.best] for each in found])
+        self.loss_ = float(np.mean([each.losses[each.best] for each in found]))
+        self.broken_constraints_ = np.array([each.broken for each in found])
+
+    def _outputs(self, X: Any) -> Array:
+        check_is_fitted(self)
+        inputs = self.scaling_.inputs(validate_data(self, X, reset=False, dtype=[np.float64, np.float32]))
+        if self.scale_inputs:
+            np.clip(inputs, 0.0, 1.0, out=inputs)  # a polynomial runs wild outside its data
+        return self.scaling_.restore(np.hstack([self.network_.forward(row, inputs) for row in self.points_]))
+
+
+_SAVED = (
+    "n_features_in_",
+    "feature_names_in_",
+    "classes_",
+    "points_",
+    "loss_",
+    "broken_constraints_",
+    "_flat",
+)
+
+
+class AnnealedKANRegressor(MultiOutputMixin, RegressorMixin, _AnnealedKAN):
+    """A network of Bezier curves whose quantised control points minimise the squared error, found as a QUBO.
+
+    `shape` gives layer widths, by default (features, 1). `degree`, `bits`, `bound` and `signed` are given once,
+    per layer or per edge. Only sums over the rows are kept, so `partial_fit` never needs old rows.
+
+    >>> X = np.linspace(0, 1, 50)[:, None]
+    >>> AnnealedKANRegressor(random_state=0).fit(X, X[:, 0] ** 3).score(X, X[:, 0] ** 3) > 0.99
+    True
+    """
+
+    def partial_fit(self, X: Any, y: Any, *, X_val: Any = None, y_val: Any = None) -> Self:
+        """Multiply the stored sums by `forgetting`, add those of these rows, and solve again."""
+        return self._learn(X, y, X_val, y_val)
+
+    def predict(self, X: Any) -> Array:
+        outputs = self._outputs(X)
+        return outputs[:, 0] if self._flat else outputs
+
+    def _validated(self, X: Any, y: Any, *, reset: bool) -> tuple[Array, Array]:
+        X, y = validate_data(self, X, y, reset=reset, multi_output=True, y_numeric=True)
+        if reset:
+            self._flat = y.ndim == 1
+        return X, y.reshape(len(y), -1)
+
+
+class AnnealedKANClassifier(ClassifierMixin, _AnnealedKAN):
+    """`AnnealedKANRegressor` on 0/1 labels, with threshold 0.5; with more classes, one against the rest."""
+
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, *, X_val: Any = None, y_val: Any = None
+    ) -> Self:
+        """As the regressor's. Give `classes` on the first call if its rows may lack one."""
+        if not self.__sklearn_is_fitted__():
+            vars(self).pop("classes_", None)
+        if classes is not None:
+            known = vars(self).setdefault("classes_", np.unique(classes))
+            if not np.array_equal(known, np.unique(classes)):
+                raise InputError(f"classes {classes!r} differ from those of the first call, {known!r}.")
+        return self._learn(X, y, X_val, y_val)
+
+    def predict_proba(self, X: Any) -> Array:
+        return probabilities(self._outputs(X))
+
+    def predict(self, X: Any) -> Array:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def _validated(self, X: Any, y: Any, *, reset: bool) -> tuple[Array, Array]:
+        X, y = validate_data(self, X, y, reset=reset)
+        check_classification_targets(y)
+        if not hasattr(self, "classes_"):
+            self.classes_ = np.unique(y)
+        if len(self.classes_) < 2:
+            raise InputError(f"y has one class, {self.classes_.tolist()[0]!r}, and a classifier needs two.")
+        if not (known := np.isin(y, self.classes_)).all():
+            raise InputError(
+                f"Label {y[~known].tolist()[0]!r} is new. Give all `classes` to the first partial_fit."
+            )
+        return X, indicators(np.searchsorted(self.classes_, y), len(self.classes_))

@@ -1,0 +1,132 @@
+"""A network's output as a polynomial in its inputs and control points."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import comb
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from qmlbench.errors import InputError
+from qmlbench.models.kan.network import Network, to_powers
+from qmlbench.records.base import Array
+
+MAX_MONOMIALS = 6_000
+MAX_COEFFICIENTS = 2_000_000  # of a network with hidden layers
+_COUNT_CEILING = 10**30
+
+Monomial: TypeAlias = tuple[int, ...]  # sorted indices of its factors
+_Polynomial: TypeAlias = dict[tuple[Monomial, Monomial], float]  # by factors among inputs and among points
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Expansion:
+    """Output o is sum_ab coefficients[o, a, b] * inputs[a] * products[b]. Both lists start with 1.
+
+    `inputs` are monomials in the centred inputs, and `products` are monomials in the control points.
+    """
+
+    network: Network
+    inputs: tuple[Monomial, ...]
+    products: tuple[Monomial, ...]
+    coefficients: Array
+
+    @classmethod
+    def of(cls, network: Network) -> Self:
+        require_expandable(network)
+        outputs = _output_polynomials(network)
+        inputs = index_monomials([key[0] for output in outputs for key in output])
+        products = index_monomials([key[1] for output in outputs for key in output])
+        coefficients = np.zeros((len(outputs), len(inputs), len(products)))
+        for table, output in zip(coefficients, outputs, strict=True):
+            table[[inputs[a] for a, _ in output], [products[b] for _, b in output]] = list(output.values())
+        return cls(network=network, inputs=tuple(inputs), products=tuple(products), coefficients=coefficients)
+
+
+def index_monomials(monomials: Sequence[Monomial]) -> dict[Monomial, int]:
+    """Number the distinct monomials and the constant, lowest degree first."""
+    ordered = sorted({(), *monomials}, key=lambda monomial: (len(monomial), monomial))
+    return {monomial: index for index, monomial in enumerate(ordered)}
+
+
+def _output_polynomials(network: Network) -> list[_Polynomial]:
+    nodes: list[_Polynomial] = [defaultdict(float) for _ in range(sum(network.shape))]
+    powers: dict[int, list[_Polynomial]] = {}  # of each node's centred value
+    for edge in network.edges:
+        if edge.source not in powers:
+            centred = {((edge.source,), ()): 1.0}
+            if edge.source >= network.shape[0]:
+                centred = {key: 2 * value for key, value in nodes[edge.source].items()} | {((), ()): -1.0}
+            powers[edge.source] = [{((), ()): 1.0}, centred]
+        known, node = powers[edge.source], nodes[edge.target]
+        while len(known) <= edge.degree:
+            known.append(_multiply(known[-1], known[1]))
+        # Zero coefficients stay, so that every divisor of an input monomial is listed too.
+        for power, weights in zip(known, to_powers(edge.degree).tolist(), strict=False):
+            for (inputs, points), value in power.items():
+                for point, weight in enumerate(weights, edge.first):
+                    node[inputs, (*points, point)] += weight * value
+    return nodes[-network.shape[-1] :]
+
+
+def _multiply(left: _Polynomial, right: _Polynomial) -> _Polynomial:
+    product: _Polynomial = defaultdict(float)
+    for (inputs, points), value in left.items():
+        for (more_inputs, more_points), weight in right.items():
+            product[tuple(sorted(inputs + more_inputs)), tuple(sorted(points + more_points))] += (
+                value * weight
+            )
+    return product
+
+
+def count_products(network: Network, symbols: Sequence[int], *, binary: bool) -> int:
+    """At most how many monomials the outputs have, with so many symbols for each control point."""
+    counts = [0] * sum(network.shape)
+    for edge in network.edges:
+        inner = counts[edge.source]
+        # A binary variable is its own square, so products of those repeat no factor.
+        powers = (
+            sum(comb(inner, k) for k in range(edge.degree + 1))
+            if binary
+            else comb(inner + edge.degree, inner)
+        )
+        own = int(sum(symbols[edge.first : edge.first + edge.degree + 1]))
+        counts[edge.target] = min(counts[edge.target] + own * powers, _COUNT_CEILING)
+    return sum(counts[-network.shape[-1] :])
+
+
+def require_expandable(network: Network) -> None:
+    products = count_products(network, [1] * network.point_count, binary=False)
+    inputs = _count_inputs(network)
+    size = products * inputs * network.shape[-1]
+    if max(products, inputs) > MAX_MONOMIALS or size > MAX_COEFFICIENTS * (20 if network.is_linear else 1):
+        raise too_large(network, f"{about(products)} products of control points by {about(inputs)} of inputs")
+
+
+def _count_inputs(network: Network) -> int:
+    width, start = network.shape[0], 0
+    count = degree = 1
+    for layer, edges in enumerate(np.multiply(network.shape[:-1], network.shape[1:])):
+        highest = max(network.degrees[start : start + edges])
+        start, degree = start + edges, min(degree * highest, MAX_MONOMIALS)
+        count = comb(count - 1 + highest, highest) if layer else 1 + width * highest
+        count = min(count, comb(width + degree, width), _COUNT_CEILING)
+    return count
+
+
+def about(count: int) -> str:
+    return (
+        "over 1e+30"
+        if count >= _COUNT_CEILING
+        else f"about {count:,}"
+        if count < 10**9
+        else f"about {count:.0e}"
+    )
+
+
+def too_large(network: Network, size: str) -> InputError:
+    return InputError(
+        f"A network of shape {network.shape} and degree up to {max(network.degrees)} is too large to expand: "
+        f"{size}. Use fewer features, hidden nodes or bits, or a lower degree after the first layer."
+    )
