@@ -1,5 +1,6 @@
 """Derivatives of an expectation from forward runs alone, so that they work on every backend."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias, get_args
 from weakref import WeakKeyDictionary
 
@@ -37,9 +38,15 @@ _prepared: WeakKeyDictionary[Program, tuple[Program | None, _Shifts]] = WeakKeyD
 
 
 def parameter_shift(
-    program: Program, params: ArrayLike, observable: str, shots: int | None = None, seed: Seed = None
+    program: Program,
+    params: ArrayLike,
+    observable: str,
+    shots: int | None = None,
+    seed: Seed = None,
+    *,
+    columns: Sequence[int] | None = None,
 ) -> Array:
-    """(rows, columns) derivatives, exact unless `shots` is given, and unbiased if it is.
+    """Derivatives by `columns` (default all) for each row: exact without `shots`, and unbiased with them.
 
     Each gate is shifted alone, and the chain rule then sums over the gates that share a column.
     """
@@ -49,8 +56,14 @@ def parameter_shift(
         compiled = None if unshared == circuit else program.backend.compile(unshared, program.noise)
         _prepared[program] = compiled, _gate_shifts(circuit)
     compiled, shifts = _prepared[program]
+    scales = circuit.angle_map[0]
+    if columns is not None:
+        if not set(columns) <= set(range(circuit.columns)):
+            raise InputError(f"The circuit has {circuit.columns} columns, so not all of {list(columns)}.")
+        scales = scales[list(columns)]
+        shifts = _Shifts(*(part[scales.any(axis=0)[shifts.columns]] for part in shifts))
     by_gate = _weighted_sums(compiled or program, circuit.gate_angles(rows), shifts, observable, shots, seed)
-    return by_gate @ circuit.angle_map[0].T
+    return by_gate @ scales.T
 
 
 def shifted_circuit_count(circuit: Circuit) -> int:

@@ -1,0 +1,69 @@
+"""The quantum layer: a circuit, what is measured, and how it is run and differentiated."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Literal, TypeAlias
+
+from qmlbench.backends.gradients import GradientMethod, differentiate
+from qmlbench.backends.program import Noise, Program, Seed
+from qmlbench.backends.registry import get_backend
+from qmlbench.circuits.circuit import Angle, Circuit, Gate
+from qmlbench.records.base import Array
+
+GradientChoice: TypeAlias = GradientMethod | Literal["auto"]
+MAX_QUBITS, MAX_DEPTH = 30, 200
+
+
+def layered_circuit(qubits: int, depth: int, entangle: bool = True) -> Circuit:
+    """RY(inputs), RY(weights), then `depth` times a chain of CNOTs and RY(weights). Each RY has a column."""
+    columns, gates = qubits * (depth + 2), []
+    for first in range(0, columns, qubits):
+        if entangle and first >= 2 * qubits:
+            gates += [Gate("x", (qubit + 1,), controls=(qubit,)) for qubit in range(qubits - 1)]
+        gates += [Gate("ry", (qubit,), Angle.of(first + qubit)) for qubit in range(qubits)]
+    return Circuit(qubits=qubits, gates=tuple(gates), columns=columns)
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuantumLayer:
+    """The mean of Z on all qubits after `layered_circuit`. A row of angles holds inputs, then weights."""
+
+    qubits: int
+    depth: int
+    entangle: bool = True
+    backend: str = "native"
+    gradient: GradientChoice = "auto"
+    shots: int | None = None
+    noise: Noise | None = None
+
+    @property
+    def weight_count(self) -> int:
+        return self.qubits * (self.depth + 1)
+
+    @cached_property
+    def observable(self) -> str:
+        return " ".join(f"Z{qubit}" for qubit in range(self.qubits))
+
+    @property
+    def program(self) -> Program:
+        return _compiled(self.qubits, self.depth, self.entangle, self.backend, self.noise or None)
+
+    @cached_property
+    def method(self) -> GradientMethod:
+        """`auto` is the fastest method without bias. Its two choices give the same numbers and counts."""
+        if self.gradient != "auto":
+            return self.gradient
+        return "adjoint" if self.program.has_adjoint and self.shots is None else "parameter-shift"
+
+    def values(self, angles: Array, seed: Seed = None) -> Array:
+        return self.program.expectation(angles, self.observable, self.shots, seed)
+
+    def derivatives(self, angles: Array, seed: Seed = None) -> tuple[Array, Array]:
+        """(values, Jacobian), with a column for each input and each weight."""
+        return differentiate(self.method, self.program, angles, self.observable, self.shots, seed)
+
+
+# Kept apart from the layer, so that a fitted model can be copied even where an SDK's kernel cannot.
+@lru_cache(maxsize=32)
+def _compiled(qubits: int, depth: int, entangle: bool, backend: str, noise: Noise | None) -> Program:
+    return get_backend(backend).compile(layered_circuit(qubits, depth, entangle), noise)

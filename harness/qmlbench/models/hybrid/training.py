@@ -1,0 +1,79 @@
+"""Adam on minibatches, and the one-against-the-rest scheme for more than two classes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qmlbench.backends.ledger import charge
+from qmlbench.models.hybrid.networks import Network
+from qmlbench.records.base import Array
+
+JUDGED_ROWS = 1000
+MOMENTUM, MEMORY = 0.8, 0.99
+# Far above rounding error, which Adam would otherwise scale up into steps that differ between machines.
+FLOOR = 1e-5
+
+
+def class_targets(labels: Array, classes: int) -> Array:
+    """(networks, rows) of 0 and 1. Two classes need one network, and more need one each."""
+    return labels == np.arange(1 if classes == 2 else 0, classes)[:, None]
+
+
+def probabilities_of(outputs: Array) -> Array:
+    """(rows, classes) from the (networks, rows) outputs."""
+    if len(outputs) == 1:
+        return np.column_stack([1 - outputs[0], outputs[0]])
+    positive = np.maximum(outputs.T, np.finfo(float).tiny)
+    return positive / positive.sum(axis=1, keepdims=True)
+
+
+def some_rows(rows: int, rng: np.random.Generator) -> Array:
+    """All rows, or enough of them to compare losses by, so that a long table adds no circuits."""
+    return np.sort(rng.choice(rows, min(rows, JUDGED_ROWS), replace=False))
+
+
+def descend(
+    network: Network,
+    inputs: Array,
+    targets: Array,
+    *,
+    rates: ArrayLike,
+    penalties: ArrayLike,
+    steps: int,
+    batch_size: int,
+    rng: np.random.Generator,
+) -> Iterator[Array]:
+    """Train a set of networks for each (rate, penalty).
+
+    Yields parameters, (sets, networks, size), at the start and after each step.
+    The rate falls to zero along a half cosine, so that the last step is also the one to keep.
+    """
+    rate, penalty = (np.repeat(each, len(targets))[:, None] for each in np.broadcast_arrays(rates, penalties))
+    decay, target_of_copy = 2 * penalty * network.penalised, np.arange(len(rate))[:, None] % len(targets)
+    rate = rate * network.pace
+    # With a stream of their own for shots and SPSA, all gradient methods see the same start and batches.
+    data_rng, circuit_rng = rng.spawn(2)
+    parameters = network.initial(len(rate), data_rng)
+    share = (targets.sum(axis=1) + 0.5) / (len(inputs) + 1)
+    parameters[:, -1:] = np.log(share / (1 - share))[target_of_copy]
+    mean, square = np.zeros((2, *parameters.shape))
+    batches = _batches(len(inputs), batch_size, data_rng)
+    yield parameters.reshape(-1, len(targets), network.size)
+    for step in range(1, steps + 1):
+        charge()
+        rows = next(batches)
+        result = network.backward(parameters, inputs[rows], targets[target_of_copy, rows], circuit_rng)
+        gradient = result.gradient + decay * parameters
+        mean += (1 - MOMENTUM) * (gradient - mean)
+        square += (1 - MEMORY) * (gradient * gradient - square)
+        fade = (1 + np.cos(np.pi * (step - 1) / steps)) / 2 / (1 - MOMENTUM**step)
+        parameters = parameters - fade * rate * mean / (np.sqrt(square / (1 - MEMORY**step)) + FLOOR)
+        yield parameters.reshape(-1, len(targets), network.size)
+
+
+def _batches(rows: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
+    """Batches of one size, reshuffled whenever too few rows remain."""
+    size = min(size, rows)
+    while True:
+        yield from rng.permutation(rows)[: rows // size * size].reshape(-1, size)

@@ -1,0 +1,107 @@
+"""The keys of a gradient suite. Training runs on its datasets, and each other stage if its table is given."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from qmlbench.backends.gradients import GRADIENT_METHODS, GradientMethod
+from qmlbench.models.hybrid.layer import MAX_DEPTH, MAX_QUBITS, GradientChoice
+from qmlbench.records.base import Strict
+from qmlbench.tasks.suite import Budget, Suite, VerdictRule
+
+Qubits = Annotated[int, Field(ge=1, le=MAX_QUBITS)]
+Depth = Annotated[int, Field(ge=0, le=MAX_DEPTH)]
+Rows = Annotated[int, Field(ge=1, le=100_000)]
+Span = tuple[PositiveFloat, PositiveFloat]  # `budget.candidates` values are spread over it, on a log scale
+
+
+class GradientBudget(Budget):
+    candidates: int = Field(default=4, ge=1, le=1000)  # few, because they share the circuits
+    circuits: PositiveInt = 250_000
+
+
+class Training(Strict):
+    qubits: Qubits = 3
+    depth: Depth = 2
+    gradient: GradientChoice = "auto"
+    batch_size: PositiveInt = 16
+    learning_rates: Span = (0.03, 0.3)
+    penalty: float = Field(default=0.002, ge=0)
+    mlp_steps: PositiveInt = 250
+    mlp_batch_size: PositiveInt = 64
+    mlp_learning_rate: PositiveFloat = 0.3
+    mlp_penalties: Span = (1e-5, 1e-2)
+    logistic_c: Span = (0.1, 100.0)
+    max_features: PositiveInt = 64
+    stored_repeats: NonNegativeInt = 1
+
+
+class Descent(Strict):
+    dataset: str | None = None  # the first one, unless named
+    methods: tuple[GradientMethod, ...] = GRADIENT_METHODS
+    repeats: PositiveInt = 3
+
+
+class Cost(Strict):
+    methods: tuple[GradientMethod, ...] = GRADIENT_METHODS
+    backends: tuple[str, ...] = ()  # the suite's, unless named
+    qubits: tuple[Qubits, ...] = (2, 4, 8, 12)
+    depths: tuple[Depth, ...] = (1, 3)
+    rows: Rows = 1
+    circuit_budgets: dict[str, PositiveInt] = {}  # by backend: a limit on slow ones that no clock decides
+
+
+class ShotSweep(Strict):
+    methods: tuple[GradientMethod, ...] = ("parameter-shift", "central-difference", "spsa")
+    counts: tuple[PositiveInt, ...] = (10, 100, 1000, 10_000, 100_000)
+    qubits: Qubits = 4
+    depth: Depth = 2
+    rows: Rows = 64
+
+
+class Plateau(Strict):
+    qubits: tuple[Qubits, ...] = (2, 4, 6, 8, 10, 12)
+    depths: tuple[Depth, ...] = (1, 12)
+    samples: int = Field(default=200, ge=2, le=100_000)
+
+
+class Replica(Strict):
+    """Plain descent on a few rows, from `default_rng(seed).normal(0, spread)` with the head's scale set."""
+
+    features: tuple[tuple[float, ...], ...] = Field(min_length=1)
+    labels: tuple[bool, ...]
+    qubits: Qubits = 2
+    depth: Depth = 1
+    spread: PositiveFloat = 0.2
+    head_scale: float = 0.8
+    learning_rate: PositiveFloat = 0.4
+    steps: PositiveInt = 8
+
+    @model_validator(mode="after")
+    def _is_a_table(self) -> Self:
+        widths = {len(row) for row in self.features}
+        if len(widths) > 1 or 0 in widths or len(self.labels) != len(self.features):
+            raise ValueError("features must be rows of one length, with a label for each.")
+        return self
+
+
+class GradientSuite(Suite):
+    budget: GradientBudget = GradientBudget()
+    training: Training = Training()
+    descent: Descent | None = None
+    cost: Cost | None = None
+    shot_sweep: ShotSweep | None = None
+    plateau: Plateau | None = None
+    replica: Replica | None = None
+    max_noisy_qubits: Qubits = 6  # depolarising noise squares the size of the state
+    verdicts: tuple[VerdictRule, ...] = (
+        VerdictRule(
+            stage="train",
+            metric="accuracy",
+            higher_is_better=True,
+            validation="validation_brier",
+            validation_higher_is_better=False,
+            design="resampled",
+            margin=0.02,
+        ),
+    )
