@@ -100,3 +100,8 @@ def test_size_limits(limit, value, read, monkeypatch):
     monkeypatch.setattr(grid, limit, value)
     with pytest.raises(InputError, match=f"limits? .* {value}"):
         read("x,kind\n1,a\n2,b\n4,a\n")
+
+
+def test_an_unlabelled_row_without_values_is_not_imputed_into_a_sample(read):
+    with pytest.raises(InputError, match="line 2: no feature has a value"):
+        read("x,y\n-,-\n0.5,1\n0.25,3\n", label=None)

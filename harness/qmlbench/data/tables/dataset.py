@@ -38,6 +38,8 @@ def table_dataset(
     label_column = None if label is None else grid.find(str(label))
     labels = None if label_column is None else read_label(grid, label_column, label_kind)
     features, left_out = _choose_features(grid, label_column, ignore, keep)
+    if labels is None and len(features) > 1:
+        _refuse_valueless_rows(grid, features)
     return Dataset(
         name=name,
         features=_matrix(grid, features),
@@ -97,6 +99,14 @@ def _refuse_summary_row(grid: Grid) -> None:
         if is_word and follows_blanks and grid.rows > 2 and pc.equal(cells, last).true_count == 1:
             problem = f"{last!r} seems to start a summary of the rows above. Remove that row."
             raise grid.fault(grid.rows - 1, column, problem)
+
+
+def _refuse_valueless_rows(grid: Grid, features: Sequence[Feature]) -> None:
+    """With no label to miss, a row of dashes or remarks would be imputed into a sample."""
+    valueless = np.logical_and.reduce([feature.empty for feature in features])
+    if valueless.any():
+        place = grid.place(int(valueless.argmax()))
+        raise InputError(f"{grid.origin}, {place}: no feature has a value. Fill some in, or remove the row.")
 
 
 def _notes(

@@ -1,0 +1,1 @@
+"""Whether the numbers moved between runs: comparison, baselines and trends."""
