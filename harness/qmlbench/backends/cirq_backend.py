@@ -5,6 +5,8 @@ and moment building which take half the time of `Simulator.simulate_sweep` on a 
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from types import FunctionType
 from typing import Any
 
 import cirq
@@ -54,21 +56,20 @@ class CirqProgram(Program):
         super().__init__(backend, circuit, noise)
         self.register = cirq.LineQubit.range(circuit.qubits)
         self.mixed = noise.depolarizing > 0
+        # A global phase does nothing to a density matrix, and Cirq fails on it when qubits are kept apart.
+        self._kept = replace(circuit, gates=tuple(g for g in circuit.gates if g.qubits or not self.mixed))
         # `with_noise` would hit idle qubits too, so each gate carries its own channels.
         channel = cirq.depolarize(noise.depolarizing)
-        self._steps = [
-            (
-                gate,
-                None if gate.is_parametric else self._operation(gate, gate.angle.offset if gate.angle else 0),
-                channel.on_each(self._wires(gate.qubits)) if self.mixed else [],
-            )
-            for gate in circuit.gates
-        ]
+        self._steps: list[Any] = []  # operations, and functions from an angle to one
+        for gate in self._kept.gates:
+            make = self._maker(gate)
+            self._steps.append(make if gate.is_parametric else make(gate.angle.offset if gate.angle else 0))
+            self._steps += channel.on_each(self._wires(gate.qubits)) if self.mixed else []
 
     def _states(self, rows: Array) -> Array:
         states = np.empty((len(rows), 1 << self.circuit.qubits), dtype=np.complex128)
         for index, tensor in enumerate(self._simulate(rows)):
-            states[index] = tensor.reshape(-1)
+            states[index].reshape(tensor.shape)[...] = tensor
         return states
 
     def _probabilities(self, rows: Array, qubits: tuple[int, ...]) -> Array:
@@ -103,12 +104,10 @@ class CirqProgram(Program):
 
     def _simulate(self, rows: Array) -> Iterator[Array]:
         """Each row's final state or density matrix, with an axis for each qubit."""
-        for row in self.circuit.gate_angles(rows).tolist():
+        for row in self._kept.gate_angles(rows).tolist():
             state, angles = self._blank_state(), iter(row)
-            for gate, fixed, channels in self._steps:
-                cirq.act_on(fixed or self._operation(gate, next(angles)), state)
-                for channel in channels:
-                    cirq.act_on(channel, state)
+            for step in self._steps:
+                cirq.act_on(step(next(angles)) if isinstance(step, FunctionType) else step, state)
             yield state.create_merged_state().target_tensor
 
     def _blank_state(self) -> Any:
@@ -119,12 +118,13 @@ class CirqProgram(Program):
         parts[None] = kind(qubits=[], dtype=np.complex128)
         return cirq.SimulationProductState(parts, self.register, split_untangled_states=True)
 
-    def _operation(self, gate: Gate, angle: float) -> Any:
-        if gate.unitary is not None:
-            action = _DenseGate(gate.unitary.matrix, unitary_check=False)
-        else:
-            action = _FIXED.get(gate.name) or _BY_ANGLE[gate.name](angle)
-        return action.on(*self._wires(gate.targets)).controlled_by(*self._wires(gate.controls))
+    def _maker(self, gate: Gate) -> Callable[[float], Any]:
+        targets, controls = self._wires(gate.targets), self._wires(gate.controls)
+        dense = _DenseGate(gate.unitary.matrix, unitary_check=False) if gate.unitary else None
+        action = _BY_ANGLE.get(gate.name, lambda _: _FIXED.get(gate.name, dense))
+        if controls:
+            return lambda angle: action(angle).on(*targets).controlled_by(*controls)
+        return lambda angle: action(angle).on(*targets)
 
     def _wires(self, qubits: tuple[int, ...]) -> list[Any]:
         return [self.register[qubit] for qubit in qubits]

@@ -106,7 +106,7 @@ class CudaqProgram(Program):
             return [np.array(cudaq.get_state(self.kernel, row)) for row in angles.tolist()]
 
         step = max(1, 1 << 18 >> self.circuit.qubits * (1 + self.mixed))
-        return self._launch("state", get_states, rows, step=min(step, _BROADCAST_ROWS))
+        return self._launch("state", get_states, rows, step=step)
 
     def _launch(
         self,
@@ -114,10 +114,11 @@ class CudaqProgram(Program):
         run: Callable[[Any, Array], list[Any]],
         rows: Array,
         *,
-        step: int = _BROADCAST_ROWS,
+        step: int | None = None,
         warm_up: Callable[[Any, Array], object] | None = None,
     ) -> Iterator[Any]:
         """Each row's result. CUDA-Q compiles on the first launch of each kind: that is off the clock."""
+        step = min(step or _BROADCAST_ROWS, _BROADCAST_ROWS)
         for start in range(0, len(rows), step):
             angles = self.circuit.gate_angles(rows[start : start + step])
             with running_on(self.target, self._noise_model) as cudaq:

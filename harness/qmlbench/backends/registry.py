@@ -5,7 +5,7 @@ from importlib.metadata import entry_points
 from pkgutil import resolve_name
 
 from qmlbench.backends.program import Backend
-from qmlbench.errors import unknown_name
+from qmlbench.errors import UnavailableError, unknown_name
 
 ENTRY_POINT_GROUP = "qmlbench.backends"
 # name: (class, arguments)
@@ -38,4 +38,10 @@ def get_backend(name: str = "native") -> Backend:
     if name not in table:
         raise unknown_name("backend", name, table)
     path, arguments = table[name]
-    return resolve_name(path)(*arguments)
+    try:
+        create = resolve_name(path)
+    except ImportError as error:
+        if name in _BUILT_IN:  # a fault of ours must never pass as a skip
+            raise
+        raise UnavailableError(f"Backend {name!r} cannot be imported: {error}") from error
+    return create(*arguments)

@@ -244,5 +244,6 @@ class _Reader:
 def _require_arity(name: str, wanted: tuple[int, int], angles: list[Angle], qubits: list[int]) -> None:
     if wanted != (len(angles), len(qubits)):
         raise InputError(
-            f"Gate {name!r} takes {wanted[0]} angles and {wanted[1]} qubits, not {len(angles)} and {len(qubits)}."
+            f"Gate {name!r} takes {wanted[0]} angles and {wanted[1]} qubits, "
+            f"not {len(angles)} and {len(qubits)}."
         )
