@@ -1,0 +1,47 @@
+"""Kernel ridge regression for a series of lambda: solve (K + lambda I) w = y."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import lapack
+
+from qmlbench.backends.ledger import charge
+from qmlbench.records.base import Array
+
+_SHARING_PAYS_FROM = 200  # rows
+
+
+def ridge_path(gram: Array, targets: Array, lambdas: Sequence[float]) -> Array:
+    """Weights (outputs, lambdas, rows) for targets (rows, outputs).
+
+    An n-qubit kernel has rank 4^n at most, and a smooth one little more in effect. One thin factor K = F F'
+    then serves every lambda, by the Woodbury identity.
+    """
+    factor = _thin_factor(gram) if len(gram) >= _SHARING_PAYS_FROM else None
+    if factor is None:
+        solutions = [_solve(gram, value, targets) for value in lambdas]
+    else:
+        core, projected = factor.T @ factor, factor.T @ targets
+        solutions = [(targets - factor @ _solve(core, value, projected)) / value for value in lambdas]
+    return np.ascontiguousarray(np.transpose(solutions, (2, 0, 1)))
+
+
+def _thin_factor(gram: Array) -> Array | None:
+    """By pivoted Cholesky. None unless it is both thin and exact but for rounding."""
+    size = gram.diagonal().max()
+    packed, pivots, rank, _ = lapack.dpstrf(gram.T, tol=4e-15 * size, lower=True)
+    if not 0 < rank < 0.7 * len(gram):
+        return None
+    factor = np.tril(packed[:, :rank])[np.argsort(pivots)]
+    missing = gram.diagonal() - np.einsum("ij,ij->i", factor, factor)
+    return factor if np.abs(missing).max() < 1e-13 * size else None
+
+
+def _solve(matrix: Array, shift: float, right: Array) -> Array:
+    charge()
+    shifted = matrix.copy()
+    shifted.ravel()[:: len(matrix) + 1] += shift
+    _, solution, failed = lapack.dposv(shifted.T, right, lower=True, overwrite_a=True)
+    if failed:
+        raise ArithmeticError(f"lambda = {shift:g} is smaller than the rounding error of the Gram matrix.")
+    return solution

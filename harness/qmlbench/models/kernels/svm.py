@@ -1,0 +1,170 @@
+"""The dual of the soft-margin SVM on a given Gram matrix, solved to the optimum for a rising series of C.
+
+With w = alpha y, it maximises y.w - w.K.w / 2 where sum(w) = 0 and each y w lies in [0, C]. Steps on pairs
+(SMO, with second-order selection) find which weights are free, and Newton steps on those finish the job.
+SMO alone crawls on the nearly singular matrices that small circuits give, and stopped early, as is usual,
+its result changes with the last bit of a Gram entry, which a drift check would report.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qmlbench.backends.jit import jit
+from qmlbench.backends.ledger import charge
+from qmlbench.records.base import Array
+
+_MAX_ROUNDS = 10_000
+_VECTORISE = {"reassoc", "contract"}
+
+
+def svm_path(gram: Array, signs: Array, costs: Sequence[float]) -> tuple[Array, Array]:
+    """Weights (costs, rows) and intercepts (costs,) for labels of -1 and 1. Each C starts from the last."""
+    gram, diagonal = np.ascontiguousarray(gram, dtype=np.float64), gram.diagonal().astype(np.float64)
+    weights, intercepts = np.zeros((len(costs), len(gram))), np.zeros(len(costs))
+    size, below, above = float(diagonal.max()), np.minimum(signs, 0.0), np.maximum(signs, 0.0)
+    current, last_cost = np.zeros(len(gram)), 1.0
+    for index in sorted(range(len(costs)), key=costs.__getitem__):
+        charge()
+        cost = costs[index]
+        current *= cost / last_cost
+        slopes = signs - gram @ current
+        intercept = _solve(gram, diagonal, below * cost, above * cost, current, slopes, cost, size)
+        if intercept != intercept:
+            raise ArithmeticError(f"The SVM did not converge at C = {cost:g}.")
+        weights[index], intercepts[index], last_cost = current, intercept, cost
+    return weights, intercepts
+
+
+@jit(fastmath=_VECTORISE)
+def _solve(
+    gram: Array, diagonal: Array, low: Array, high: Array, w: Array, slopes: Array, cost: float, size: float
+) -> float:
+    """Updates `w` and its `slopes`, y - K w, in place. Returns the intercept, or NaN on failure."""
+    rows = len(w)
+    tolerance = 1e-14 * max(100.0, cost * size)  # rounding in the slopes grows with the weights
+    slack = 1e-12 * cost  # a weight this near its bound is on it
+    free = np.empty(rows, np.int64)
+    for _ in range(_MAX_ROUNDS):
+        count = 0
+        for k in range(rows):
+            free[count] = k
+            count += low[k] + slack < w[k] < high[k] - slack
+        # Each kind of step gets about as much time as the other, so the one that suits the matrix wins.
+        for _ in range(10 + count * count * count // (40 * rows) + count // 2):
+            up, highest, lowest = 0, -1e300, 1e300
+            for k in range(rows):
+                rising = slopes[k] if w[k] < high[k] - slack else -1e300
+                falling = slopes[k] if w[k] > low[k] + slack else 1e300
+                lowest = falling if falling < lowest else lowest
+                if rising > highest:
+                    up, highest = k, rising
+            if highest - lowest < tolerance:
+                return (highest + lowest) / 2
+            down, gain, curvature = 0, 0.0, 1.0
+            for k in range(rows):
+                gap = max(highest - slopes[k], 0.0) if w[k] > low[k] + slack else 0.0
+                bend = max(diagonal[up] + diagonal[k] - 2 * gram[up, k], 1e-12 * size)
+                if gap * gap * curvature > gain * bend:
+                    down, gain, curvature = k, gap * gap, bend
+            step = min((highest - slopes[down]) / curvature, min(high[up] - w[up], w[down] - low[down]))
+            w[up] += step
+            w[down] -= step
+            for k in range(rows):
+                slopes[k] -= step * (gram[up, k] - gram[down, k])
+        before, count = count, 0
+        for k in range(rows):
+            free[count] = k
+            count += low[k] + slack < w[k] < high[k] - slack
+        if 1 < count <= before + before // 4 + 10:
+            _newton(gram, low, high, w, slopes, free, count, 1e-11 * size)
+    return np.nan
+
+
+@jit(fastmath=_VECTORISE)
+def _newton(
+    gram: Array, low: Array, high: Array, w: Array, slopes: Array, free: Array, count: int, damping: float
+) -> None:
+    """Move the free weights to their optimum. One that meets its bound on the way stays there."""
+    factor = np.empty((count, count))
+    while not _factorise(gram, free, damping, factor):
+        damping *= 100  # single precision leaves a matrix slightly indefinite
+    work = np.empty((5, count))
+    pull, live, start, direction, spread = work[0], work[1], work[2], work[3], work[4]
+    for i in range(count):
+        pull[i], live[i], start[i] = slopes[free[i]] - slopes[free[0]], 1.0, w[free[i]]
+    for remaining in range(count, 1, -1):
+        _substitute(factor, pull, live, direction, spread)
+        moved, total, excess = 0.0, 0.0, 0.0
+        for i in range(count):
+            moved += direction[i]
+            total += spread[i]
+        for i in range(count):  # the multiplier keeps sum(w) at zero, and `excess` mends its rounding
+            direction[i] -= moved / total * spread[i]
+            excess += direction[i] / remaining
+        step, blocked = 1.0, -1
+        for i in range(count):
+            direction[i] -= excess * live[i]
+            room = (high[free[i]] if direction[i] > 0 else low[free[i]]) - w[free[i]]
+            if abs(room) < step * abs(direction[i]):
+                step, blocked = abs(room / direction[i]), i
+        for i in range(count):
+            w[free[i]] += step * direction[i]
+            pull[i] = (1 - step) * (pull[i] - moved / total) + step * damping * direction[i]
+        if blocked < 0:
+            break
+        live[blocked] = 0.0
+        _remove(factor, blocked)
+    for i in range(count):
+        row, change = gram[free[i]], w[free[i]] - start[i]
+        for k in range(len(w)):
+            slopes[k] -= change * row[k]
+
+
+@jit(fastmath=_VECTORISE)
+def _factorise(gram: Array, free: Array, damping: float, factor: Array) -> bool:
+    """The lower Cholesky factor of the free block plus `damping` on its diagonal, if there is one."""
+    for i in range(len(factor)):
+        for j in range(i + 1):
+            rest = gram[free[i], free[j]]
+            for k in range(j):
+                rest -= factor[i, k] * factor[j, k]
+            if j < i:
+                factor[i, j] = rest / factor[j, j]
+            elif rest < -damping / 2:
+                return False
+            else:
+                factor[i, i] = np.sqrt(rest + damping)
+    return True
+
+
+@jit(fastmath=_VECTORISE)
+def _substitute(factor: Array, pull: Array, live: Array, direction: Array, spread: Array) -> None:
+    """Solve the factorised system for `pull * live` into `direction`, and for `live` into `spread`."""
+    for i in range(len(factor)):
+        first, second = pull[i] * live[i], live[i]
+        for k in range(i):
+            first -= factor[i, k] * direction[k]
+            second -= factor[i, k] * spread[k]
+        direction[i], spread[i] = first / factor[i, i], second / factor[i, i]
+    for i in range(len(factor) - 1, -1, -1):
+        first, second = direction[i] / factor[i, i], spread[i] / factor[i, i]
+        direction[i], spread[i] = first, second
+        for k in range(i):
+            direction[k] -= first * factor[i, k]
+            spread[k] -= second * factor[i, k]
+
+
+@jit(fastmath=_VECTORISE)
+def _remove(factor: Array, gone: int) -> None:
+    """Rotate one variable's column into the later ones, and leave it as a row of the identity."""
+    for j in range(gone + 1, len(factor)):
+        length = np.sqrt(factor[j, j] * factor[j, j] + factor[j, gone] * factor[j, gone])
+        cosine, sine = factor[j, j] / length, factor[j, gone] / length
+        for i in range(j, len(factor)):
+            kept, lost = factor[i, j], factor[i, gone]
+            factor[i, j], factor[i, gone] = cosine * kept + sine * lost, cosine * lost - sine * kept
+        factor[j, gone] = 0.0
+    for k in range(gone):
+        factor[gone, k] = 0.0
+    factor[gone, gone] = 1.0

@@ -1,0 +1,128 @@
+"""The keys of a kernel suite."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from qmlbench.circuits.feature_maps import NAMED_MAPS
+from qmlbench.data.preparation import Scaling
+from qmlbench.errors import unknown_name
+from qmlbench.records.base import Strict
+from qmlbench.records.trial import Role
+from qmlbench.tasks.suite import Budget, Suite, VerdictRule
+
+Grid: TypeAlias = Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
+LearnerName: TypeAlias = Literal["krr", "svm"]
+CLASSICAL = ("rbf", "linear", "polynomial")
+KNOWN_METHODS: dict[str, dict[str, str]] = {
+    **{name: {"kernel": "fidelity", "feature_map": name} for name in NAMED_MAPS},
+    "projected": {"kernel": "projected", "feature_map": "zz"},
+    **{name: {"kernel": name} for name in CLASSICAL},
+}
+
+
+class MethodSpec(Strict):
+    """A kernel. A known name, alone or as a bare string, says all the rest."""
+
+    name: str = Field(min_length=1)
+    kernel: Literal["fidelity", "projected", "rbf", "linear", "polynomial"] = "fidelity"
+    feature_map: str | None = None  # a name, MODULE:NAME of a Cirq circuit, or OpenQASM text
+    reps: int | None = Field(default=None, ge=1, le=1000)
+    file: str | None = None  # OpenQASM, read into `feature_map` at once so that a run does not depend on it
+    circuit_sha256: str | None = None  # of a MODULE:NAME circuit; filled in when a run is planned
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, values: Any) -> Any:
+        values = {"name": values} if isinstance(values, str) else values
+        if not isinstance(values, dict):
+            return values
+        if isinstance(path := values.get("file"), str):
+            if values.get("feature_map"):
+                raise ValueError("give `file` or `feature_map`, not both.")
+            return values | {"file": None, "feature_map": _read_qasm(path)}
+        if values.keys() <= {"name", "reps"} and isinstance(name := values.get("name"), str):
+            if name not in KNOWN_METHODS:
+                raise unknown_name("method", name, KNOWN_METHODS)
+            return values | KNOWN_METHODS[name]
+        return values
+
+    @model_validator(mode="after")
+    def _has_a_map_if_quantum(self) -> Self:
+        if self.kernel in CLASSICAL and (self.feature_map or self.reps):
+            raise ValueError(f"the {self.kernel} kernel is classical, and takes no feature map or reps.")
+        if self.kernel not in CLASSICAL and not self.feature_map:
+            raise ValueError(f"method {self.name!r} needs a `feature_map` or a `file`.")
+        return self
+
+    @property
+    def role(self) -> Role:
+        if self.kernel in CLASSICAL:
+            return "classical"
+        return "control" if self.feature_map == "separable" else "quantum"
+
+    @property
+    def is_imported(self) -> bool:
+        return self.feature_map is not None and ":" in self.feature_map and ";" not in self.feature_map
+
+
+class CheckSpec(Strict):
+    """Which Gram entries other backends recompute, by compute-uncompute."""
+
+    backends: tuple[str, ...] = ()
+    datasets: PositiveInt = 1  # the first so many
+    repeats: PositiveInt = 1
+    # A block of test rows by training rows, for ridge regression at bandwidth 1 and lambda 0.1;
+    # or "all", every row by every training row, for the tuned model.
+    entries: tuple[PositiveInt, PositiveInt] | Literal["all"] = (4, 8)
+
+
+class KernelBudget(Budget):
+    candidates: PositiveInt = 30
+
+
+class KernelSuite(Suite):
+    budget: KernelBudget = KernelBudget()
+    methods: tuple[MethodSpec, ...] = Field(default=tuple(KNOWN_METHODS), validate_default=True)  # type: ignore[arg-type]
+    learners: tuple[LearnerName, ...] = Field(default=("krr", "svm"), min_length=1)
+    qubits: PositiveInt = 6  # wider data is reduced to this many features, for every method
+    scaling: Scaling = (-1.0, 1.0)
+    unscaled: tuple[str, ...] = ()  # datasets whose values are angles already
+    bandwidths: Grid | None = None  # these three default to grids that use up `budget.candidates`
+    lambdas: Grid | None = None
+    costs: Grid | None = None
+    krr_intercept: bool = True
+    fidelity: Literal["overlap", "compute-uncompute"] = "overlap"
+    tuning_rows: int = Field(default=800, ge=10)  # more training rows than this join only the final fit
+    diagnostic_rows: int = Field(default=100, ge=10)
+    stored_repeats: NonNegativeInt = 1  # the first so many keep their model and Gram matrix
+    stored_rows: int = Field(default=500, ge=10)  # of a stored Gram matrix
+    check: CheckSpec = CheckSpec()
+    verdicts: tuple[VerdictRule, ...] = (
+        VerdictRule(
+            stage="score",
+            metric="accuracy",
+            higher_is_better=True,
+            validation="validation_brier",
+            validation_higher_is_better=False,
+            design="resampled",
+            margin=0.02,
+        ),
+    )
+
+    @model_validator(mode="after")
+    def _scaling_is_a_range(self) -> Self:
+        if isinstance(self.scaling, tuple) and self.scaling[0] >= self.scaling[1]:
+            raise ValueError(f"scaling must run from low to high, not {list(self.scaling)}.")
+        return self
+
+
+def _read_qasm(path: str) -> str:
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise ValueError(f"cannot read the feature map {path!r}: {error}") from error
+    if ";" not in text:
+        raise ValueError(f"{path!r} holds no OpenQASM statement.")
+    return text
