@@ -52,7 +52,6 @@ class QpuSampler(_Cloud, EmbeddingSampler):
         name: []
         for name in ("num_reads", "chain_strength", "embedding_timeout", "annealing_time", "anneal_schedule")
     }
-    properties = {"hardware": "QPU"}
 
     @cached_property
     def _working_graph(self) -> Any:
@@ -81,7 +80,7 @@ class HybridSampler(_Cloud, dimod.Sampler):
 
     service = "LeapHybridSampler"
     parameters: dict[str, list[str]] = {"time_limit": []}
-    properties = {"hardware": "hybrid of QPU and classical"}
+    properties: dict[str, Any] = {}
 
     def sample(self, bqm: dimod.BinaryQuadraticModel, **options: Any) -> dimod.SampleSet:
         with self._connected() as solver:

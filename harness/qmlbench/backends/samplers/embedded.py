@@ -102,7 +102,6 @@ class EmulatedSampler(EmbeddingSampler):
     """
 
     parameters = AnnealingSampler.parameters | {"chain_strength": [], "embedding_timeout": [], "topology": []}
-    properties = {"hardware": "classical emulation"}
 
     def _graph(self, variables: int, options: dict[str, Any]) -> Any:
         topology = options.pop("topology", "pegasus")

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import dimod
 
 ENTRY_POINT_GROUP = "qmlbench.samplers"
-QUANTUM_SAMPLERS = ("dwave", "dwave-hybrid")  # all others of ours are classical
+QUANTUM_SAMPLERS = {"dwave": "QPU", "dwave-hybrid": "hybrid of QPU and classical"}
 _BUILT_IN = {
     "native": "qmlbench.backends.samplers.native:AnnealingSampler",
     "neal": "neal:SimulatedAnnealingSampler",
@@ -33,8 +33,15 @@ def sampler_names() -> list[str]:
     return list(_table())
 
 
+def hardware_of(name: str) -> str:
+    """What really does the sampling."""
+    if name == "dwave-emulated":
+        return "classical emulation"
+    return QUANTUM_SAMPLERS.get(name, "classical" if name in _BUILT_IN else "not stated")
+
+
 def get_sampler(name: str = "native") -> "dimod.Sampler":
-    """A new sampler, made without the network. Raises `UnavailableError`, with the remedy, if it cannot run."""
+    """A new sampler, made offline. Raises `UnavailableError`, with the remedy, if it cannot run."""
     table = _BUILT_IN if name in _BUILT_IN else _table()
     if name not in table:
         raise unknown_name("sampler", name, table)

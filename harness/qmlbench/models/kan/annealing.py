@@ -1,8 +1,7 @@
 """Training by sampling the QUBO."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
@@ -30,16 +29,12 @@ class Candidates:
         return int(self.losses.argmin())
 
 
-@dataclass(frozen=True, kw_only=True)
 class Annealer:
-    qubo: Qubo
-    sampler: dimod.Sampler
-    polished: bool
-    options: Mapping[str, Any] = field(default_factory=dict)
-
-    @cached_property
-    def _bqm(self) -> dimod.BinaryQuadraticModel:
-        return self.qubo.to_bqm()
+    def __init__(
+        self, qubo: Qubo, sampler: dimod.Sampler, *, polished: bool, options: Mapping[str, Any]
+    ) -> None:
+        self.qubo, self.sampler, self.polished, self.options = qubo, sampler, polished, options
+        self._bqm = qubo.to_bqm()
 
     def draw(self, reads: int, sweeps: int, rng: np.random.Generator) -> Candidates:
         reduction, objective = self.qubo.reduction, self.qubo.objective

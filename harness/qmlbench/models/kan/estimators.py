@@ -176,7 +176,7 @@ class _AnnealedKAN(BaseEstimator):
         with closing(sampler) if named else nullcontext():
             for network in range(self.moments_.targets // self.network_.shape[-1]):
                 qubo, options = self._qubo(network, means), self.sampler_options or {}
-                annealer = Annealer(qubo=qubo, sampler=sampler, polished=self.polish, options=options)
+                annealer = Annealer(qubo, sampler, polished=self.polish, options=options)
                 found.append(annealer.draw(self.num_reads, self.num_sweeps, rng))
         self.points_ = np.array([each.points[each.best] for each in found])
         self.loss_ = float(np.mean([each.losses[each.best] for each in found]))

@@ -1,0 +1,1 @@
+"""Time to loss of annealed KANs against gradient descent."""
