@@ -1,0 +1,1 @@
+"""QC-PCA and its rivals."""

@@ -1,0 +1,133 @@
+"""The Schrödinger potential of Horn and Gottlieb, its width, and centres chosen from it.
+
+With e_i = |x - x_i|^2 / (2 delta^2), the wave function is psi(x) = sum_i exp(-e_i) and the potential,
+up to a constant, is V(x) = sum_i e_i exp(-e_i) / psi(x).
+"""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
+from threadpoolctl import threadpool_limits
+
+from qmlbench.backends.threads import in_parallel
+from qmlbench.records.base import Array
+
+_TILE = 256  # two tiles of 256 x 256 doubles stay in the second-level cache
+_FAINTEST = -300.0  # exp takes a slow path on its way to zero
+_WIDTH_SAMPLE = 1000
+_COMPANY = 4.0
+_TIE = 1e-9
+
+
+def some_rows(rows: int, most: int) -> Array:
+    """Every index, or a fixed random choice of `most`, in order."""
+    if rows <= most:
+        return np.arange(rows)
+    return np.sort(np.random.RandomState(0).permutation(rows)[:most])  # a stream that NumPy never changes
+
+
+def neighbour_distance(rows: Array, share: float) -> float:
+    """The mean distance from a row to the nearest `share` of the others, leaving out its duplicates."""
+    sample = rows[some_rows(len(rows), _WIDTH_SAMPLE)]
+    distances = cdist(sample, sample)
+    distances[distances <= _TIE * distances.max()] = np.inf
+    count = min(len(sample), max(1, round(share * (len(sample) - 1))))
+    nearest = np.partition(distances, count - 1, axis=1)[:, :count]
+    nearest = nearest[np.isfinite(nearest)]
+    return float(nearest.mean()) if nearest.size else 1.0
+
+
+def default_delta(rows: Array, clusters: int) -> float:
+    """The width at which a typical row within one cluster's share of the data has weight 1 / e."""
+    return neighbour_distance(rows, 1 / clusters) / np.sqrt(2)
+
+
+def potential_at_rows(rows: Array, delta: float) -> tuple[Array, Array]:
+    """(V, psi) at each row. It works tile by tile, and each tile serves both its rows and its columns."""
+    scaled = (rows - np.median(rows, axis=0)) / delta
+    left, right = _exponent_factor(scaled, -1), _exponent_factor(scaled, -2)
+    starts = range(0, len(rows), _TILE)
+    totals: dict[int, Array] = {}
+
+    def add_strips(first: int, last: int) -> None:
+        sums = totals[first] = np.zeros((2, len(rows)))
+        for turn in range(first, last):
+            # Taking strips from alternate ends gives each thread a like share of the triangle.
+            _add_strip(left, right, starts[-1 - turn // 2 if turn % 2 else turn // 2], sums)
+
+    threaded = len(starts) > 16
+    with threadpool_limits(1) if threaded else nullcontext():
+        in_parallel(add_strips, len(starts), worthwhile=threaded)
+    psi, weighted = np.sum([totals[first] for first in sorted(totals)], axis=0)
+    return -weighted / psi, psi
+
+
+def potential_at(points: Array, rows: Array, delta: float) -> Array:
+    """V at any points, however far from the rows. It holds a points x rows matrix."""
+    exponents = cdist(points, rows, "sqeuclidean") / (2 * delta**2)
+    return (softmax(-exponents, axis=1) * exponents).sum(axis=1)
+
+
+def slope_of_potential(rows: Array) -> Callable[[Array], Array]:
+    """The gradient of V as a function of points among the rows, both in units of delta."""
+    right = _exponent_factor(rows, -2)
+    moments = right[:, [*range(rows.shape[1]), -1]]
+
+    def slope(points: Array) -> Array:
+        exponents = np.maximum(_exponent_factor(points, -1) @ right.T, _FAINTEST)
+        weights = np.exp(exponents)
+        exponents *= weights
+        plain, tilted = weights @ moments, exponents @ moments
+        psi = plain[:, -1:]
+        return points - ((1 - tilted[:, -1:] / psi) * plain[:, :-1] + tilted[:, :-1]) / psi
+
+    return slope
+
+
+def lowest_rows(potential: Array, count: int) -> Array:
+    """The literal rule: the rows of lowest potential, wherever they lie."""
+    return np.argsort((potential / _TIE).round(), kind="stable")[:count]
+
+
+def separated_rows(rows: Array, potential: Array, psi: Array, delta: float, count: int) -> Array:
+    """The rows of lowest potential that are 2 delta apart and not isolated.
+
+    A row with no neighbours sits in a well of its own at V = 0, the lowest there is, so a row must have
+    some company: a few neighbours' worth of psi, or a quarter of the median row's if that is less.
+    Where no row is far enough, the farthest one serves.
+    """
+    order = lowest_rows(potential, len(rows))
+    order = order[psi[order] - 1 >= min(_COMPANY, (np.median(psi) - 1) / 4) - _TIE]
+    candidates = rows[order]
+    chosen, nearest = [0], np.full(len(order), np.inf)
+    while len(chosen) < count:
+        nearest = np.minimum(nearest, cdist(candidates, candidates[chosen[-1:]])[:, 0])
+        chosen.append(int(np.argmax(nearest >= min(2 * delta, nearest.max()) * (1 - _TIE))))
+    return order[chosen]
+
+
+def _exponent_factor(points: Array, square: int) -> Array:
+    """The points and two more columns, of ones and -|x|^2 / 2. Opposite `square`s multiply to -e."""
+    table = np.ones((len(points), points.shape[1] + 2))
+    table[:, :-2], table[:, square] = points, np.einsum("ij,ij->i", points, points) / -2
+    return table
+
+
+def _add_strip(left: Array, right: Array, top: int, sums: Array) -> None:
+    """Add to `sums` the terms of psi and of -V psi between one strip of rows and all from there on."""
+    strip, ones = left[top : top + _TILE], np.ones(_TILE)
+    buffer = np.empty(2 * len(strip) * _TILE)
+    for start in range(top, len(left), _TILE):
+        columns = right[start : start + _TILE]
+        tiles = buffer[: 2 * len(strip) * len(columns)].reshape(2, len(strip), len(columns))
+        weights, exponents = tiles
+        np.matmul(strip, columns.T, out=exponents).clip(_FAINTEST, 0.0, out=exponents)
+        if start == top:
+            np.fill_diagonal(exponents, 0.0)
+        exponents *= np.exp(exponents, out=weights)
+        sums[:, top : top + _TILE] += tiles @ ones[: len(columns)]
+        if start != top:
+            sums[:, start : start + _TILE] += ones @ tiles

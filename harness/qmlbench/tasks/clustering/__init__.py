@@ -1,0 +1,1 @@
+"""The clustering task: QC-PCA against K-Means and the other quantum clustering methods."""

@@ -1,0 +1,124 @@
+"""Trials of the circuits alone: each backend against the formulas, and minimum search against list size."""
+
+from functools import cache
+
+import numpy as np
+
+from qmlbench.backends.ledger import unrecorded
+from qmlbench.backends.program import Backend, Program
+from qmlbench.backends.registry import get_backend
+from qmlbench.circuits.grover import grover_long_schedule, grover_params
+from qmlbench.circuits.walk import WalkCircuits
+from qmlbench.models.clustering.search import MinimumSearch, grover_program
+from qmlbench.models.clustering.spectrum import ExactSpectrum, values_from_readings
+from qmlbench.records.base import Array
+from qmlbench.records.trial import Check
+from qmlbench.tasks.clustering.suite import ClusteringSuite
+from qmlbench.tasks.task import Context, Outcome
+
+MEASURED_COUNTS = {"circuits", "shots", "simulations"}  # a search's length depends on what it measures
+_CHECK_SHOTS = 2000
+_PROBABILITY_TOLERANCE = {"double": 1e-10, "single": 1e-4}
+
+
+@cache
+def warmed_backend(name: str) -> Backend:
+    """Import the backend and run each kind of gate that the circuits use, off the clock."""
+    backend, circuits = get_backend(name), WalkCircuits(np.eye(2), clock_qubits=2)
+    _warmed(backend.compile(circuits.estimation()), circuits.basis_params)
+    return backend
+
+
+def estimation_check(context: Context[ClusteringSuite]) -> Outcome:
+    spec, backend = context.suite.check, get_backend(context.trial.backend)
+    matrix = context.rng("matrix").normal(size=(spec.rows, spec.features))
+    circuits, exact = WalkCircuits(matrix, spec.clock_qubits, spec.walk), ExactSpectrum(matrix)
+    params, shots = circuits.basis_params, context.suite.shots or _CHECK_SHOTS
+    program = _warmed(backend.compile(circuits.estimation()), params)
+    with context.timed() as ledger:
+        chances = program.probabilities(params, circuits.clock)
+        per_circuit = ledger.seconds / len(params)
+        counts = program.sample(params, shots, context.rng("shots"), circuits.clock)
+    error = float(np.abs(values_from_readings(counts, circuits) - exact.values).max())
+    reading_error = float(np.abs(chances - _predicted_readings(circuits)).max())
+    return Outcome(
+        metrics={
+            "max_error": error,
+            "tolerance": circuits.resolution,
+            "reading_error": reading_error,
+            "per_circuit_s": per_circuit,
+            "qubits": program.circuit.qubits,
+            "depth": program.circuit.depth,
+            "walk": spec.walk,
+        },
+        checks=[
+            Check(name="singular values", error=error, tolerance=circuits.resolution),
+            Check(name="readings", error=reading_error, tolerance=_PROBABILITY_TOLERANCE[backend.precision]),
+        ],
+        watched={"singular_values": exact.values, "readings": chances},
+        sampled=["max_error"],
+        uncompared=["reading_error"],
+        precision=backend.precision,
+    )
+
+
+def grover_check(context: Context[ClusteringSuite]) -> Outcome:
+    """With one item marked, and that known, each item in turn must be found with certainty."""
+    items, backend = context.suite.check.items, get_backend(context.trial.backend)
+    rounds, phase = grover_long_schedule(items, marked=1)
+    params = grover_params(np.eye(items), np.full(items, phase))
+    program = _warmed(grover_program(context.trial.backend, items, rounds), params)
+    with context.timed() as ledger:
+        chances = program.probabilities(params)
+    error = float(np.abs(chances - np.eye(*chances.shape)).max())
+    tolerance = _PROBABILITY_TOLERANCE[backend.precision]
+    return Outcome(
+        metrics={
+            "max_error": error,
+            "tolerance": tolerance,
+            "per_circuit_s": ledger.seconds / items,
+            "qubits": program.circuit.qubits,
+            "depth": program.circuit.depth,
+        },
+        checks=[Check(name="certain success", error=error, tolerance=tolerance)],
+        watched={"readings": chances},
+        uncompared=["max_error"],
+        precision=backend.precision,
+    )
+
+
+def search_trial(context: Context[ClusteringSuite]) -> Outcome:
+    spec, backend = context.suite.search, warmed_backend(context.trial.backend)
+    items = int(context.trial.params["items"] or 0)
+    values = context.rng("lists").random((spec.lists, items))
+    search = MinimumSearch(items, context.trial.backend, spec.retries, context.rng("shots"))
+    with context.timed():
+        search(values)
+    measured = {
+        "calls_per_search": search.oracle_calls / spec.lists,
+        "oracle_calls": search.oracle_calls,
+        "search_success": search.found / spec.lists,
+        "depth": search.depth,
+    }
+    return Outcome(
+        metrics=measured | {"searches": spec.lists, "qubits": search.qubits},
+        sampled=measured.keys() | MEASURED_COUNTS,
+        precision=backend.precision,
+    )
+
+
+def _warmed(program: Program, params: Array) -> Program:
+    with unrecorded(compiling=True):
+        program.probabilities(params[:1])
+    return program
+
+
+def _predicted_readings(circuits: WalkCircuits) -> Array:
+    """The chance of each reading for each basis vector, from the singular value decomposition alone."""
+    squares, vectors = np.linalg.eigh(circuits.matrix.T @ circuits.matrix / circuits.norm**2)
+    ticks = np.arange(1 << len(circuits.clock))
+    window = np.sin(np.pi * (ticks + 0.5) / len(ticks)) * np.sqrt(2 / len(ticks))
+    turns = np.outer(np.arccos(np.clip(2 * squares - 1, -1, 1)), ticks)
+    # The walk turns both ways by each angle, and the cosine and sine parts together cover the two.
+    parts = np.fft.fft(window * np.array([np.cos(turns), np.sin(turns)]), norm="ortho")
+    return vectors**2 @ (np.abs(parts) ** 2).sum(axis=0)

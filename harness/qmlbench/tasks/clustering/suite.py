@@ -1,0 +1,95 @@
+"""The settings of a clustering suite, and its methods."""
+
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from qmlbench.errors import unknown_name
+from qmlbench.records.base import Strict
+from qmlbench.records.trial import Role
+from qmlbench.tasks.suite import Suite, VerdictRule
+
+
+class Method(NamedTuple):
+    role: Role
+    description: str
+    control: str | None = None
+
+
+CIRCUIT_METHOD = "qc-pca-circuit"
+METHODS = {
+    "qc-pca": Method("quantum-inspired", "QC-PCA in ideal mode, with separated centres", "pca-k-means"),
+    "qc-pca-literal": Method("quantum-inspired", "QC-PCA in ideal mode, as published", "pca-k-means"),
+    CIRCUIT_METHOD: Method("quantum", "QC-PCA in circuit mode, with separated centres", "pca-k-means"),
+    "qc": Method("quantum-inspired", "Quantum clustering: descent of the Schrödinger potential"),
+    "edqc": Method("quantum-inspired", "Centres from the potential, weighted by exponential distance"),
+    "nsqc": Method("quantum-inspired", "QC with its width chosen by separation and consistency"),
+    "k-means": Method("classical", "K-Means from k-means++ starts"),
+    "pca-k-means": Method("classical", "K-Means on principal components: the reduction alone"),
+    "k-medians": Method("classical", "K-Medians by city-block distance"),
+}
+# Repeats draw fresh rows, or else subsample one table, which needs labels to be scored by accuracy.
+DRAWN, SUBSAMPLED, UNLABELLED = REPEATED_STAGES = ("drawn", "subsampled", "unlabelled")
+WHOLE, MODES, SEARCH, CHECK = "whole", "modes", "search", "check"
+
+ClockQubits = Annotated[int, Field(ge=2, le=14)]
+
+
+class CircuitSpec(Strict):
+    scored: tuple[str, ...] = ()  # datasets on which circuit mode is tuned and scored like any method
+    compared: tuple[str, ...] = ()  # datasets on which one fit with default settings is set beside ideal mode
+    clock_qubits: ClockQubits = 7
+    walk: Literal["dense", "gates"] = "dense"
+    retries: NonNegativeInt = 10
+
+
+class SearchSpec(Strict):
+    items: tuple[Annotated[int, Field(ge=2, le=1024)], ...] = ()
+    lists: int = Field(default=100, ge=1, le=100_000)
+    retries: NonNegativeInt = 0
+
+
+class CheckSpec(Strict):
+    backends: tuple[str, ...] = ()
+    rows: int = Field(default=4, ge=2)
+    features: PositiveInt = 3
+    clock_qubits: ClockQubits = 5
+    walk: Literal["dense", "gates"] = "dense"
+    items: int = Field(default=6, ge=2, le=1024)
+
+
+def _rule(stage: str, metric: str, design: Literal["independent", "resampled"]) -> VerdictRule:
+    return VerdictRule(
+        stage=stage,
+        metric=metric,
+        higher_is_better=True,
+        validation="balanced_silhouette" if metric == "accuracy" else metric,
+        validation_higher_is_better=True,
+        design=design,
+        margin=0.02,
+    )
+
+
+class ClusteringSuite(Suite):
+    methods: tuple[str, ...] = tuple(name for name in METHODS if name != CIRCUIT_METHOD)
+    clusters: int | None = Field(default=None, ge=2)  # by default one per class, or chosen without labels
+    scaling: Literal["standard", "none"] = "standard"
+    max_rows: int = Field(default=2000, ge=10, le=10_000)  # in a subsample, a silhouette or a potential
+    circuit: CircuitSpec = CircuitSpec()
+    search: SearchSpec = SearchSpec()
+    check: CheckSpec = CheckSpec()
+    verdicts: tuple[VerdictRule, ...] = (
+        _rule(DRAWN, "accuracy", "independent"),
+        _rule(SUBSAMPLED, "accuracy", "resampled"),
+        _rule(UNLABELLED, "silhouette", "resampled"),
+    )
+
+    @model_validator(mode="after")
+    def _can_be_run(self) -> Self:
+        if self.noise:
+            raise ValueError("The clustering task has no noise model: remove `noise`.")
+        if CIRCUIT_METHOD in self.methods:
+            raise ValueError(f"Enter {CIRCUIT_METHOD!r} by naming its datasets in `circuit.scored`.")
+        for name in sorted(set(self.methods) - METHODS.keys()):
+            raise unknown_name("method", name, METHODS)
+        return self
