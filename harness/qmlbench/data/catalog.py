@@ -22,7 +22,7 @@ def sources() -> dict[str, Callable[..., Dataset]]:
 def load_dataset(spec: DatasetSpec, seed: int = 0) -> Dataset:
     """A bundled or generated dataset. The seed matters only with `redraw`."""
     options = json.dumps(spec.options, sort_keys=True)
-    return _load(spec.name, spec.source or spec.name, options, seed if spec.redraw else 0)
+    return _load(spec.name, spec.source or spec.name, options, spec.draw + seed * spec.redraw)
 
 
 @lru_cache(maxsize=4)

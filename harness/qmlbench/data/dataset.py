@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
+from pydantic import NonNegativeInt
 
 from qmlbench.records.base import Array, Strict, digest
 
@@ -14,6 +15,7 @@ class DatasetSpec(Strict):
     name: str
     source: str | None = None  # a bundled dataset or a generator; `name` when neither it nor `file` is given
     options: dict[str, Any] = {}  # the source's keyword arguments
+    draw: NonNegativeInt = 0  # a generator's seed
     redraw: bool = False  # generate afresh for each seed, instead of splitting one draw anew
     file: str | None = None  # a table, relative to the suite's file
     label: str | None = None

@@ -15,6 +15,7 @@ from qmlbench.running.environment import describe_environment
 from qmlbench.running.isolation import WorkerPool
 from qmlbench.running.trial import Finished, Job, Study, run_trial
 
+CONNECT_SECONDS = 10
 Results = Generator[Finished, None, None]
 
 
@@ -39,7 +40,7 @@ def connect(scheduler: str) -> Any:
     except ImportError:
         raise InputError('--scheduler needs Dask. In the checkout, run: pip install ".[cluster]"') from None
     try:
-        return Client(scheduler, timeout=10, set_as_default=False)
+        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach the Dask scheduler at {scheduler!r}: {error}") from error
 

@@ -21,6 +21,7 @@ from qmlbench.tasks.registry import get_task
 from qmlbench.tasks.suite import Suite
 
 MAX_TRIALS = 1_000_000
+_SAMPLED_REPEATS = 100
 # These choose which trials there are, or judge them afterwards, and change no trial's result.
 _OUTSIDE_IDENTITY = {"description", "repeats", "first_seed", "backends", "datasets", "estimators"}
 _JUDGEMENTS = {"expected", "verdicts"}
@@ -76,9 +77,12 @@ def _read_table(spec: DatasetSpec, table: Any) -> Dataset:
 
 
 def _trials(suite: Suite, datasets: Mapping[str, Dataset], room: int) -> list[Trial]:
+    too_many = InputError(f"This study has more than {MAX_TRIALS:,} trials. Split it into several runs.")
+    if suite.repeats > _SAMPLED_REPEATS and _extrapolated_count(suite, datasets) > room:
+        raise too_many
     trials = list(islice(get_task(suite.task).plan(suite, datasets), room + 1))
     if len(trials) > room:
-        raise InputError(f"This study has more than {MAX_TRIALS:,} trials. Split it into several runs.")
+        raise too_many
     if not trials:
         raise InputError(f"Suite {suite.name!r} has no trials. Give it datasets and methods.")
     seen: set[str] = set()
@@ -87,6 +91,13 @@ def _trials(suite: Suite, datasets: Mapping[str, Dataset], room: int) -> list[Tr
             raise InputError(f"Trial {trial.label} is listed twice. Give each method its own name.")
         seen.add(key)
     return trials
+
+
+def _extrapolated_count(suite: Suite, datasets: Mapping[str, Dataset]) -> int:
+    """From two small plans, so that a huge study is refused without being listed."""
+    samples = (suite.model_copy(update={"repeats": _SAMPLED_REPEATS + more}) for more in (0, 1))
+    few, one_more = (sum(1 for _ in get_task(suite.task).plan(sample, datasets)) for sample in samples)
+    return few + (one_more - few) * (suite.repeats - _SAMPLED_REPEATS)
 
 
 def _with_reachable_expectations(suite: Suite, trials: list[Trial], *, narrowed: bool) -> Suite:

@@ -1,7 +1,8 @@
 """The settings that every suite has. Each task extends `Suite` with its own."""
 
+import re
 from collections import Counter
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -26,9 +27,17 @@ class EstimatorSpec(Strict):
     """A user's scikit-learn estimator, entered as a classical method."""
 
     name: str
-    path: str = Field(pattern=r"^[\w.]+:[\w.]+$")  # MODULE:CLASS
+    path: str
     params: dict[str, Any] = {}
-    grid: dict[str, list[Any]] = {}
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+
+    @model_validator(mode="after")
+    def _path_names_a_class(self) -> Self:
+        if not re.fullmatch(r"[\w.]+:[\w.]+", self.path):
+            raise ValueError(
+                f"name an estimator as MODULE:CLASS, such as sklearn.svm:SVC, not {self.path!r}."
+            )
+        return self
 
 
 class Expected(Strict):

@@ -1,0 +1,56 @@
+import json
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import qmlbench as qb
+
+OPTIONS = {"threads": 1, "report": False}
+
+
+def test_two_workers_give_the_serial_numbers(small_suite, numbers):
+    suite = small_suite("shots = 64")
+    parallel = qb.run(suite, workers=2, **OPTIONS)
+    assert numbers(parallel) == numbers(qb.run(suite, workers=0, **OPTIONS))
+    assert {record.status for record in parallel.records} == {"ok"}
+    assert {parallel.workers[record.worker].threads for record in parallel.records} == {1}
+
+
+def test_a_dask_cluster_gives_the_serial_numbers_though_a_worker_is_killed(
+    small_suite, spawn, gated_process, wait_for, numbers
+):
+    distributed = pytest.importorskip("distributed")
+    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    spawn("dask", "scheduler", *local, "--port", 0, "--scheduler-file", "cluster.json", **silent)
+    cluster = Path("cluster.json")
+    wait_for(lambda: cluster.exists() and cluster.read_text().rstrip().endswith("}"))
+    address = json.loads(cluster.read_text())["address"]
+    for _ in range(2):
+        spawn("dask", "worker", address, *local, "--nthreads", 1, **silent)
+    with distributed.Client(address) as client:
+        client.wait_for_workers(2, timeout=120)
+
+    suite, options = small_suite(), {"estimators": ["unruly:Gated", "unruly:Raises"], **OPTIONS}
+    with ThreadPoolExecutor(1) as background:
+        running = background.submit(qb.run, suite, scheduler=address, **options)
+        try:
+            gated_process().parent().kill()
+        finally:
+            Path("gate").unlink()
+        run = running.result(timeout=180)
+    assert numbers(run) == numbers(qb.run(suite, workers=0, **options))
+    assert all(run.workers[record.worker].packages["numpy"] for record in run.records)
+
+
+def test_an_unreachable_scheduler_is_named_before_anything_is_written(small_suite, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("qmlbench.running.executors.CONNECT_SECONDS", 0.5)
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        with pytest.raises(qb.InputError, match="Cannot reach the Dask scheduler"):
+            qb.run(small_suite(), out="run", scheduler=f"tcp://127.0.0.1:{reserved.getsockname()[1]}")
+    assert not Path("run").exists()
