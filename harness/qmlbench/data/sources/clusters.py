@@ -17,12 +17,13 @@ def blobs(
     clusters: int = 3,
     spread: float = 1.0,
     outliers: float = 0.0,
+    reach: float = 3.0,
     layout: int = 100,
 ) -> Dataset:
     """Gaussian blobs around the centres that `make_blobs` draws for `random_state=layout`.
 
     With `seed` equal to `layout` these are the rows of `make_blobs` itself. A share of `outliers` is replaced
-    by rows drawn evenly from a box twice as wide, in each feature, as the one that holds the blobs.
+    by rows drawn evenly from a box `reach` times as wide, in each feature, as the one that holds the blobs.
     """
     from sklearn.datasets import make_blobs
 
@@ -33,7 +34,7 @@ def blobs(
     points += (make_blobs(clusters, random_state=layout, **shape)[2] - own_centres)[target]
     classes = tuple(f"blob {index}" for index in range(clusters))
     if strays := round(outliers * rows):
-        low, high, margin = points.min(axis=0), points.max(axis=0), np.ptp(points, axis=0) / 2
+        low, high, margin = points.min(axis=0), points.max(axis=0), np.ptp(points, axis=0) * (reach - 1) / 2
         points[:strays] = np.random.default_rng(seed).uniform(low - margin, high + margin, (strays, features))
         target[:strays], classes = clusters, (*classes, OUTLIER)
     return Dataset(

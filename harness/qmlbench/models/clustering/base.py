@@ -24,7 +24,13 @@ class Clusterer(ClusterMixin, BaseEstimator):
     max_iter: int
 
     def predict(self, X: ArrayLike) -> Array:
-        return self.anchor_labels_[nearest(self._new_rows(X), self.anchors_, self.metric_)]
+        rows = self._new_rows(X)
+        return self.anchor_labels_[nearest(rows, self.anchors_, self.metric_)]
+
+    @property
+    def label_history_(self) -> Array:
+        """(iterations, rows): the labels after each iteration."""
+        return self._history
 
     def _new_rows(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
@@ -35,7 +41,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         rows = validate_data(self, X, dtype=np.float64, order="C")
         if (size := np.abs(rows).max()) > _LARGEST or 0 < size < _SMALLEST:
             raise InputError(f"Cannot square values of size {size:g}. Rescale the data.")
-        require_memory(8 * len(rows) * min(self.n_clusters, len(rows)), "The distances to the centres")
+        require_memory(24 * len(rows) * min(self.n_clusters, len(rows)), "The distances to the centres")
         distinct = set()
         for row in rows:
             distinct.add((row + 0.0).tobytes())  # adding zero turns -0.0 into 0.0
@@ -47,9 +53,9 @@ class Clusterer(ClusterMixin, BaseEstimator):
         )
 
     def _keep(self, refined: Refined, centres: Array, metric: str = "sqeuclidean") -> None:
-        self.label_history_ = refined.history
+        self._history = refined.history
         self.labels_, self.n_iter_ = refined.history[-1].astype(np.int64), len(refined.history)
-        self.cluster_centers_ = centres
+        self.cluster_centers_, self.inertia_ = centres, refined.cost
         self._anchor(centres, np.arange(len(centres)), metric)
 
     def _anchor(self, anchors: Array, labels: Array, metric: str = "sqeuclidean") -> None:

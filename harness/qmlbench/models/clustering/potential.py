@@ -6,17 +6,19 @@ up to a constant, is V(x) = sum_i e_i exp(-e_i) / psi(x).
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from math import factorial
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
+from qmlbench.backends.jit import jit
 from qmlbench.backends.threads import in_parallel
 from qmlbench.records.base import Array
 
 _TILE = 256  # two tiles of 256 x 256 doubles stay in the second-level cache
-_FAINTEST = -300.0  # exp takes a slow path on its way to zero
+_SERIES = tuple(1 / factorial(power) for power in range(12, -1, -1))
 _WIDTH_SAMPLE = 1000
 _COMPANY = 4.0
 _TIE = 1e-9
@@ -73,14 +75,16 @@ def potential_at(points: Array, rows: Array, delta: float) -> Array:
 
 def slope_of_potential(rows: Array) -> Callable[[Array], Array]:
     """The gradient of V as a function of points among the rows, both in units of delta."""
-    right = _exponent_factor(rows, -2)
-    moments = right[:, [*range(rows.shape[1]), -1]]
+    right = _exponent_factor(rows, -2).T.copy()
+    moments = np.column_stack([rows, np.ones(len(rows))])
+    left, tiles = _exponent_factor(rows, -1), np.empty((2, len(rows), len(rows)))
 
     def slope(points: Array) -> Array:
-        exponents = np.maximum(_exponent_factor(points, -1) @ right.T, _FAINTEST)
-        weights = np.exp(exponents)
-        exponents *= weights
-        plain, tilted = weights @ moments, exponents @ moments
+        count = len(points)
+        left[:count, :-2], left[:count, -1] = points, np.einsum("ij,ij->i", points, points) / -2
+        np.matmul(left[:count], right, out=tiles[1, :count])
+        _weigh(tiles[0, :count].ravel(), tiles[1, :count].ravel())
+        plain, tilted = tiles[:, :count] @ moments
         psi = plain[:, -1:]
         return points - ((1 - tilted[:, -1:] / psi) * plain[:, :-1] + tilted[:, :-1]) / psi
 
@@ -123,11 +127,27 @@ def _add_strip(left: Array, right: Array, top: int, sums: Array) -> None:
     for start in range(top, len(left), _TILE):
         columns = right[start : start + _TILE]
         tiles = buffer[: 2 * len(strip) * len(columns)].reshape(2, len(strip), len(columns))
-        weights, exponents = tiles
-        np.matmul(strip, columns.T, out=exponents).clip(_FAINTEST, 0.0, out=exponents)
+        np.matmul(strip, columns.T, out=tiles[1])
         if start == top:
-            np.fill_diagonal(exponents, 0.0)
-        exponents *= np.exp(exponents, out=weights)
+            np.fill_diagonal(tiles[1], 0.0)
+        _weigh(tiles[0].ravel(), tiles[1].ravel())
         sums[:, top : top + _TILE] += tiles @ ones[: len(columns)]
         if start != top:
             sums[:, start : start + _TILE] += ones @ tiles
+
+
+@jit(fastmath={"contract"})
+def _weigh(weights: Array, exponents: Array) -> None:
+    """Set each weight to exp(exponent), and multiply the exponent by it. Both are good to 1e-13 absolute.
+
+    A series for the 64th root fills vector lanes, which the library's exp does on few processors.
+    Weights stop falling at exp(-64), far below the rounding of a row's own weight of 1.
+    """
+    for index in range(len(weights)):
+        exponent = min(max(exponents[index], -64.0), 0.0)
+        weight = 0.0
+        for coefficient in _SERIES:
+            weight = weight * (exponent / 64) + coefficient
+        for _ in range(6):
+            weight *= weight
+        weights[index], exponents[index] = weight, exponent * weight

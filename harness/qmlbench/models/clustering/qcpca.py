@@ -40,7 +40,7 @@ class QCPCA(TransformerMixin, Clusterer):
     nearest centre by the distance 1 - exp(-beta |x - c|^2), and re-centres until stable.
 
     >>> QCPCA(n_clusters=2).fit_predict([[0, 0], [0, 1], [9, 9], [9, 8], [8, 9]]).tolist()
-    [0, 0, 1, 1, 1]
+    [1, 1, 0, 0, 0]
 
     Parameters
     ----------
@@ -59,7 +59,9 @@ class QCPCA(TransformerMixin, Clusterer):
 
     Attributes
     ----------
-    labels_, cluster_centers_, n_iter_ : as in K-Means. `label_history_` has the labels of each iteration.
+    labels_, cluster_centers_, inertia_, n_iter_ : as in K-Means. Weighted re-centring sums exponential
+        distances for its inertia.
+    label_history_ : the labels after each iteration.
     mode_, singular_values_, tau_, components_, delta_ : what the fit used. `components_` spans the subspace.
     start_rows_ : the indices of the first centres.
     resources_ : in circuit mode, qubits, depth, oracle calls, post-selection probability, search success.

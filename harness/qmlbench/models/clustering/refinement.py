@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy.sparse import csc_array
 from scipy.spatial.distance import cdist
 
 from qmlbench.backends.ledger import charge
@@ -21,7 +20,7 @@ _BLOCK_ENTRIES = 1 << 20
 class Refined:
     centres: Array
     history: Array  # (iterations, rows): the labels after each assignment
-    cost: float  # the summed distance from rows to their centres, as `metric_of` measures it
+    cost: float  # what the re-centring lowers: summed squared, exponential or city-block distances
 
 
 def metric_of(recentring: Recentring) -> str:
@@ -65,7 +64,8 @@ def refine(
         if repeated and beta * ((moved - centres) ** 2).sum(axis=1).max() <= _SETTLED:
             break
         centres = moved
-    return Refined(centres=centres, history=np.array(history), cost=float(own.sum()))
+    cost = -np.expm1(-beta * own) if beta else own
+    return Refined(centres=centres, history=np.array(history), cost=float(cost.sum()))
 
 
 def _fill_empty_clusters(labels: Array, own: Array, clusters: int) -> None:
@@ -82,5 +82,5 @@ def _recentred(rows: Array, labels: Array, clusters: int, recentring: Recentring
         ordered = (np.sort(rows[labels == cluster], axis=0) for cluster in range(clusters))
         return np.array([(part[len(part) // 2] + part[(len(part) - 1) // 2]) / 2 for part in ordered])
     weights = np.exp(-np.minimum(decay, 300.0))  # the floor keeps a far cluster's weights from vanishing
-    members = csc_array((weights, labels, np.arange(len(rows) + 1)), shape=(clusters, len(rows)))
-    return members @ rows / np.bincount(labels, weights)[:, None]
+    members = (labels == np.arange(clusters)[:, None]) * weights
+    return members @ rows / members.sum(axis=1, keepdims=True)

@@ -30,7 +30,8 @@ class MinimumSearch:
     The number marked is never counted. Its guess starts at half the list, halves with each gain, and
     cycles through the other powers of two on misses. A search stops after ceil(log2 items) + `retries`
     misses in a row, so it can be wrong: `found` counts the `searches` that ended on a true minimum.
-    `oracle_calls` are the Grover rounds plus one look-up of each index tried.
+    `oracle_calls` are the Grover rounds plus one look-up of each index tried. `latest_calls` has
+    them for each of the last lists searched.
     """
 
     def __init__(self, items: int, backend: str = "native", retries: int = 0, seed: Seed = None) -> None:
@@ -55,7 +56,7 @@ class MinimumSearch:
         best = self._rng.integers(self.items, size=len(values)) if start is None else start.copy()
         lowest = values[np.arange(len(values)), best]
         gains, misses = np.zeros((2, len(values)), dtype=int)
-        self.oracle_calls += len(values)
+        calls = np.ones(len(values), dtype=int)
         reach = 1.0
         while (active := np.flatnonzero(misses < self._patience)).size:
             guess = (np.maximum(self.qubits - 1 - gains[active], 0) - misses[active]) % self.qubits
@@ -63,6 +64,7 @@ class MinimumSearch:
             many = self._guesses[guess] > _MANY_MARKED * self.items
             rounds = np.where(many, random_rounds, self._rounds[guess])
             measured = self._measure(values[active] < lowest[active, None], guess, rounds)
+            calls[active] += rounds + 1
             gained = values[active, measured] < lowest[active]
             winners = active[gained]
             best[winners], lowest[winners] = measured[gained], values[winners, measured[gained]]
@@ -70,6 +72,8 @@ class MinimumSearch:
             misses[active] = np.where(gained, 0, misses[active] + 1)
             reach = min(reach * _GROWTH, sqrt(self.items))
         self.searches += len(values)
+        self.oracle_calls += int(calls.sum())
+        self.latest_calls = calls
         self.found += int((lowest == values.min(axis=1)).sum())
         return best
 
@@ -85,6 +89,5 @@ class MinimumSearch:
             cumulative = np.cumsum(chances[:, : self.items], axis=1, dtype=np.float64)
             self._distributions.update(zip([keys[row] for row in rows], cumulative, strict=True))
             self._most_rounds = max(self._most_rounds, count)
-        self.oracle_calls += int(rounds.sum()) + len(keys)
         cumulative = np.array([self._distributions[key] for key in keys])
         return (cumulative[:, :-1] <= self._rng.random((len(keys), 1)) * cumulative[:, -1:]).sum(axis=1)

@@ -35,7 +35,7 @@ class Spectrum(ABC):
 
     def threshold(self, fewest: int, *, widest: bool) -> float:
         """The middle of the first or widest clear gap after `fewest` values, or 0 to keep them all."""
-        values = self.values[self.values > self._floor][fewest - 1 :]
+        values = self.values[self.values > self.resolution][fewest - 1 :]
         gaps = values[:-1] - values[1:]
         clear = gaps > self.resolution
         if not clear.any():
@@ -138,12 +138,12 @@ def values_from_readings(counts: Array, circuits: WalkCircuits) -> Array:
     """Singular values from the clock's readings for each basis vector, (features, readings).
 
     Over a whole basis each value is read equally often, even a repeated one. So the sorted readings fall
-    into one equal slice per value, and the slice's median estimates it.
+    into one equal slice per value, and the mean of the slice's middle 80% estimates it.
     """
     order = np.argsort(-circuits.reading_values, kind="stable")
     reached = np.cumsum(counts.sum(axis=0)[order]) / counts.sum()
-    middles = (np.arange(min(circuits.matrix.shape)) + 0.5) / len(counts)
-    return circuits.reading_values[order[np.searchsorted(reached, middles)]]
+    middles = (np.arange(min(circuits.matrix.shape))[:, None] + np.linspace(0.1, 0.9, 81)) / len(counts)
+    return circuits.reading_values[order[np.searchsorted(reached, middles)]].mean(axis=1)
 
 
 def _require_simulable(circuits: WalkCircuits) -> None:

@@ -55,10 +55,10 @@ def protocol(view: SuiteView) -> str:
         f"Every method clusters the same {rows} into the same number of clusters, over {spec['repeats']} "
         "repeats. A repeat draws new rows from a generator, or takes a random half of a fixed table (at most "
         f"{spec['max_rows']:,} rows), where intervals allow for the rows that repeats share. A candidate is "
-        "one setting or one restart. Restarts are chosen by the method's own cost. Settings and the baseline "
-        "are chosen by silhouette (NSQC's width by separation and consistency), so labels serve only for "
-        "scoring and for the number of clusters. Accuracy is under the best matching of clusters to classes, "
-        "and leaves planted outliers out."
+        "one setting or one restart. Fits that differ only in their starting centres, as those of K-Means "
+        "and QC-PCA do, are chosen by the cost that they lower, NSQC's by separation and consistency, and "
+        "others and the baseline by silhouette. Labels serve only for scoring and for the number of "
+        "clusters. Accuracy is under the best matching of clusters to classes, without planted outliers."
     )
 
 

@@ -102,7 +102,8 @@ def search_trial(context: Context[ClusteringSuite]) -> Outcome:
     }
     return Outcome(
         metrics=measured | {"searches": spec.lists, "qubits": search.qubits},
-        sampled=measured.keys() | MEASURED_COUNTS,
+        arrays={"calls": search.latest_calls},
+        sampled={*measured, *MEASURED_COUNTS, "calls"},
         precision=backend.precision,
     )
 

@@ -1,12 +1,14 @@
 """Trials that cluster a dataset: tuned against the rivals, or in circuit mode beside ideal mode."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from qmlbench.data.preparation import Preparation
 from qmlbench.models.clustering.base import Clusterer
+from qmlbench.models.clustering.classical import KCentres
 from qmlbench.models.clustering.descent import contingency
 from qmlbench.models.clustering.potential import potential_at, some_rows
 from qmlbench.models.clustering.qcpca import QCPCA
@@ -21,6 +23,7 @@ from qmlbench.tasks.task import Context, Outcome
 
 _SHOWN_ROWS = 600
 _SURFACE_STEPS = 40
+_ORIENTED = {"points", "starts", "surface", "surface_ticks"}  # LAPACK may mirror a principal axis
 _UNMEASURED = {
     *("mode", "walk", "qubits", "dense_gates", "search_qubits", "singular_value_tolerance"),
     *("clusters", "constant_accuracy", "test_rows", "train_rows", "has_model"),
@@ -32,6 +35,7 @@ def tuned_trial(context: Context[ClusteringSuite]) -> Outcome:
     problem, truth, preparation = pose(context)
     on_circuits = trial.method == CIRCUIT_METHOD
     backend = warmed_backend(trial.backend) if on_circuits else None
+    _warm_up()
     with context.timed():
         chosen, tried = tune(context, problem)
     outcome = _scored(chosen, problem, truth)
@@ -42,6 +46,7 @@ def tuned_trial(context: Context[ClusteringSuite]) -> Outcome:
         outcome.metrics["train_rows"] = len(context.dataset.features) - len(problem.rows)
     elif trial.seed == context.suite.first_seed:
         outcome.arrays |= _picture(chosen, problem, truth, surface=trial.method == "qc-pca")
+        outcome.uncompared = outcome.arrays.keys() & _ORIENTED
         if trial.method in METHODS:
             outcome.arrays |= _model_arrays(chosen.model, preparation)
             outcome.metrics["has_model"] = True
@@ -57,6 +62,7 @@ def modes_trial(context: Context[ClusteringSuite]) -> Outcome:
     problem, truth, _ = pose(context)
     backend = warmed_backend(context.trial.backend)
     model = QCPCA(problem.clusters, **circuit_settings(context))
+    _warm_up()
     with context.timed():
         model.fit(problem.rows)
     ideal = QCPCA(problem.clusters, n_components=len(model.components_)).fit(problem.rows)
@@ -67,6 +73,12 @@ def modes_trial(context: Context[ClusteringSuite]) -> Outcome:
     outcome.watched, outcome.precision = {"singular_values": ideal.singular_values_}, backend.precision
     _add_circuit_costs(outcome, [model])
     return outcome
+
+
+@cache
+def _warm_up() -> None:
+    for model in (QCPCA(2), KCentres(2, restarts=1, random_state=0)):
+        model.fit(np.eye(3))
 
 
 def _scored(chosen: Candidate, problem: Problem, truth: Truth | None) -> Outcome:
@@ -98,7 +110,7 @@ def _add_circuit_costs(outcome: Outcome, models: Sequence[QCPCA]) -> None:
     )
     error, tolerance = metrics["singular_value_error"], metrics["singular_value_tolerance"]
     outcome.checks.append(Check(name="singular values", error=error, tolerance=tolerance))
-    outcome.uncompared = metrics.keys() & {"at_grid_edge"}
+    outcome.uncompared = {*outcome.uncompared, *metrics.keys() & {"at_grid_edge"}}
     outcome.sampled = (metrics.keys() - _UNMEASURED - {"at_grid_edge"}) | MEASURED_COUNTS
 
 

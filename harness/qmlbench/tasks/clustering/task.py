@@ -112,13 +112,13 @@ def _tuned_trials(suite: ClusteringSuite, dataset: str, stage: str, seeds: range
         entrants += [(CIRCUIT_METHOD, backend) for backend in suite.backends]
     for seed, (name, backend) in product(seeds, entrants):
         role, _, control = METHODS.get(name, Method("classical", ""))
-        place = {"stage": stage, "dataset": dataset, "method": name, "backend": backend}
+        place: dict[str, Any] = {"stage": stage, "dataset": dataset, "method": name, "backend": backend}
         yield Trial(suite=suite.name, **place, seed=seed, role=role, control=control)
 
 
 def _circuit_trials(suite: ClusteringSuite) -> Iterator[Trial]:
     def trial(stage: str, dataset: str, method: str, backend: str, **rest: Any) -> Trial:
-        place = {"stage": stage, "dataset": dataset, "method": method, "backend": backend}
+        place: dict[str, Any] = {"stage": stage, "dataset": dataset, "method": method, "backend": backend}
         return Trial(suite=suite.name, seed=suite.first_seed, **place, **rest)
 
     for backend, dataset in product(suite.backends, suite.circuit.compared):

@@ -1,7 +1,7 @@
 """Each method's candidates under one budget, and the choice among them, made without labels.
 
-A candidate is one fit: a setting, or a restart of one. Restarts compete on the method's own cost, and
-settings on the balanced silhouette.
+A candidate is one fit: a setting, or a restart of one. Fits that differ only in where they start, as
+K-Means' and QC-PCA's do, compete on the cost that they lower, and others on the balanced silhouette.
 """
 
 from collections.abc import Iterator, Sequence
@@ -43,6 +43,10 @@ def tune(context: Context[ClusteringSuite], problem: Problem) -> tuple[Candidate
     tried = list(_candidates(context, problem))
     if context.trial.method == "nsqc":
         merits = separation_and_consistency(problem.rows, [candidate.labels for candidate in tried])
+    elif isinstance(tried[0].model, QCPCA):
+        merits = -np.array([candidate.model.inertia_ for candidate in tried]) / (
+            tried[0].model.inertia_ or 1.0
+        )
     else:
         merits = np.array([problem.silhouettes(candidate.labels).balanced_silhouette for candidate in tried])
 
