@@ -14,7 +14,7 @@ from qmlbench.errors import InputError, unknown_name
 class AnnealingSampler(dimod.Sampler):
     """Metropolis sweeps over the variables in order, on a geometric schedule.
 
-    A seed gives the same samples at any thread count, and more reads extend those of fewer.
+    A seed gives the same samples at any thread count.
 
     >>> bqm = dimod.BinaryQuadraticModel({"a": -1.0, "b": 0.5}, {("a", "b"): -2.0}, 0.0, "BINARY")
     >>> float(AnnealingSampler().sample(bqm, num_reads=10, seed=1).first.energy)
@@ -51,7 +51,7 @@ class AnnealingSampler(dimod.Sampler):
         # Counted from the cold end, where a lone sweep belongs.
         betas = cold * (hot / cold) ** (np.arange(num_sweeps)[::-1] / max(1, num_sweeps - 1))
         seeds = np.random.default_rng(seed).integers(2**62, size=num_reads)
-        states = landscape.sample(betas, seeds, quench=beta_range is None)
+        states = landscape.sample(betas, seeds, tuned=beta_range is None)
         return dimod.SampleSet.from_samples(
             (states if bqm.vartype is dimod.BINARY else 2 * states - 1, bqm.variables),
             bqm.vartype,

@@ -1,7 +1,8 @@
-"""The Metropolis kernel.
+"""The Metropolis kernels.
 
-Energies are integers, so local fields never drift and every machine gives the same states. A sweep draws all
-its thresholds at once and tests a block of variables in a few vector instructions, so only flips cost much.
+Energies are integers, so local fields never drift and every machine gives the same states. A block of variables
+is tested in a few vector instructions that lead straight to its next flip, so a rejection costs almost nothing.
+Numba has no vector type of its own, hence the few operations written in LLVM's portable vectors.
 """
 
 from typing import Any
@@ -10,68 +11,147 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numba.extending import intrinsic
+from numba.extending import intrinsic, models, register_model
 
 from qmlbench.backends.jit import jit
 from qmlbench.records.base import Array
 
 BLOCK = 32  # variables tested at once; arrays are padded to a multiple of it
+_MULTIPLIER, _INCREMENT = 6364136223846793005, 1442695040888963407  # a 64-bit congruential generator
+NEVER = 2**31 - 1
+_REVISIT = 8  # sweeps between visits to a variable that is not yet awake
+_POOL_BITS = 14
+# Quantiles of -ln(u), shuffled. A block reads its draws from a random place, for the price of one random number.
+# The largest is 10.4, so a flip that has less than one chance in 32,768 never happens.
+EXPONENTIALS = np.resize(
+    np.random.RandomState(0).permutation(-np.log((np.arange(2**_POOL_BITS) + 0.5) / 2**_POOL_BITS)),
+    2**_POOL_BITS + BLOCK,
+).astype(np.float32)
 
 
-def _block_at(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+class _Block(types.Type):
+    """BLOCK numbers, held in vector registers."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Block({dtype})")
+
+
+@register_model(_Block)
+class _BlockModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Block) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), BLOCK))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
-    block = ir.VectorType(context.get_value_type(kind.dtype), BLOCK)
-    return builder.bitcast(builder.gep(data, [start]), block.as_pointer())
+    return builder.bitcast(
+        builder.gep(data, [start]), context.get_value_type(_Block(kind.dtype)).as_pointer()
+    )
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    block = builder.insert_element(ir.VectorType(value.type, BLOCK)(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(block, block, ir.VectorType(ir.IntType(32), BLOCK)(None))
 
 
 @intrinsic
-def _accepted(_typing: Any, fields: Any, masks: Any, thresholds: Any, start: Any) -> Any:
-    """A bit for each variable of the block whose flip costs less than its threshold."""
+def _load(_typing: Any, array: Any, start: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, *arguments), align=4)
+
+    return _Block(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def _store(_typing: Any, array: Any, start: Any, block: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=4)
+
+    return types.void(array, types.intp, block), emit
+
+
+@intrinsic
+def _moved(_typing: Any, fields: Any, couplings: Any, sign: Any) -> Any:
+    """fields + couplings if `sign` is 0, and fields - couplings if it is -1."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        field, mask, threshold = (
-            builder.load(_block_at(context, builder, kind, array, arguments[3]), align=4)
-            for kind, array in zip(signature.args[:3], arguments[:3], strict=True)
-        )
-        below = builder.icmp_signed("<", builder.sub(builder.xor(field, mask), mask), threshold)
-        return builder.zext(builder.bitcast(below, ir.IntType(BLOCK)), ir.IntType(64))
+        signs = _repeated(builder, arguments[2])
+        return builder.add(builder.sub(arguments[0], signs), builder.xor(arguments[1], signs))
 
-    return types.int64(fields, masks, thresholds, types.intp), emit
+    return fields(fields, couplings, fields.dtype), emit
 
 
 @intrinsic
-def _add_block(_typing: Any, fields: Any, start: Any, couplings: Any, source: Any, mask: Any) -> Any:
-    """Add a block of couplings to the fields, or subtract it if `mask` is -1."""
+def _limits(_typing: Any, fields: Any, draws: Any, temperature: Any, signs: Any) -> Any:
+    """For each variable, the field below which it should be 1: a flip may cost draw * temperature."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        target = _block_at(context, builder, signature.args[0], *arguments[:2])
-        row = builder.load(_block_at(context, builder, signature.args[2], *arguments[2:4]), align=4)
-        first = ir.Constant(ir.VectorType(ir.IntType(32), BLOCK), None)
-        masks = builder.insert_element(ir.Constant(row.type, None), arguments[4], ir.IntType(32)(0))
-        masks = builder.shuffle_vector(masks, masks, first)
-        change = builder.sub(builder.xor(row, masks), masks)
-        builder.store(builder.add(builder.load(target, align=4), change), target, align=4)
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        block, real = arguments[0].type, ir.FloatType()
+        costs = builder.fmul(arguments[1], _repeated(builder, arguments[2]))
+        ceiling = _repeated(builder, real(2.0 ** (block.element.width - 2)))
+        costs = builder.fptosi(
+            builder.select(builder.fcmp_ordered("<", costs, ceiling), costs, ceiling), block
+        )
+        # A flip that costs nothing is taken, except at temperature zero, where it would never end.
+        warm = builder.zext(builder.fcmp_ordered(">", arguments[2], real(0)), block.element)
+        costs = builder.add(costs, _repeated(builder, warm))
+        # Where the variable is 1 already the limit is 1 - cost, which is ~(cost - 2).
+        signs = arguments[3]
+        return builder.xor(builder.add(costs, builder.add(signs, signs)), signs)
 
-    return types.void(fields, types.intp, couplings, types.intp, fields.dtype), emit
-
-
-@jit()
-def scramble(word: np.uint32) -> np.uint32:
-    """A bijection of 32-bit words in which every input bit reaches every output bit."""
-    word = np.uint32(np.uint32(word ^ (word >> np.uint32(16))) * np.uint32(0x85EBCA6B))
-    word = np.uint32(np.uint32(word ^ (word >> np.uint32(13))) * np.uint32(0xC2B2AE35))
-    return np.uint32(word ^ (word >> np.uint32(16)))
+    return fields(fields, draws, types.float32, fields), emit
 
 
-@jit()
-def exponential(word: np.uint32) -> np.float32:
-    """-ln(u) to 2e-4 for the uniform u that `word` stands for, in operations that vectorise."""
-    bits = np.float32(np.int32(word >> np.uint32(1) | np.uint32(1))).view(np.int32)
-    above = np.float32(np.int32(bits & 0x7FFFFF)) * np.float32(2.0**-23)
-    # ln(1 + above), by a polynomial that is exact at both ends of [0, 1].
-    series = np.float32(0.219728) - above * np.float32(0.055665)
-    logarithm = above * (np.float32(0.996796) + above * (above * series - np.float32(0.467712)))
-    return np.float32(np.int32(158 - (bits >> 23))) * np.float32(0.69314718) - logarithm
+@intrinsic
+def _below(_typing: Any, fields: Any, limits: Any) -> Any:
+    """A bit for each field that is below its limit."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        # Eight sign bits at a time: gathering all at once takes slow moves between the halves of a register.
+        differences, word = builder.sub(*arguments), ir.IntType(64)
+        bits = word(0)
+        for start in range(0, BLOCK, 8):
+            lanes = ir.VectorType(ir.IntType(32), 8)(list(range(start, start + 8)))
+            part = builder.shuffle_vector(differences, differences, lanes)
+            signs = builder.bitcast(builder.icmp_signed("<", part, part.type(None)), ir.IntType(8))
+            bits = builder.or_(bits, builder.shl(builder.zext(signs, word), word(start)))
+        return bits
+
+    return types.int64(fields, limits), emit
+
+
+@intrinsic
+def _filled(_typing: Any, value: Any) -> Any:
+    return _Block(value)(value), lambda context, builder, signature, arguments: _repeated(builder, *arguments)
+
+
+@intrinsic
+def _added_where(_typing: Any, fields: Any, coupling: Any, signs: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.add(arguments[0], builder.and_(_repeated(builder, arguments[1]), arguments[2]))
+
+    return fields(fields, fields.dtype, signs), emit
+
+
+@intrinsic
+def _signs(_typing: Any, like: Any, bits: Any) -> Any:
+    """-1 for each set bit, and 0 for the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sext(
+            builder.bitcast(arguments[1], ir.VectorType(ir.IntType(1), BLOCK)), arguments[0].type
+        )
+
+    return like(like, types.uint32), emit
+
+
+@intrinsic
+def _signs_below(_typing: Any, fields: Any, limits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sext(builder.icmp_signed("<", *arguments), arguments[0].type)
+
+    return fields(fields, limits), emit
 
 
 @jit()
@@ -80,54 +160,110 @@ def anneal(
     couplings: Array,
     row_starts: Array,
     columns: Array,
+    nearby: Array,
+    exponentials: Array,
     temperatures: Array,
+    wakes: Array,
     seeds: Array,
+    fields: Array,
+    words: Array,
     states: Array,
-    gaps: Array,
 ) -> None:
-    """Anneal a read per seed into `states`, and put the cost of each flip from there into `gaps`.
+    """Anneal a read per seed into `states`, leaving its `fields`. `words` holds its bits, and starts at zero.
 
-    `couplings` has whole rows if `columns` is empty, else sparse ones. Sweeps at temperature zero only
-    descend, and the first that changes nothing ends the read.
+    `couplings` has whole rows if `row_starts` is empty, else sparse ones. `nearby` has each variable's
+    couplings within its block, and then their negatives. The reads take each block in turn, while its rows are
+    in the cache. A variable is seldom visited until the sweep in `wakes` has passed, and padding NEVER.
+    Sweep 0 sets a random half of the variables. Later ones at temperature zero only descend, and the first
+    that changes nothing is the last.
     """
-    size, dense = len(biases), len(columns) == 0
-    fields, masks, thresholds = np.empty_like(biases), np.empty_like(biases), np.empty_like(biases)
-    ceiling = np.float32(1 << (8 * biases.itemsize - 2))
-    for read in range(len(seeds)):
+    size, variables, reads, dense = len(biases), states.shape[1], len(seeds), len(row_starts) == 0
+    for read in range(reads):
         for i in range(size):
-            fields[i], masks[i] = biases[i], 0  # a mask is -1 where the variable is 1
-        # Sweep -1 sets a random half of the variables, through the same flips as any other.
-        for sweep in range(-1, len(temperatures)):
-            key = scramble(np.uint32(scramble(np.uint32(seeds[read] + sweep)) + (seeds[read] >> 32)))
-            temperature = temperatures[sweep] if sweep >= 0 else np.float32(1)
-            ties = 1 if temperature > 0 else 0
-            for i in range(size):
-                draw = exponential(scramble(np.uint32(key + np.uint32(i) * np.uint32(0x9E3779B9))))
-                if sweep < 0:
-                    limit = ceiling if draw > np.float32(0.69314718) else -ceiling
-                else:
-                    limit = min(abs(draw) * temperature, ceiling)
-                thresholds[i] = biases.dtype.type(limit) + ties
-            for i in range(states.shape[1], size):
-                thresholds[i] = 0
-            changed = False
-            for start in range(0, size, BLOCK):
-                accepted = _accepted(fields, masks, thresholds, start)
-                while accepted:
-                    lane = trailing_zeros(accepted)
-                    i = np.uint64(start + lane)
-                    mask, masks[i], changed = masks[i], ~masks[i], True
+            fields[read * size + i] = biases[i]
+    for sweep in range(len(temperatures)):
+        temperature, changed = temperatures[sweep], 0
+        for start in range(0, size, BLOCK):
+            present = _below(_load(wakes, start), _filled(np.int32(sweep if sweep % _REVISIT else NEVER)))
+            for read in range(reads):
+                own, word = read * size, np.uint64((start >> 5) * reads + read)
+                random = seeds[read] = seeds[read] * _MULTIPLIER + _INCREMENT
+                ones, block = words[word], _load(fields, own + start)
+                draws = _load(exponentials, random >> (64 - _POOL_BITS) & (2**_POOL_BITS - 1))
+                limits = _limits(block, draws, temperature, _signs(block, np.uint32(ones)))
+                always, waiting = (-1, present & random >> 32) if sweep == 0 else (0, present)
+                flips, flipped = (_below(block, limits) ^ ones | always) & waiting, 0
+                while flips:
+                    lane = trailing_zeros(flips)
+                    i, one = start + lane, ones >> lane & 1
+                    block = _moved(block, _load(nearby, (2 * i + one) * BLOCK), 0)
+                    flipped |= 1 << lane
+                    flips = (_below(block, limits) ^ ones | always) & (waiting & -2 << lane)
                     if dense:
-                        for block in range(0, size, BLOCK):
-                            _add_block(fields, block, couplings, (start + lane) * size + block, mask)
+                        for at in range(0, size, BLOCK):
+                            row = _load(couplings, i * size + at)
+                            _store(fields, own + at, _moved(_load(fields, own + at), row, -one))
                     else:
-                        for entry in range(row_starts[start + lane], row_starts[start + lane + 1]):
-                            at = np.uint64(entry)
-                            fields[columns[at]] += (couplings[at] ^ mask) - mask
-                    accepted = _accepted(fields, masks, thresholds, start) & (-2 << lane)
-            if not (changed or ties):
-                break
-        for i in range(states.shape[1]):
-            states[read, i] = -masks[i]
-            if read < len(gaps):
-                gaps[read, i] = (fields[i] ^ masks[i]) - masks[i]
+                        for entry in range(row_starts[i], row_starts[i + 1]):
+                            change = couplings[np.uint64(entry)] * (1 - 2 * one)
+                            fields[np.uint64(own + columns[np.uint64(entry)])] += change
+                words[word] = ones ^ flipped
+                changed |= flipped
+        if sweep and temperature == 0 and not changed:
+            break
+    for read in range(reads):
+        for i in range(variables):
+            states[read, i] = words[(i >> 5) * reads + read] >> (i & 31) & 1
+
+
+@jit()
+def anneal_abreast(
+    biases: Array,
+    couplings: Array,
+    exponentials: Array,
+    temperatures: Array,
+    wakes: Array,
+    seed: int,
+    signs: Array,
+) -> None:
+    """The same walk for BLOCK reads at once, one in each lane. `signs` is -1 where a read's variable is 1.
+
+    Fields are summed afresh, which has no branches to mispredict, and is quicker while rows are short.
+    """
+    size, variables = len(biases), len(signs) // BLOCK
+    for sweep in range(len(temperatures)):
+        temperature, changed = temperatures[sweep], 0
+        for i in range(variables):
+            if wakes[i] < sweep or sweep % _REVISIT == 0:
+                seed = seed * _MULTIPLIER + _INCREMENT
+                draws = _load(exponentials, seed >> (64 - _POOL_BITS) & (2**_POOL_BITS - 1))
+                fields = _filled(biases[i])
+                for j in range(variables):
+                    coupling = couplings[np.uint64(i * size + j)]
+                    fields = _added_where(fields, coupling, _load(signs, j * BLOCK))
+                before = _load(signs, i * BLOCK)
+                after = _signs_below(fields, _limits(fields, draws, temperature, before))
+                _store(signs, i * BLOCK, after if sweep else _signs(after, np.uint32(seed >> 32)))
+                if temperature == 0:
+                    changed |= _below(before, after) | _below(after, before)
+        if sweep and temperature == 0 and not changed:
+            break
+
+
+@jit()
+def add_sizes(rows: Array, columns: Array, values: Array, totals: Array) -> None:
+    for entry in range(len(values)):
+        totals[rows[entry]] += abs(values[entry])
+        totals[columns[entry]] += abs(values[entry])
+
+
+@jit()
+def spread(rows: Array, columns: Array, values: Array, scale: float, whole: Array, nearby: Array) -> None:
+    """Round couplings into `nearby`, and into the rows of `whole` unless it is empty."""
+    for entry in range(len(values)):
+        i, j, value = rows[entry], columns[entry], np.int64(np.rint(values[entry] * scale))
+        if len(whole):
+            whole[i, j] = whole[j, i] = value
+        if i >> 5 == j >> 5:
+            nearby[i, 0, j & 31] = nearby[j, 0, i & 31] = value
+            nearby[i, 1, j & 31] = nearby[j, 1, i & 31] = -value
