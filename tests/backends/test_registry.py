@@ -51,5 +51,5 @@ def test_one_that_cannot_be_imported_is_unavailable(distribution):
 
 
 def test_an_unknown_name_suggests_the_near_one():
-    with pytest.raises(InputError, match="Unknown backend 'circ'. Did you mean 'cirq'"):
+    with pytest.raises(InputError, match=r"Unknown backend 'circ'\. Did you mean 'cirq'"):
         get_backend("circ")

@@ -8,9 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from qmlbench.backends.conformance import ROWS, assert_matches_reference, every_gate, make_gate
-from qmlbench.backends.cudaq_runtime import load_cudaq
+from qmlbench.backends.cudaq_runtime import load_cudaq, running_on
 from qmlbench.backends.ledger import Ledger
 from qmlbench.backends.numpy_backend import CupyBackend
 from qmlbench.backends.program import Noise
@@ -91,6 +92,18 @@ def test_cudaq_noise_is_off_after_a_failure(cudaq):
     with pytest.raises(AttributeError):
         z(noisy)
     assert load_cudaq().cudaq_runtime.get_noise() is None
+
+
+def test_cudaq_keeps_to_the_pinned_threads(cudaq, monkeypatch):
+    def threads():
+        return [pool["num_threads"] for pool in threadpool_info() if "cuda_quantum" in pool["filepath"]]
+
+    with threadpool_limits(4, user_api="openmp"):
+        monkeypatch.setattr("qmlbench.backends.threads._count", 3)
+        for threaded, expected in (False, [1]), (True, [3]):
+            with running_on("qpp-cpu", threaded=threaded):
+                assert threads() == expected
+        assert threads() == [4]
 
 
 def test_cudaq_never_reuses_a_freed_kernels_code(cudaq):

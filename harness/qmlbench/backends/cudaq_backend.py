@@ -21,6 +21,7 @@ from qmlbench.errors import UnavailableError
 from qmlbench.records.base import Array
 
 MAX_DENSE_TARGETS = 8  # the matrix is compiled into the kernel, entry by entry
+_THREADED_BITS = 7  # a smaller state is quicker on one thread
 _BROADCAST_ROWS = 4096  # a broadcast holds every row's arguments and result as Python objects
 
 
@@ -45,6 +46,7 @@ class CudaqProgram(Program):
         self.target = "density-matrix-cpu" if self.mixed else backend.target  # qpp-cpu ignores noise
         # CUDA-Q has no gate for a global phase.
         self._phases = replace(circuit, gates=tuple(gate for gate in circuit.gates if not gate.qubits))
+        self._bits = circuit.qubits * (1 + self.mixed)
         self._compiled_for: set[Hashable] = set()
         with running_on(self.target) as cudaq:
             self._noise_model = cudaq.NoiseModel() if self.mixed else None
@@ -105,7 +107,7 @@ class CudaqProgram(Program):
         def get_states(cudaq: Any, angles: Array) -> list[Array]:  # `get_state` does not broadcast
             return [np.array(cudaq.get_state(self.kernel, row)) for row in angles.tolist()]
 
-        step = max(1, 1 << 18 >> self.circuit.qubits * (1 + self.mixed))
+        step = max(1, 1 << 18 >> self._bits)
         return self._launch("state", get_states, rows, step=step)
 
     def _launch(
@@ -121,7 +123,7 @@ class CudaqProgram(Program):
         step = min(step or _BROADCAST_ROWS, _BROADCAST_ROWS)
         for start in range(0, len(rows), step):
             angles = self.circuit.gate_angles(rows[start : start + step])
-            with running_on(self.target, self._noise_model) as cudaq:
+            with running_on(self.target, self._noise_model, threaded=self._bits >= _THREADED_BITS) as cudaq:
                 if kind not in self._compiled_for:
                     with unrecorded(compiling=True):
                         (warm_up or run)(cudaq, angles[:1])
