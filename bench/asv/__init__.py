@@ -1,0 +1,1 @@
+"""Benchmarks for airspeed velocity. `docs/benchmarks.md` gives the commands."""

@@ -1,0 +1,32 @@
+# Continuous benchmarking: see docs/benchmarks.md. ARGS goes on to asv or pytest.
+BASE ?= HEAD~1
+NEW ?= HEAD
+COMMITS ?= HEAD^!
+ASV := $(BIN)/asv
+HOT_PATHS := $(BIN)/pytest bench/test_hot_paths.py --benchmark-only --benchmark-columns=min,median,iqr,rounds
+
+.PHONY: asv-machine asv-check asv-run asv-continuous asv-publish asv-preview bench-save bench-compare
+
+asv-machine: setup
+	$(ASV) machine --yes > /dev/null
+
+asv-check: setup
+	$(ASV) check --environment existing
+
+asv-run: asv-machine
+	$(ASV) run --show-stderr $(ARGS) '$(COMMITS)'
+
+asv-continuous: asv-machine
+	$(ASV) continuous --show-stderr --split --factor 1.5 $(ARGS) '$(BASE)' '$(NEW)'
+
+asv-publish: setup
+	$(ASV) publish
+
+asv-preview: asv-publish
+	$(ASV) preview
+
+bench-save: setup
+	$(HOT_PATHS) --benchmark-autosave $(ARGS)
+
+bench-compare: setup
+	$(HOT_PATHS) --benchmark-compare --benchmark-compare-fail=min:50% $(ARGS)
