@@ -1,0 +1,79 @@
+"""Times qmlbench beside its peers and prints Markdown tables. Exits with 1 if a result is wrong or missing."""
+
+import sys
+from argparse import ArgumentParser
+from importlib.metadata import distributions
+from pathlib import Path
+from pkgutil import resolve_name
+
+from bench.peers.tables import Result, disagrees, render
+from bench.peers.timing import Workers, time_case
+from bench.peers.workload import OURS
+from qmlbench.backends.threads import thread_count
+
+WORKLOADS = {
+    "gram": "bench.peers.gates:gram_cases",
+    "states": "bench.peers.gates:states_cases",
+    "jacobian": "bench.peers.gates:jacobian_cases",
+    "annealing": "bench.peers.annealing:cases",
+    "study": "bench.peers.study:cases",
+}
+_PACKAGES = (
+    "qmlbench",
+    "numba",
+    "qiskit",
+    "pennylane",
+    "jax",
+    "qulacs",
+    "qsim",
+    "cuda-quantum",
+    "dwave-sa",
+    "openjij",
+)
+
+
+def main() -> int:
+    parser = ArgumentParser(prog="python -m bench.peers", description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)")
+    parser.add_argument("--match", default="", metavar="TEXT", help="only cases with this in their name")
+    parser.add_argument("--peer", action="append", metavar="NAME", help="only this peer (repeatable)")
+    options = parser.parse_args()
+    if unknown := set(options.workloads) - set(WORKLOADS):
+        parser.error(f"unknown workload {min(unknown)!r}")
+    chosen = {
+        workload: [case for case in resolve_name(WORKLOADS[workload])() if options.match in case.name]
+        for workload in options.workloads or WORKLOADS
+    }
+    known = {name for cases in chosen.values() for case in cases for name in case.entrants}
+    if not known:
+        parser.error(f"no case matches {options.match!r}")
+    if unknown := set(options.peer or ()) - known:
+        parser.error(f"unknown peer {min(unknown)!r}; choose from {', '.join(sorted(known))}")
+    print(_environment(), end="\n\n")
+    workers, faults = Workers(), 0
+    try:
+        for workload, cases in chosen.items():
+            results: list[Result] = []
+            for case in cases:
+                print(case.name, file=sys.stderr)
+                peers = [name for name in case.entrants if name != OURS and name in (options.peer or known)]
+                timings = time_case(workers, WORKLOADS[workload], case, [OURS, *peers, *case.floors])
+                faults += sum(each.failed or disagrees(case, name, each) for name, each in timings.items())
+                results.append((case, timings))
+            if results:
+                print(render(workload.capitalize(), results), flush=True)
+    finally:
+        workers.stop()
+    return int(faults > 0)
+
+
+def _environment() -> str:
+    processor = Path("/proc/cpuinfo").read_text().partition("model name")[2].partition("\n")[0].strip("\t :")
+    found = {
+        f"{each.name} {each.version}" for each in distributions() if each.name.lower().startswith(_PACKAGES)
+    }
+    return f"{processor}, {thread_count()} threads. {', '.join(sorted(found, key=str.lower))}."
+
+
+if __name__ == "__main__":
+    sys.exit(main())

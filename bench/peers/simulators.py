@@ -1,0 +1,216 @@
+"""Each peer simulator, driven in its fastest ordinary way, on circuits that we describe once.
+
+A `states` function takes a circuit and returns params -> (rows, 2**qubits) with qubit 0 most significant.
+A `jacobian` function takes a circuit and the qubits of a Z word, and returns params -> (rows, columns).
+Peers get native two-qubit rotations, never our decompositions of them.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from qmlbench.backends.registry import get_backend
+from qmlbench.backends.threads import thread_count
+from qmlbench.circuits.circuit import Circuit, Gate
+from qmlbench.records.base import Array
+
+Batch = Callable[[Array], Array]
+
+QISKIT, LIGHTNING, JAX, QULACS, QSIM, CUDAQ = "Qiskit ML", "Lightning", "JAX", "Qulacs", "qsim", "CUDA-Q"
+
+
+def _label(gate: Gate) -> str:
+    return "c" * len(gate.controls) + gate.name
+
+
+def _with_angles(circuit: Circuit, angles: Any) -> list[tuple[Gate, tuple[Any, ...]]]:
+    """Each gate with its arguments: the next of `angles`, or none."""
+    remaining = iter(angles)
+    return [(gate, (next(remaining),) if gate.angle else ()) for gate in circuit.gates]
+
+
+def backend_states(name: str, circuit: Circuit) -> Batch:
+    return get_backend(name).compile(circuit).states
+
+
+def backend_jacobian(name: str, circuit: Circuit, measured: Sequence[int]) -> Batch:
+    program, word = get_backend(name).compile(circuit), " ".join(f"Z{qubit}" for qubit in measured)
+    return lambda params: program.jacobian(params, word)
+
+
+def _qulacs_program(circuit: Circuit) -> tuple[Any, Callable[[list[float]], None]]:
+    """Qulacs counts qubits from the other end, and its rotations turn the other way."""
+    import qulacs
+
+    program = qulacs.ParametricQuantumCircuit(circuit.qubits)
+    for gate in circuit.gates:
+        wires = [circuit.qubits - 1 - qubit for qubit in gate.qubits]
+        if gate.name == "rzz":
+            program.add_parametric_multi_Pauli_rotation_gate(wires, [3, 3], 0.0)
+        elif gate.angle:
+            getattr(program, f"add_parametric_{gate.name.upper()}_gate")(*wires, 0.0)
+        else:
+            getattr(program, f"add_{_label(gate).upper().replace('CX', 'CNOT')}_gate")(*wires)
+
+    def bind(angles: list[float]) -> None:
+        for index, angle in enumerate(angles):
+            program.set_parameter(index, -angle)
+
+    return program, bind
+
+
+def qulacs_states(circuit: Circuit) -> Batch:
+    import qulacs
+
+    (program, bind), state = _qulacs_program(circuit), qulacs.QuantumState(circuit.qubits)
+
+    def run(params: Array) -> Array:
+        states = np.empty((len(params), 1 << circuit.qubits), complex)
+        for row, angles in enumerate(circuit.gate_angles(params).tolist()):
+            bind(angles)
+            state.set_zero_state()
+            program.update_quantum_state(state)
+            states[row] = state.get_vector()
+        return states
+
+    return run
+
+
+def qulacs_jacobian(circuit: Circuit, measured: Sequence[int]) -> Batch:
+    import qulacs
+
+    (program, bind), observable = _qulacs_program(circuit), qulacs.Observable(circuit.qubits)
+    observable.add_operator(1.0, " ".join(f"Z {circuit.qubits - 1 - qubit}" for qubit in measured))
+
+    def run(params: Array) -> Array:
+        slopes = []
+        for angles in circuit.gate_angles(params).tolist():
+            bind(angles)
+            slopes.append(program.backprop(observable))
+        return -np.array(slopes) @ circuit.angle_map[0].T
+
+    return run
+
+
+def _pennylane_gates(circuit: Circuit, angles: Any) -> list[Any]:
+    import pennylane as qml
+
+    kinds = {"h": qml.H, "cx": qml.CNOT, "cz": qml.CZ, "rx": qml.RX, "ry": qml.RY, "rz": qml.RZ}
+    kinds["rzz"] = qml.IsingZZ
+    return [kinds[_label(gate)](*angle, wires=gate.qubits) for gate, angle in _with_angles(circuit, angles)]
+
+
+def _pennylane_parity(measured: Sequence[int]) -> Any:
+    import pennylane as qml
+
+    return qml.expval(qml.prod(*map(qml.Z, measured)))
+
+
+def _lightning_tapes(circuit: Circuit, params: Array, measurement: Any) -> list[Any]:
+    """Tapes go straight to the device, which skips the cost of a QNode."""
+    from pennylane.tape import QuantumScript
+
+    rows = circuit.gate_angles(params).tolist()
+    return [QuantumScript(_pennylane_gates(circuit, angles), [measurement]) for angles in rows]
+
+
+def lightning_states(circuit: Circuit) -> Batch:
+    import pennylane as qml
+
+    device = qml.device("lightning.qubit", wires=circuit.qubits)
+    return lambda params: np.array(device.execute(_lightning_tapes(circuit, params, qml.state())))
+
+
+def lightning_jacobian(circuit: Circuit, measured: Sequence[int]) -> Batch:
+    import pennylane as qml
+
+    device, parity = qml.device("lightning.qubit", wires=circuit.qubits), _pennylane_parity(measured)
+
+    def run(params: Array) -> Array:
+        slopes = device.compute_derivatives(_lightning_tapes(circuit, params, parity))  # the adjoint method
+        return np.array(slopes) @ circuit.angle_map[0].T
+
+    return run
+
+
+def _jax_row(circuit: Circuit, measure: Callable[[], Any]) -> Any:
+    import jax
+    import pennylane as qml
+
+    jax.config.update("jax_enable_x64", True)
+
+    @qml.qnode(qml.device("default.qubit", wires=circuit.qubits), interface="jax", diff_method="backprop")
+    def row(params: Any) -> Any:
+        _pennylane_gates(circuit, circuit.gate_angles(params))
+        return measure()
+
+    return row
+
+
+def _jitted(function: Any) -> Batch:
+    import jax
+
+    compiled = jax.jit(function)
+    return lambda params: np.asarray(compiled(params))
+
+
+def jax_states(circuit: Circuit) -> Batch:
+    import jax
+    import pennylane as qml
+
+    return _jitted(jax.vmap(_jax_row(circuit, qml.state)))
+
+
+def jax_gram(circuit: Circuit) -> Batch:
+    import jax
+    import pennylane as qml
+
+    batch = jax.vmap(_jax_row(circuit, qml.state))
+
+    def gram(params: Any) -> Any:
+        states = batch(params)
+        products = states @ states.conj().T
+        return products.real**2 + products.imag**2
+
+    return _jitted(gram)
+
+
+def jax_jacobian(circuit: Circuit, measured: Sequence[int]) -> Batch:
+    import jax
+
+    return _jitted(jax.vmap(jax.grad(_jax_row(circuit, lambda: _pennylane_parity(measured)))))
+
+
+def qsim_states(circuit: Circuit) -> Batch:
+    """qsim has single precision only. Its threads cost more than they save on small states."""
+    import cirq
+    import qsimcirq
+
+    wires = cirq.LineQubit.range(circuit.qubits)
+    fixed = {"h": cirq.H, "cx": cirq.CNOT, "cz": cirq.CZ}
+    turns = {"rx": cirq.XPowGate, "ry": cirq.YPowGate, "rz": cirq.ZPowGate, "rzz": cirq.ZZPowGate}
+    threads = thread_count() if circuit.qubits > 13 else 1
+    simulator = qsimcirq.QSimSimulator(qsimcirq.QSimOptions(cpu_threads=threads, max_fused_gate_size=3))
+
+    def state(half_turns: list[float]) -> Array:  # building with numbers is quicker than resolving symbols
+        operations = [
+            (turns[gate.name](exponent=angle[0], global_shift=-0.5) if angle else fixed[_label(gate)]).on(
+                *(wires[qubit] for qubit in gate.qubits)
+            )
+            for gate, angle in _with_angles(circuit, half_turns)
+        ]
+        return simulator.simulate(cirq.Circuit(operations), qubit_order=wires).final_state_vector
+
+    return lambda params: np.array([state(row) for row in (circuit.gate_angles(params) / np.pi).tolist()])
+
+
+def qiskit_gram(circuit: Circuit) -> Batch:
+    from qiskit.circuit import ParameterVector, QuantumCircuit
+    from qiskit_machine_learning.kernels import FidelityStatevectorKernel
+
+    program = QuantumCircuit(circuit.qubits)
+    for gate, angle in _with_angles(circuit, ParameterVector("a", circuit.unshared().columns)):
+        getattr(program, _label(gate))(*angle, *gate.qubits)
+    kernel = FidelityStatevectorKernel(feature_map=program, enforce_psd=False)
+    return lambda params: kernel.evaluate(circuit.gate_angles(params))
