@@ -19,7 +19,13 @@ from qmlbench.data.preparation import Preparation
 from qmlbench.errors import InputError
 from qmlbench.models.hybrid.layer import MAX_DEPTH, MAX_QUBITS, GradientChoice, QuantumLayer
 from qmlbench.models.hybrid.networks import HybridNetwork
-from qmlbench.models.hybrid.training import class_targets, descend, probabilities_of, some_rows
+from qmlbench.models.hybrid.training import (
+    class_targets,
+    descend,
+    probabilities_of,
+    scaled_penalty,
+    some_rows,
+)
 from qmlbench.records.base import Array
 
 CHECKPOINT_VERSION = 1
@@ -29,7 +35,7 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
     """p = sigmoid(a * <Z...Z> + c), after a circuit whose input angles are pi * tanh(x @ W + b).
 
     Features are standardised. All parameters train together by Adam on the Brier loss plus
-    `penalty * |W|^2`, from `restarts` starts, and the one with the lowest training loss is kept.
+    `penalty * features / rows * |W|^2`, from `restarts` starts. The lowest training loss is kept.
     More than two classes get a network each, and their outputs are scaled to sum to 1.
 
     `gradient` is "adjoint", "parameter-shift", "central-difference", "spsa", or "auto", which is the first
@@ -50,11 +56,11 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
         gradient: GradientChoice = "auto",
         shots: int | None = None,
         noise: Noise | None = None,
-        steps: int = 300,
+        steps: int = 400,
         batch_size: int = 32,
         learning_rate: float = 0.1,
-        penalty: float = 0.002,
-        restarts: int = 3,
+        penalty: float = 0.3,
+        restarts: int = 4,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.qubits = qubits
@@ -146,7 +152,7 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
             inputs,
             targets,
             rates=np.full(self.restarts, self.learning_rate),
-            penalties=self.penalty,
+            penalties=scaled_penalty(self.penalty, inputs),
             steps=self.steps,
             batch_size=self.batch_size,
             rng=rng,
@@ -176,3 +182,5 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
             check_scalar(self.noise, "noise", (Noise, type(None)))
         except (TypeError, ValueError) as error:
             raise InputError(str(error)) from error
+        if not np.isfinite([self.learning_rate, self.penalty]).all():
+            raise InputError(f"learning_rate {self.learning_rate} and penalty {self.penalty} must be finite.")

@@ -6,6 +6,7 @@ candidate settings are all such copies, so that one batch of circuits serves the
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 from typing import NamedTuple, Self
 
@@ -38,7 +39,7 @@ class Network(ABC):
     @abstractmethod
     def size(self) -> int: ...
 
-    @property
+    @cached_property
     def encoder(self) -> slice:
         return slice(0, (self.features + 1) * self.width)
 

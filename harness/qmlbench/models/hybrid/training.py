@@ -1,6 +1,7 @@
 """Adam on minibatches, and the one-against-the-rest scheme for more than two classes."""
 
 from collections.abc import Iterator
+from math import cos, pi
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +12,10 @@ from qmlbench.records.base import Array
 
 JUDGED_ROWS = 1000
 MOMENTUM, MEMORY = 0.8, 0.99
-# Far above rounding error, which Adam would otherwise scale up into steps that differ between machines.
-FLOOR = 1e-5
+FLOOR = 1e-5  # far above rounding error, which Adam would otherwise scale up into whole steps
+# Training at a useful rate is chaotic: a last-bit difference between two backends or processors would grow
+# into another model. Rounding each step's direction to this grain erases it before it can.
+GRAIN = 2.0**-14
 
 
 def class_targets(labels: Array, classes: int) -> Array:
@@ -26,6 +29,11 @@ def probabilities_of(outputs: Array) -> Array:
         return np.column_stack([1 - outputs[0], outputs[0]])
     positive = np.maximum(outputs.T, np.finfo(float).tiny)
     return positive / positive.sum(axis=1, keepdims=True)
+
+
+def scaled_penalty(strength: float, inputs: Array) -> float:
+    """A prior that keeps the encoder's sums of order 1: more features need more of it, and more rows less."""
+    return strength * inputs.shape[1] / len(inputs)
 
 
 def some_rows(rows: int, rng: np.random.Generator) -> Array:
@@ -67,8 +75,9 @@ def descend(
         gradient = result.gradient + decay * parameters
         mean += (1 - MOMENTUM) * (gradient - mean)
         square += (1 - MEMORY) * (gradient * gradient - square)
-        fade = (1 + np.cos(np.pi * (step - 1) / steps)) / 2 / (1 - MOMENTUM**step)
-        parameters = parameters - fade * rate * mean / (np.sqrt(square / (1 - MEMORY**step)) + FLOOR)
+        grains = np.rint(mean / (GRAIN * (np.sqrt(square / (1 - MEMORY**step)) + FLOOR)))
+        fade = (1 + cos(pi * (step - 1) / steps)) / 2 / (1 - MOMENTUM**step)
+        parameters = parameters - fade * GRAIN * rate * grains
         yield parameters.reshape(-1, len(targets), network.size)
 
 

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from qmlbench.backends.ledger import Ledger, charge, unrecorded
 from qmlbench.errors import OverBudgetError, UnavailableError
 from qmlbench.models.hybrid.networks import HybridNetwork, Network
-from qmlbench.models.hybrid.training import class_targets, descend, probabilities_of
+from qmlbench.models.hybrid.training import class_targets, descend, probabilities_of, scaled_penalty
 from qmlbench.records.base import Array
 from qmlbench.tasks.estimators import build_estimator, candidates
 from qmlbench.tasks.gradient.layers import GradientContext, warm_layer
@@ -57,7 +57,8 @@ def fit_hybrid(context: GradientContext, problem: Problem, **layer_settings: Any
     layer = warm_layer(context, qubits=spec.qubits, depth=spec.depth, **layer_settings)
     network, rates = HybridNetwork(problem.inputs.shape[1], layer), _grid(context, spec.learning_rates)
     steps = _affordable_steps(context, network, problem)
-    schedule = {"rates": rates, "penalties": spec.penalty, "steps": steps, "batch_size": spec.batch_size}
+    penalty = scaled_penalty(spec.penalty, problem.inputs)
+    schedule = {"rates": rates, "penalties": penalty, "steps": steps, "batch_size": spec.batch_size}
     return _fit_network(context, problem, network, ("learning_rate", rates), schedule)
 
 

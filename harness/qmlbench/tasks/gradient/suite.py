@@ -26,7 +26,7 @@ class Training(Strict):
     gradient: GradientChoice = "auto"
     batch_size: PositiveInt = 16
     learning_rates: Span = (0.03, 0.3)
-    penalty: float = Field(default=0.002, ge=0)
+    penalty: float = Field(default=0.3, ge=0)
     mlp_steps: PositiveInt = 250
     mlp_batch_size: PositiveInt = 64
     mlp_learning_rate: PositiveFloat = 0.3

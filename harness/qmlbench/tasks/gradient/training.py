@@ -117,7 +117,7 @@ def _network(suite: GradientSuite, trial: Trial, features: int) -> Network:
 
 
 def _mark_inexact(outcome: Outcome, gradient: str, shots: int | None) -> None:
-    """Shots and SPSA are random. Differences magnify rounding 100,000 times, and training carries that on."""
+    """Shots and SPSA are random. Differences magnify rounding until it can change training's course."""
     if shots is not None or gradient in ("spsa", "central-difference"):
         outcome.watched, outcome.sampled = {}, _SCORES
         outcome.uncompared = ("learning_rate", "at_grid_edge")
