@@ -53,7 +53,7 @@ class KernelRidge(Learner):
 
     intercept: bool = True
     setting = "lambda"
-    span = (1e-3, 10.0)
+    span = (1e-4, 1.0)
 
     def fit(self, gram: Array, labels: Array, classes: int, values: Sequence[float]) -> Expansion:
         targets = _indicators(labels, classes)

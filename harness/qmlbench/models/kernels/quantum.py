@@ -80,6 +80,8 @@ class QuantumKernel(BaseEstimator):
         return program.expectations(rows, words, self.shots, self.random_state)
 
     def _encode(self, X: ArrayLike, encoding: FeatureMap | None = None) -> tuple[FeatureMap, Array]:
+        if not isinstance(self.bandwidth, int | float | np.number):
+            raise InputError(f"The bandwidth must be a number, not {self.bandwidth!r}.")
         rows = np.asarray(X)
         if rows.dtype.kind not in "fiub" or rows.ndim != 2:
             raise InputError(

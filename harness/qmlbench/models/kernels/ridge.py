@@ -19,18 +19,25 @@ def ridge_path(gram: Array, targets: Array, lambdas: Sequence[float]) -> Array:
     """
     factor = _thin_factor(gram) if len(gram) >= _SHARING_PAYS_FROM else None
     if factor is None:
-        solutions = [_solve(gram, value, targets) for value in lambdas]
-    else:
-        core, projected = factor.T @ factor, factor.T @ targets
-        solutions = [(targets - factor @ _solve(core, value, projected)) / value for value in lambdas]
-    return np.ascontiguousarray(np.transpose(solutions, (2, 0, 1)))
+        return np.stack([_solve(gram, value, targets).T for value in lambdas], axis=1)
+    core = factor.T @ factor
+
+    def woodbury(right: Array, value: float) -> Array:
+        return (right - factor @ _solve(core, value, factor.T @ right)) / value
+
+    paths = []
+    for value in lambdas:
+        weights = woodbury(targets, value)
+        # Dividing by a small lambda magnifies the factor's rounding, which one correction removes.
+        paths.append((weights + woodbury(targets - gram @ weights - value * weights, value)).T)
+    return np.stack(paths, axis=1)
 
 
 def _thin_factor(gram: Array) -> Array | None:
     """By pivoted Cholesky. None unless it is both thin and exact but for rounding."""
     size = gram.diagonal().max()
     packed, pivots, rank, _ = lapack.dpstrf(gram.T, tol=4e-15 * size, lower=True)
-    if not 0 < rank < 0.7 * len(gram):
+    if not 0 < rank < 0.6 * len(gram):
         return None
     factor = np.tril(packed[:, :rank])[np.argsort(pivots)]
     missing = gram.diagonal() - np.einsum("ij,ij->i", factor, factor)

@@ -26,7 +26,7 @@ def svm_path(gram: Array, signs: Array, costs: Sequence[float]) -> tuple[Array, 
     current, last_cost = np.zeros(len(gram)), 1.0
     for index in sorted(range(len(costs)), key=costs.__getitem__):
         charge()
-        cost = costs[index]
+        cost = float(costs[index])
         current *= cost / last_cost
         slopes = signs - gram @ current
         intercept = _solve(gram, diagonal, below * cost, above * cost, current, slopes, cost, size)

@@ -85,20 +85,25 @@ def _labelled(view: SuiteView, trials: pd.DataFrame) -> pd.DataFrame:
 
 def _spread(trials: pd.DataFrame, metric: str) -> pd.DataFrame:
     summary = trials.groupby(["label", "dataset"], sort=False)[metric].agg(["mean", "std"])
-    cells = [f"{mean:.3f}" + f" ± {std:.3f}" * (std == std) for mean, std in summary.to_numpy()]
+    cells = [f"{mean:.3f}" + f" ± {std:.3f}" * (std == std) for mean, std in summary.to_numpy().tolist()]
     table = pd.Series(cells, summary.index).unstack()
     table = table.reindex(index=trials["label"].unique(), columns=trials["dataset"].unique()).fillna("")
     return table.rename_axis(index="method", columns=None).reset_index(allow_duplicates=True)
 
 
 def _draw_scores(trials: pd.DataFrame, canvas: "Canvas") -> None:
+    is_constant = trials["method"] == "constant"
+    floors = trials[is_constant].groupby("dataset")["accuracy"].mean()
+    if not is_constant.all():  # it would squeeze the others into a corner, so only the titles give it
+        trials = trials[~is_constant]
     kernels = {name: line for line, name in enumerate(trials["kernel"].unique())}
     offsets = {"krr": -0.2, "svm": 0.2, "": 0.0}
     trials = trials.assign(line=trials["kernel"].map(kernels) + trials["learner"].map(offsets))
     datasets = list(trials.groupby("dataset", sort=False))
     width = min(3, len(datasets))
     for index, (name, repeats) in enumerate(datasets):
-        axes = canvas.add_subplot(-(-len(datasets) // width), width, index + 1, title=name)
+        axes = canvas.add_subplot(-(-len(datasets) // width), width, index + 1)
+        axes.set_title(f"{name} ({floors[name]:.2f})" if name in floors else name)
         colours = [style.ROLE_COLOURS[role] for role in repeats["role"]]
         axes.scatter(repeats["accuracy"], repeats["line"], c=colours, marker="|", s=14, alpha=0.35)
         summary = repeats.groupby(["learner", "role", "line"])["accuracy"].agg(["mean", "std"]).reset_index()
@@ -115,8 +120,8 @@ def _draw_scores(trials: pd.DataFrame, canvas: "Canvas") -> None:
         axes.set_ylim(len(kernels) - 0.4, -0.6)
         axes.locator_params(axis="x", nbins=4)
         axes.yaxis.grid(False)
-    legend = "   Circles: KRR. Squares: SVM." * ("svm" in set(trials["learner"]))
-    canvas.supxlabel(f"Test accuracy.{legend}", fontsize="medium")
+    legend = " Circles: KRR. Squares: SVM." * ("svm" in set(trials["learner"]))
+    canvas.supxlabel(f"Test accuracy (in brackets, a constant predictor's).{legend}", fontsize="medium")
 
 
 def _stored_figures(view: SuiteView, trials: pd.DataFrame) -> Iterator[Figure]:

@@ -25,8 +25,8 @@ _BANDWIDTH_SPANS = {
     "ry-cnot": (1 / 8, 4.0),
     "separable": (1 / 4, 8.0),
     "rbf": (1 / 8, 4.0),
-    "linear": (1 / 2, 4.0),
-    "polynomial": (1 / 4, 3.0),
+    "linear": (1 / 8, 2.0),
+    "polynomial": (1 / 4, 2.0),
 }
 _OWN_MAP_SPAN = (1 / 32, 4.0)
 

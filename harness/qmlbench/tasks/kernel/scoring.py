@@ -1,5 +1,6 @@
 """A trial of the `score` stage: tune one kernel method on one split, test it, and describe its kernel."""
 
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -21,6 +22,9 @@ from qmlbench.tasks.task import Context, Outcome
 
 REFERENCE_SHOTS = 1000  # against whose noise an exact kernel is judged for concentration
 _BOUNDARY_STEPS = 48
+_RESIDUAL_ROWS = 20
+# A singular Gram matrix lets many weights give the same scores, and the scores are compared.
+_ILL_CONDITIONED = ("weights", "intercepts", "sharpness", "boundary")
 
 
 def score_kernel(context: Context[KernelSuite], method: Method) -> Outcome:
@@ -47,15 +51,18 @@ def score_kernel(context: Context[KernelSuite], method: Method) -> Outcome:
     measured |= _diagnose(method, gram, rows, sample, device.shots)
     outcome = Outcome(metrics=measured | split_sizes(context))
     if device.shots:
+        outcome.arrays = _shot_residuals(tuned, rows)
         outcome.sampled = [name for name, value in measured.items() if isinstance(value, float)]
         outcome.uncompared = [name for name in measured if name not in outcome.sampled]
+        outcome.sampled += outcome.arrays
     else:
         outcome.watched = {"gram": gram}
+        outcome.uncompared = _ILL_CONDITIONED
     if is_circuit:
         outcome.precision = get_backend(trial.backend).precision
     if trial.seed < suite.first_seed + suite.stored_repeats:
         outcome.metrics["has_model"] = True
-        outcome.arrays = _stored(context, tuned, rows)
+        outcome.arrays |= _stored(context, tuned, rows)
     return outcome
 
 
@@ -97,6 +104,19 @@ def _diagnose(method: Method, gram: Array, rows: Rows, sample: Array, shots: int
             mean, spread, shots or REFERENCE_SHOTS, sampled=bool(shots)
         ),
     }
+
+
+def _shot_residuals(tuned: Tuned, rows: Rows) -> dict[str, Array]:
+    """Measured fidelities less exact ones, in standard errors: independent draws for a drift check."""
+    model = tuned.model
+    if model.method.spec.kernel != "fidelity" or not model.device.shots:
+        return {}
+    first = rows.train[:_RESIDUAL_ROWS]
+    kernel = model.method.kernel(model.bandwidth, rows.features, replace(model.device, shots=None))
+    pairs = np.triu_indices(len(first), 1)
+    exact = kernel.between(first, None)[pairs]
+    errors = np.sqrt((exact * (1 - exact)).clip(1e-12) / model.device.shots)
+    return {"shot_residuals": ((tuned.measured[pairs] - exact) / errors).astype(np.float32)}
 
 
 def _stored(context: Context[KernelSuite], tuned: Tuned, rows: Rows) -> dict[str, Array]:

@@ -1,9 +1,11 @@
 """The kernel task."""
 
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from qmlbench.data.dataset import Dataset
 from qmlbench.data.preparation import Preparation
@@ -19,6 +21,8 @@ from qmlbench.tasks.kernel.planning import CONSTANT, plan_trials
 from qmlbench.tasks.kernel.scoring import score_kernel
 from qmlbench.tasks.kernel.suite import CheckSpec, KernelSuite, MethodSpec
 from qmlbench.tasks.task import Context, Outcome, Task
+
+_thread_pools = cache(ThreadpoolController)
 
 
 class KernelTask(Task[KernelSuite]):
@@ -39,6 +43,12 @@ class KernelTask(Task[KernelSuite]):
         return plan_trials(suite, datasets)
 
     def run(self, context: Context[KernelSuite]) -> Outcome:
+        # NumPy and SciPy each bring a BLAS whose idle threads spin. On a busy machine, thousands of small
+        # factorisations that wait on them ran a hundred times slower than on one thread.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            return self._run(context)
+
+    def _run(self, context: Context[KernelSuite]) -> Outcome:
         suite, name = context.suite, context.trial.method
         if context.trial.stage == "check":
             return check_backend(context, next(m for m in methods(suite) if m.spec.name == name))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qmlbench.backends.ledger import charge
-from qmlbench.models.kernels.learners import TIE, Expansion, Learner, predicted
+from qmlbench.models.kernels.learners import Expansion, Learner, predicted
 from qmlbench.models.kernels.quantum import nearest_psd
 from qmlbench.records.base import Array
 from qmlbench.tasks.kernel.methods import Device, Method
@@ -15,6 +15,7 @@ from qmlbench.tasks.kernel.model import Model
 from qmlbench.tasks.kernel.rows import Rows
 
 FOLDS = 5  # of the training rows, when a split has no validation rows
+_SAME_BRIER = 1e-7  # far above rounding, which would otherwise choose between equivalent settings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +57,7 @@ def grid_edges(chosen: Mapping[str, Any], grid: Mapping[str, Sequence[Any]]) -> 
 
 
 def first_best(briers: Array) -> int:
-    return int((briers <= briers.min() + TIE).argmax())
+    return int((briers <= briers.min() + _SAME_BRIER).argmax())
 
 
 def _best(
