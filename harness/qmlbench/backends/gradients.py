@@ -1,6 +1,6 @@
 """Derivatives of an expectation from forward runs alone, so that they work on every backend."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple, TypeAlias, get_args
 from weakref import WeakKeyDictionary
 
@@ -61,7 +61,8 @@ def parameter_shift(
         if not set(columns) <= set(range(circuit.columns)):
             raise InputError(f"The circuit has {circuit.columns} columns, so not all of {list(columns)}.")
         scales = scales[list(columns)]
-        shifts = _Shifts(*(part[scales.any(axis=0)[shifts.columns]] for part in shifts))
+        needed = scales[:, shifts.columns].any(axis=0)
+        shifts = _Shifts(*(part[needed] for part in shifts))
     by_gate = _weighted_sums(compiled or program, circuit.gate_angles(rows), shifts, observable, shots, seed)
     return by_gate @ scales.T
 
@@ -122,7 +123,11 @@ def differentiate(
         if shots is not None:
             raise UnavailableError("Adjoint differentiation reads the state, so it cannot run with shots.")
         return program.adjoint(params, observable)
-    estimate = {"parameter-shift": parameter_shift, "central-difference": central_difference, "spsa": spsa}
+    estimate: dict[str, Callable[..., Array]] = {
+        "parameter-shift": parameter_shift,
+        "central-difference": central_difference,
+        "spsa": spsa,
+    }
     rng = np.random.default_rng(seed)
     jacobian = estimate[method](program, params, observable, shots, rng)
     return program.expectation(params, observable, shots, rng), jacobian

@@ -94,7 +94,8 @@ def _cost(view: SuiteView, trials: pd.DataFrame) -> Iterator[Block]:
     deepest = trials["depth"].max()
     yield Figure(
         name="cost",
-        caption=f"Time at depth {deepest:.0f}, by backend. A line ends where its budget did.",
+        caption=f"Time at depth {deepest:.0f}, by backend. A line ends where its budget did. "
+        "Adjoint's time is divided among the circuits that it stands in for.",
         draw=partial(_draw_cost, trials[trials["depth"] == deepest]),
         size=(8.0, 4.0),
     )
@@ -190,9 +191,9 @@ def _draw_shots(trials: pd.DataFrame, canvas: "Canvas") -> None:
 def _draw_plateau(trials: pd.DataFrame, canvas: "Canvas") -> None:
     axes, colours = canvas.subplots(), style.colours(trials["depth"])
     for (reach, depth, _), line in trials.sort_values("qubits").groupby(["method", "depth", "backend"]):
-        look = {"fmt": "o-" if reach == "global" else "s--", "color": colours[depth], "markersize": 4}
-        label = f"{reach}, depth {depth:.0f}"
-        axes.errorbar(line["qubits"], line["variance"], line["variance_error"], label=label, **look)
+        look, label = "o-" if reach == "global" else "s--", f"{reach}, depth {depth:.0f}"
+        points = line["qubits"], line["variance"], line["variance_error"]
+        axes.errorbar(*points, fmt=look, color=colours[depth], markersize=4, label=label)
     axes.set(
         yscale="log", xlabel="qubits", ylabel="variance of the derivative", xticks=trials["qubits"].unique()
     )

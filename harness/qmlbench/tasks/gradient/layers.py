@@ -14,7 +14,9 @@ GradientContext: TypeAlias = Context[GradientSuite]
 
 
 def suite_layer(suite: GradientSuite, backend: str, **settings: Any) -> QuantumLayer:
-    return QuantumLayer(**{"backend": backend, "shots": suite.shots, "noise": suite.noise} | settings)
+    return QuantumLayer(
+        backend=backend, noise=suite.noise, shots=settings.pop("shots", suite.shots), **settings
+    )
 
 
 def warm_layer(context: GradientContext, **settings: Any) -> QuantumLayer:

@@ -1,6 +1,6 @@
 """The gradient task: its trials, and which stage runs each."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import product
 from typing import Any
@@ -23,6 +23,13 @@ from qmlbench.tasks.gradient.training import predictions, run_training
 from qmlbench.tasks.task import CLASSICAL_BACKEND, Outcome, Task
 
 BASELINES = ("mlp", "logistic", "constant")
+# stage: (what runs it, its table in the suite)
+_CIRCUIT_STAGES: dict[str, tuple[Callable[[GradientContext, Any], Outcome], str]] = {
+    "cost": (run_cost, "cost"),
+    "shots": (run_shots, "shot_sweep"),
+    "plateau": (run_plateau, "plateau"),
+    "replica": (run_replica, "replica"),
+}
 
 
 class GradientTask(Task[GradientSuite]):
@@ -45,16 +52,10 @@ class GradientTask(Task[GradientSuite]):
         yield from _training_trials(suite, list(datasets))
 
     def run(self, context: GradientContext) -> Outcome:
-        suite = context.suite
-        stages: dict[str, Any] = {
-            "train": run_training,
-            "descent": run_training,
-            "cost": partial(run_cost, spec=suite.cost),
-            "shots": partial(run_shots, spec=suite.shot_sweep),
-            "plateau": partial(run_plateau, spec=suite.plateau),
-            "replica": partial(run_replica, spec=suite.replica),
-        }
-        return stages[context.trial.stage](context)
+        if context.trial.stage in ("train", "descent"):
+            return run_training(context)
+        run_stage, table = _CIRCUIT_STAGES[context.trial.stage]
+        return run_stage(context, getattr(context.suite, table))
 
     def overrides(
         self, suite: GradientSuite, *, data: Dataset | None, backends: tuple[str, ...]
