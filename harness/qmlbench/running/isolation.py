@@ -23,6 +23,8 @@ OVERRUN_SECONDS = 1.0
 GRACE_SECONDS = 90.0
 _OVERRAN = 87  # exit status
 _THREAD_SETTINGS = ("QMLBENCH_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# loky restarts a worker that has grown by 300 MB, which importing an SDK is enough to do.
+_LEAK_ALLOWANCE = {"LOKY_MAX_MEMORY_LEAK_SIZE": "3e9"}
 
 
 class WorkerPool:
@@ -66,7 +68,7 @@ class WorkerPool:
                     max_workers=1,
                     initializer=_start_here,
                     initargs=(self._study, self._threads, os.getpid()),
-                    env=dict.fromkeys(_THREAD_SETTINGS, str(self._threads)),
+                    env=dict.fromkeys(_THREAD_SETTINGS, str(self._threads)) | _LEAK_ALLOWANCE,
                 )
             return self._processes[threading.get_ident()]
 

@@ -1,5 +1,6 @@
 """The one function that runs a trial, wherever it runs."""
 
+import errno
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -72,6 +73,8 @@ def run_trial(study: Study, job: Job, ledger: Ledger, worker: Environment) -> Fi
     except OverBudgetError as error:
         status, reason = "over_budget", str(error)
     except (Exception, SystemExit) as error:
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            raise  # no fault of the method: stop, so that resuming tries it again
         origin = traceback.extract_tb(error.__traceback__)[-1]
         status = "error"
         reason = f"{type(error).__name__}: {error} ({Path(origin.filename).name}, line {origin.lineno})"
