@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.linalg import block_diag
 
 from qmlbench.backends.registry import get_backend
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
@@ -40,6 +41,9 @@ MATRICES = {
     "c3x": cirq.X.controlled(3),
     "c4x": cirq.X.controlled(4),
     "rxx(.6)": cirq.ms(0.3),
+    "c3sqrtx": (cirq.X**0.5).controlled(3),
+    "rccx": cirq.MatrixGate(block_diag(np.eye(4), [[1, 0], [0, -1]], [[0, -1j], [1j, 0]])),
+    "rc3x": cirq.MatrixGate(block_diag(np.eye(12), [[1j, 0], [0, -1j]], [[0, 1], [-1, 0]])),
     "u2(.5, .9)": u(np.pi / 2, 0.5, 0.9),
     "cu3(.3, .5, .9)": u(0.3, 0.5, 0.9).controlled(),
     "cu(.3, .5, .9, .2)": u(0.3, 0.5, 0.9, 0.2).controlled(),
@@ -130,7 +134,7 @@ def test_a_files_own_definitions_win_without_changing_the_standard_ones():
         (THREE + "rx(1/2) q;", r"1\.0/2"),
         (THREE + "rx(1/0) q;", "by zero"),
         (THREE + "rx(9**9**9) q;", "not a finite number"),
-        (THREE + "rx(1e999) q;", "not a finite number"),
+        (THREE + "rx(1e999) q;", "must be finite"),
         (THREE + "rx(print(1)) q;", "Unknown function 'print'"),
         (THREE + "pow(0.5) @ x q;", "whole number, not 0.5"),
         (THREE + "reset q;", "Cannot convert `reset q;`"),

@@ -1,9 +1,7 @@
 """Conversion from OpenQASM 2 and 3. Standard gates have Qiskit's matrices, global phase included."""
 
-import io
 import re
 from collections import ChainMap
-from contextlib import redirect_stderr
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -13,6 +11,7 @@ from openqasm3 import ast
 from qmlbench.circuits.circuit import ANGLE_GATES, FIXED_GATES, Angle, Circuit, Gate
 from qmlbench.circuits.lifting import Lifted, under_controls
 from qmlbench.circuits.qasm_formulas import Evaluator, Scope
+from qmlbench.circuits.qasm_syntax import parse_qasm
 from qmlbench.errors import InputError, unknown_name
 
 MAX_STEPS = 500_000  # gate calls and loop turns, once unrolled
@@ -37,6 +36,9 @@ _LIBRARY = {
     "ccx": " a, b, c { ctrl(2) @ x a, b, c; }",
     "c3x": " a, b, c, d { ctrl(3) @ x a, b, c, d; }",
     "c4x": " a, b, c, d, e { ctrl(4) @ x a, b, c, d, e; }",
+    "c3sqrtx": " a, b, c, d { ctrl(3) @ sx a, b, c, d; }",
+    "rccx": " a, b, c { ctrl @ negctrl @ z a, b, c; ctrl(2) @ y a, b, c; }",
+    "rc3x": " a, b, c, d { cp(pi / 2) a, b; ctrl(2) @ negctrl @ z a, b, c, d; ctrl(3) @ y a, b, c, d; }",
     "cswap": " a, b, c { ctrl @ swap a, b, c; }",
 }
 
@@ -62,7 +64,7 @@ def lift_qasm(text: str) -> Lifted:
     version_two = header is not None and header[1] == "2"
     reader = _Reader(version_two)
     try:
-        program = _parse(text.replace("^", "**") if version_two else text)  # version 3 reads ^ as XOR
+        program = parse_qasm(text.replace("^", "**") if version_two else text)  # version 3 reads ^ as XOR
         for statement in program.statements:
             try:
                 reader.read(statement, reader.names)
@@ -73,28 +75,9 @@ def lift_qasm(text: str) -> Lifted:
     return reader.evaluate.formulas.finish(reader.qubits, reader.gates)
 
 
-def _parse(text: str) -> Any:
-    if not text.strip():
-        raise InputError("The OpenQASM program is empty.")
-    with redirect_stderr(io.StringIO()):  # the parser prints what it also raises
-        try:
-            return openqasm3.parse(text, ignore_version=True)
-        except openqasm3.parser.QASM3ParsingError as error:
-            raise InputError(f"Invalid OpenQASM: {_describe(error)}") from None
-
-
-def _describe(error: Exception) -> str:
-    """A syntax error says only "parse failed", and keeps its place in the exception beneath it."""
-    cause = error.__cause__.args[0] if error.__cause__ and error.__cause__.args else None
-    token = getattr(cause, "offendingToken", None)
-    if token is not None:
-        return f"line {token.line}: unexpected {token.text!r}."
-    return re.sub(r"^L(\d+)(:C\d+)?", r"line \1", str(error))
-
-
 @cache
 def _standard(name: str) -> _Definition:
-    return _Definition(_parse(f"gate {name}{_LIBRARY[name]}").statements[0], {}, {})
+    return _Definition(parse_qasm(f"gate {name}{_LIBRARY[name]}").statements[0], {}, {})
 
 
 class _Reader:
@@ -122,8 +105,8 @@ class _Reader:
                 self._variable(node, scope)
             case ast.QuantumGateDefinition():
                 self.defined[node.name.name] = _Definition(node, scope, dict(self.defined))
-            case ast.QuantumMeasurementStatement():
-                self.measured.update(self._operand(node.measure.qubit, scope))
+            case ast.QuantumMeasurementStatement(measure=ast.QuantumMeasurement(qubit=qubit)):
+                self.measured.update(self._operand(qubit, scope))
             case ast.ForInLoop():
                 turns = self.evaluate.indices(node.set_declaration, scope)
                 self._spend(len(turns))

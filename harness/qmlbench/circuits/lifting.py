@@ -93,8 +93,6 @@ class Formulas:
         places = {self._columns[source]: place for place, source in enumerate(sources)}
 
         def moved(angle: Angle) -> Angle:
-            if not np.isfinite([angle.offset, *dict(angle.terms).values()]).all():
-                raise InputError("An angle of the circuit is not a finite number.")
             return Angle(tuple(sorted((places[c], scale) for c, scale in angle.terms)), angle.offset)
 
         circuit = Circuit(
