@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import isfinite
+from operator import index
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +15,8 @@ from qmlbench.records.base import Array
 # and `global_phase` is exp(i angle). Any gate may have controls: CNOT is `x` with one.
 FIXED_GATES = {"h": 1, "x": 1, "y": 1, "z": 1, "swap": 2}
 ANGLE_GATES = {"rx": 1, "ry": 1, "rz": 1, "rxx": 2, "ryy": 2, "rzz": 2, "phase": 1, "global_phase": 0}
+_WIDTHS = FIXED_GATES | ANGLE_GATES
+_UNITARY_TOLERANCE = 1e-5  # admits matrices that were stored in single precision
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,10 @@ class Angle:
 
     terms: tuple[tuple[int, float], ...] = ()
     offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not isfinite(self.offset + sum(scale for _, scale in self.terms)):
+            raise InputError(f"An angle must be finite, not {self}.")
 
     @classmethod
     def of(cls, column: int, scale: float = 1.0, offset: float = 0.0) -> Self:
@@ -38,7 +46,15 @@ class Unitary:
 
     @classmethod
     def of(cls, matrix: Array) -> Self:
-        return cls(np.ascontiguousarray(matrix, dtype=np.complex128).tobytes())
+        """Checks that the matrix is undone by its adjoint on one generic vector: far less than a full product."""
+        entries = np.ascontiguousarray(matrix, dtype=np.complex128)
+        if entries.ndim != 2 or entries.shape[0] != entries.shape[1]:
+            raise InputError(f"A gate's matrix must be square, not of shape {entries.shape}.")
+        probe = np.exp(1j * np.arange(len(entries)) ** 1.5)
+        restored = np.einsum("ij,i", entries, np.einsum("ij,j", entries, probe).conj()).conj()
+        if not (error := np.abs(restored - probe).max()) <= _UNITARY_TOLERANCE:
+            raise InputError(f"A gate's matrix must be unitary, but this one is off by {error:.2g}.")
+        return cls(entries.tobytes())
 
     @property
     def matrix(self) -> Array:
@@ -57,14 +73,14 @@ class Gate:
     unitary: Unitary | None = None
 
     def __post_init__(self) -> None:
-        widths = FIXED_GATES | ANGLE_GATES | {"unitary": len(self.targets)}
-        if self.name not in widths:
-            raise unknown_name("gate", self.name, widths)
-        if len(self.targets) != widths[self.name] or len(set(self.qubits)) != len(self.qubits):
+        if self.name not in _WIDTHS and self.name != "unitary":
+            raise unknown_name("gate", self.name, [*_WIDTHS, "unitary"])
+        qubits, width = self.qubits, len(self.targets)
+        if width != _WIDTHS.get(self.name, width) or len(set(qubits)) != len(qubits):
             raise InputError(f"Gate {self.name!r} cannot act on {self.targets} under {self.controls}.")
         if (self.angle is not None) != (self.name in ANGLE_GATES):
             raise InputError(f"Gate {self.name!r} {'takes no' if self.angle else 'needs an'} angle.")
-        size = 4 ** len(self.targets) if self.name == "unitary" else 0
+        size = 4**width if self.name == "unitary" else 0
         if (self.unitary.matrix.size if self.unitary else 0) != size:
             raise InputError(f"Gate {self.name!r} on {self.targets} needs a matrix of {size} entries.")
 
@@ -95,6 +111,7 @@ class Circuit:
     column_names: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "qubits", index(self.qubits))  # 1 << a NumPy integer would overflow
         if self.qubits < 1:
             raise InputError(f"A circuit needs at least one qubit, not {self.qubits}.")
         for gate in self.gates:
@@ -148,9 +165,9 @@ class Circuit:
         """(scales, offsets), such that the parametric gates' angles are params @ scales + offsets."""
         angles = [gate.angle for gate in self.gates if gate.angle and gate.is_parametric]
         scales = np.zeros((self.columns, len(angles)))
-        for index, angle in enumerate(angles):
+        for place, angle in enumerate(angles):
             for column, scale in angle.terms:
-                scales[column, index] += scale
+                scales[column, place] += scale
         return scales, np.array([angle.offset for angle in angles])
 
     def gate_angles(self, params: Array) -> Array:

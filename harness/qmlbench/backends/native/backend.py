@@ -28,7 +28,7 @@ class NativeProgram(Program):
 
     def __init__(self, backend: Backend, circuit: Circuit, noise: Noise) -> None:
         super().__init__(backend, circuit, noise)
-        self._plan = make_plan(circuit, reversible=circuit.columns > 0)
+        self._plan = make_plan(circuit)
 
     def _states(self, rows: Array) -> Array:
         out = np.empty((len(rows), 2 << self.circuit.qubits))

@@ -1,5 +1,8 @@
 """Runs a plan over rows: shares them among threads, within a bound on memory."""
 
+import gc
+import threading
+from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
@@ -13,35 +16,63 @@ from qmlbench.backends.threads import in_parallel, thread_count
 from qmlbench.records.base import Array
 
 NO_REQUEST = np.zeros(1, np.int64)
-CYCLES_PER_THREAD = 200_000  # less work than this does not repay waking one
+CYCLES_PER_THREAD = 300_000  # less work than this does not repay waking one
+_KEPT_BYTES = 20 << 20
+_kept = threading.local()
+# task: (states in scratch, whether results gather there too, cost in forward runs)
+_NEEDS = {
+    layout.STATES: (1, False, 1),
+    layout.PACKED: (0, False, 1),
+    layout.PROBABILITIES: (1, True, 1),
+    layout.EXPECTATIONS: (1, True, 1),
+    layout.ADJOINT: (2, True, 4),
+}
 
 
 @cache
 def load_kernels() -> None:
     """Compile, or read from the cache, the one version of each kernel that serves every call."""
     kernels: dict[Any, Any] = {simulate.simulate: simulate.SIGNATURE, gram.fill_gram: gram.SIGNATURE}
-    for kernel, signature in kernels.items():
-        kernel.compile(signature)
-        kernel.disable_compile()
+    with ExitStack() as afterwards:
+        if gc.isenabled():  # collections would add a fifth to the wait
+            gc.disable()
+            afterwards.callback(gc.enable)
+        for kernel, signature in kernels.items():
+            kernel.compile(signature)
+            kernel.disable_compile()
+
+
+def scratch(purpose: str, floats: int) -> Array:
+    """At least this many floats, aligned to a cache line, and this thread's until it asks for `purpose` again.
+
+    Fresh memory costs a page fault per 4 kB, more than a small circuit does, so modest blocks are kept.
+    """
+    block = _kept.__dict__.get(purpose)
+    if block is None or len(block) < floats:
+        memory = np.empty(floats + 8)
+        block = memory[-memory.ctypes.data % 64 // 8 :]
+        if block.nbytes <= _KEPT_BYTES:
+            _kept.__dict__[purpose] = block
+    return block
 
 
 def execute(plan: Plan, rows: Array, task: int, request: Array, out: Array) -> Array:
-    floats = simulate.scratch_floats(plan.code, rows.shape[1], task, out.shape[1])
-    require_memory(8 * floats, f"Simulating {plan.qubits} qubits")
-    cycles = plan.cost * -(-len(rows) // LANES) * (4 if task == layout.ADJOINT else 1)
-    threads = min(thread_count(), cycles // CYCLES_PER_THREAD, memory_limit() // (16 * floats))
+    states, results, passes = _NEEDS[task]
+    floats = plan.scratch_floats + LANES * ((states * plan.planes << plan.qubits) + results * out.shape[1])
+    threads = plan.cost * passes * -(-len(rows) // LANES) // CYCLES_PER_THREAD
     if threads < 2:
-        simulate.simulate(plan.code, plan.numbers, rows, task, request, np.empty(floats), out)
+        simulate.simulate(plan.code, plan.numbers, rows, task, request, scratch("kernel", floats), out)
         return out
-    per_out = LANES if task == layout.PACKED else 1
-    unit = per_out if plan.has_wide_gates else LANES
+    require_memory(8 * floats, f"Simulating {plan.qubits} qubits")
+    rows_per_result = LANES if task == layout.PACKED else 1
+    unit = rows_per_result if plan.has_wide_gates else LANES
     units = -(-len(rows) // unit)
-    threads = min(threads, units)
+    threads = max(1, min(threads, thread_count(), units, memory_limit() // (16 * floats)))
 
     def work(first: int, last: int) -> None:
         start, stop = units * first // threads * unit, units * last // threads * unit
-        share = out[start // per_out : stop // per_out]
-        simulate.simulate(plan.code, plan.numbers, rows[start:stop], task, request, np.empty(floats), share)
+        share, results = rows[start:stop], out[start // rows_per_result : stop // rows_per_result]
+        simulate.simulate(plan.code, plan.numbers, share, task, request, scratch("kernel", floats), results)
 
     in_parallel(work, threads)
     return out

@@ -1,5 +1,6 @@
 """Regroups a circuit into alternating stages: fused gates on separate qubits, then CNOTs and phases."""
 
+from cmath import phase
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -40,7 +41,7 @@ class _Schedule:
 
     def add(self, gate: Gate) -> None:
         qubits = gate.qubits
-        if len(qubits) == 1 and gate.targets:
+        if len(qubits) == 1:
             self._runs[qubits[0]].append(gate)
             return
         is_phase = gate.name in _DIAGONAL and len(gate.controls) <= _MOST_PHASE_CONTROLS
@@ -106,8 +107,11 @@ def _simplified(gates: Sequence[Gate]) -> Iterator[Gate]:
         if _is_cnot(gate) and _is_zz(gates[index : index + 3]):
             yield Gate("rzz", gate.qubits, gates[index + 1].angle)
             index += 2
-        elif gate.name == "global_phase" and gate.controls:
-            yield Gate("phase", gate.controls[-1:], gate.angle, gate.controls[:-1])
+        elif not gate.targets:
+            angle = Angle(offset=phase(gate.unitary.matrix[0, 0])) if gate.unitary else gate.angle
+            yield Gate(
+                "phase" if gate.controls else "global_phase", gate.controls[-1:], angle, gate.controls[:-1]
+            )
         elif gate.name in ("swap", "rxx", "ryy") or (gate.name == "rzz" and gate.controls):
             yield from _between_cnots(gate)
         else:

@@ -4,7 +4,7 @@ import numpy as np
 
 from qmlbench.backends.ledger import charge
 from qmlbench.backends.memory import memory_limit, require_memory
-from qmlbench.backends.native.execution import CYCLES_PER_THREAD, NO_REQUEST, execute
+from qmlbench.backends.native.execution import CYCLES_PER_THREAD, NO_REQUEST, execute, scratch
 from qmlbench.backends.native.kernels import gram, layout
 from qmlbench.backends.native.kernels.lanes import LANES
 from qmlbench.backends.native.plan import Plan
@@ -20,8 +20,8 @@ def overlaps(plan: Plan, left: Array, right: Array | None) -> Array:
     out = np.empty((len(left), len(right)))
     groups = min(HELD_BYTES, memory_limit() // 4) // (8 * LANES * plan.planes << plan.qubits)
     held, passing = LANES * max(1, groups), LANES * max(1, groups // 4)
-    ket_store = _store(plan, min(held, len(right)))
-    bra_store = _store(plan, min(passing, len(left) - held * symmetric))
+    ket_store = _store("kets", plan, min(held, len(right)))
+    bra_store = _store("bras", plan, min(passing, len(left) - held * symmetric))
     require_memory(out.nbytes + ket_store.nbytes + bra_store.nbytes, "This Gram matrix")
     for column in range(0, len(right), held):
         columns = range(column, min(column + held, len(right)))
@@ -36,14 +36,12 @@ def overlaps(plan: Plan, left: Array, right: Array | None) -> Array:
     return out
 
 
-def _store(plan: Plan, rows: int) -> Array:
+def _store(purpose: str, plan: Plan, rows: int) -> Array:
     """Aligned room for packed states. Padding keeps the same slice of different groups apart in the cache."""
     vectors = plan.planes << plan.qubits
     width = LANES * (vectors + (2 * gram.SLICE if vectors > 4 * gram.SLICE else 0))
     floats = max(0, -(-rows // LANES)) * width
-    memory = np.empty(floats + 8)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + floats].reshape(-1, width)
+    return scratch(purpose, floats)[:floats].reshape(-1, width)
 
 
 def _fill_block(
@@ -58,6 +56,8 @@ def _fill_block(
             round(len(rows) * (share / threads) ** (0.5 if triangle else 1)) for share in (start, stop)
         )
         place = first, last, len(columns), rows.start, columns.start
-        gram.fill_gram(bras, kets, length, plan.planes, *place, symmetric, np.empty(gram.SCRATCH_FLOATS), out)
+        gram.fill_gram(
+            bras, kets, length, plan.planes, *place, symmetric, scratch("kernel", gram.SCRATCH_FLOATS), out
+        )
 
     in_parallel(work, threads)

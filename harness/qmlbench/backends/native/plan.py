@@ -15,17 +15,27 @@ import numpy as np
 
 from qmlbench.backends.native.fusion import Node, stages
 from qmlbench.backends.native.kernels import layout
+from qmlbench.backends.native.kernels.simulate import scratch_floats
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
 from qmlbench.records.base import Array
 
-_X, _Y, _Z = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
-_MATRICES = {"h": (_X + _Z) * 0.5**0.5, "x": _X, "y": _Y, "z": _Z}
-_MATRICES |= {"rx": -1j * _X, "ry": -1j * _Y, "rz": -1j * _Z, "global_phase": 1j * np.eye(2)}
-_MATRIX_AT = {name: 8 * index for index, name in enumerate(_MATRICES)}
-_NAMED_NUMBERS = np.array(list(_MATRICES.values())).view(np.float64).ravel()
+_ROOT = 0.5**0.5
+_FACTORS = {
+    "h": (0, _ROOT, 0, _ROOT, 0, 1),
+    "x": (0, 1, 0, 0, 0, 1),
+    "y": (0, 0, 1, 0, 0, 1),
+    "z": (0, 0, 0, 1, 0, 1),
+    "rx": (0, 1, 0, 0, 0, 0),
+    "ry": (0, 0, 1, 0, 0, 0),
+    "rz": (0, 0, 0, 1, 0, 0),
+    "phase": (1, 0, 0, 1, 0, 0),
+}
+_FACTOR_AT = {name: 6 * index for index, name in enumerate(_FACTORS)}
+_NAMED_NUMBERS = np.array(list(_FACTORS.values())).ravel()
 _REAL_GATES = frozenset({"h", "x", "z", "ry", "swap"})
 _HALF_TURN = Angle(offset=pi)
 _CACHED_BITS = 8  # a walk this short stays in the first cache in any order
+_NEARBY_BITS = 10  # and this one in the second, so it needs no prefetching
 
 
 class Plan(NamedTuple):
@@ -35,12 +45,12 @@ class Plan(NamedTuple):
     planes: int
     cost: int  # roughly, processor cycles per LANES rows
     has_wide_gates: bool
+    scratch_floats: int
 
 
-def make_plan(circuit: Circuit, *, reversible: bool = False) -> Plan:
-    """Only a `reversible` plan, which also holds the inverse of each dense gate, serves for ADJOINT."""
+def make_plan(circuit: Circuit) -> Plan:
     layers = stages(circuit)
-    writer = _Writer(circuit.qubits, 1 if _all_real(circuit.gates) else 2, reversible)
+    writer = _Writer(circuit)
     # Any frame keeps |0...0> in place, so start from the one that the CNOTs turn into the plain order.
     for node in reversed([node for layer in layers for node in layer if node.kind == "cnot"]):
         writer.cnot(*node.gates[0].qubits)
@@ -54,12 +64,15 @@ def make_plan(circuit: Circuit, *, reversible: bool = False) -> Plan:
 
 def walk(first: int, directions: Sequence[int]) -> list[int]:
     """Visits first ^ (each combination of directions), the first direction changing fastest."""
-    return [1 << len(directions), first, *accumulate(directions, xor), 0]
+    ahead = first ^ directions[layout.LOOK_AHEAD.bit_length() - 1] if len(directions) > _NEARBY_BITS else 0
+    return [1 << len(directions), first, ahead, *accumulate(directions, xor), 0]
 
 
 class _Writer:
-    def __init__(self, qubits: int, planes: int, reversible: bool) -> None:
-        self._qubits, self._planes, self._reversible = qubits, planes, reversible
+    def __init__(self, circuit: Circuit) -> None:
+        self._qubits = qubits = circuit.qubits
+        self._columns = circuit.columns
+        self._planes = 1 if _all_real(circuit.gates) else 2
         self._flips = [1 << qubits - 1 - qubit for qubit in range(qubits)]
         self._reads = list(self._flips)
         self._touched: set[int] = set()  # the other qubits are still |0>, so walks leave them out
@@ -69,7 +82,8 @@ class _Writer:
         self._numbers = [_NAMED_NUMBERS]
         self._number_count = len(_NAMED_NUMBERS)
         self._unitaries: dict[Unitary, int] = {}
-        self._widest = 0
+        self._widest = max([1 << len(gate.targets) for gate in circuit.gates], default=0)
+        self._workspace = max(2 * layout.DIAGONAL_BLOCK, 2 * self._widest + 3)
         self._cost = 8 << qubits
 
     def cnot(self, control: int, target: int) -> None:
@@ -116,8 +130,7 @@ class _Writer:
         scales = []
         for terms, offset, rate in self._angles:
             scales += [offset * rate, *[scale * rate for _, scale in terms]]
-        workspace = max(2 * layout.DIAGONAL_BLOCK, 2 * self._widest + 3)
-        header = [self._qubits, self._planes, angles_at, self._number_count, workspace, steps_at]
+        header = [self._qubits, self._planes, angles_at, self._number_count, self._workspace, steps_at]
         self._code[: layout.HEADER] = header
         return Plan(
             np.array(self._code, np.int64),
@@ -126,6 +139,7 @@ class _Writer:
             self._planes,
             self._cost + 60 * len(self._angles),
             self._widest >= layout.WIDE,
+            scratch_floats(self._workspace, len(self._angles), self._columns),
         )
 
     def _turns(self, runs: list[list[Gate]]) -> None:
@@ -136,20 +150,17 @@ class _Writer:
         )  # a real gate sees the real and imaginary parts as one more qubit
         fields = [0] * 4
         for index, gates in enumerate(runs):
-            factors = [factor for gate in gates for factor in self._factors(gate)]
+            factors = list(map(self._factor, gates))
             fields[2 * index : 2 * index + 2] = self._flips[targets[index]] << split, self._list(factors)
         walk_at = self._walk(targets, runs[0][0].controls, split)
-        self._step(layout.TURN, is_real, walk_at, *fields)
+        self._step(layout.TURN, is_real, walk_at, *fields, self._workspace)
+        self._workspace += 4 * len(runs)
         self._cost += (self._code[walk_at] * (3 if is_real else 8) * len(runs) + 40) * len(runs)
 
-    def _factors(self, gate: Gate) -> list[tuple[int, int]]:
+    def _factor(self, gate: Gate) -> tuple[int, int]:
         if gate.unitary:
-            return [(self._matrix(gate.unitary), layout.FIXED)]
-        if gate.angle is None:
-            return [(_MATRIX_AT[gate.name], layout.FIXED)]
-        half = self._angle(gate.angle, 0.5)
-        names = ("rz", "global_phase") if gate.name == "phase" else (gate.name,)
-        return [(_MATRIX_AT[name], half) for name in names]
+            return self._matrix(gate.unitary), layout.FIXED
+        return _FACTOR_AT[gate.name], self._angle(gate.angle, 0.5) if gate.angle else layout.FIXED
 
     def _phase_terms(self, gate: Gate) -> list[tuple[int, int]]:
         """Expands exp(i rate angle Z...Z) under controls, each a factor (1 - Z) / 2 in the exponent."""
@@ -171,10 +182,7 @@ class _Writer:
             self._walk(gate.targets, gate.controls, False),
             self._write([len(offsets), *offsets]),
         )
-        inverse = gate.inverse().unitary if self._reversible else gate.unitary
-        assert inverse
-        self._step(layout.DENSE, walk_at, offsets_at, self._matrix(gate.unitary), self._matrix(inverse))
-        self._widest = max(self._widest, len(offsets))
+        self._step(layout.DENSE, walk_at, offsets_at, self._matrix(gate.unitary))
         self._cost += 2 * self._code[walk_at] * len(offsets) ** 2
 
     def _walk(self, targets: Sequence[int], controls: Sequence[int], split: bool) -> int:
@@ -194,7 +202,8 @@ class _Writer:
     def _matrix(self, unitary: Unitary) -> int:
         if unitary not in self._unitaries:
             self._unitaries[unitary] = self._number_count
-            self._numbers.append(np.frombuffer(unitary.entries))
+            entries = np.frombuffer(unitary.entries)
+            self._numbers.append(_as_factor(unitary.matrix) if len(entries) == 8 else entries)
             self._number_count += len(self._numbers[-1])
         return self._unitaries[unitary]
 
@@ -212,6 +221,12 @@ class _Writer:
 
 def _all_real(gates: Sequence[Gate]) -> bool:
     return _REAL_GATES.issuperset([gate.name for gate in gates])
+
+
+def _as_factor(matrix: Array) -> Array:
+    phase = np.sqrt(matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0])
+    upper, lower = matrix[:, 0] / phase
+    return np.array([upper.real, -lower.imag, lower.real, -upper.imag, phase.real, phase.imag])
 
 
 def _nearest_first(directions: list[int]) -> list[int]:

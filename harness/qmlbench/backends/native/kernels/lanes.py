@@ -24,8 +24,8 @@ Reals: TypeAlias = Any
 Complexes: TypeAlias = Any
 Pointer: TypeAlias = Any
 
-routine = register_jitable(error_model="numpy")
-inlined = register_jitable(error_model="numpy", forceinline=True)
+routine = register_jitable(error_model="numpy", no_rewrites=True)
+inlined = register_jitable(error_model="numpy", no_rewrites=True, forceinline=True)
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _FUSED = ("contract", "reassoc")  # lets sums of products become chains of fused multiply-adds
@@ -120,6 +120,12 @@ def spread(typing: Any, number: Any) -> Any:
 
 
 @intrinsic
+def opaque(typing: Any, value: Any) -> Any:
+    """The same value, which the compiler may not trace back to a scalar and compute with as one."""
+    return _on_parts(_REALS, (value,), _llvm("arithmetic.fence"))
+
+
+@intrinsic
 def join(typing: Any, real: Any, imag: Any) -> Any:
     """`Complexes` from two parts, each `Reals` or a float."""
     return _on_parts(_COMPLEXES, (real, imag), lambda builder, a, b: [a, b])
@@ -149,12 +155,6 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 @intrinsic
 def rint(typing: Any, value: Any) -> Any:
     return _on_parts(_REALS, (value,), _llvm("rint"))
-
-
-@intrinsic
-def lane(typing: Any, value: Any, index: Any) -> Any:
-    """One lane of `Reals`."""
-    return types.float64(value, types.int64), lambda _, builder, __, values: builder.extract_element(*values)
 
 
 @intrinsic
@@ -198,6 +198,21 @@ def as_complexes(typing: Any, source: Any) -> Any:
 def skip(typing: Any, pointer: Any, count: Any) -> Any:
     """The pointer `count` elements further on."""
     return pointer(pointer, types.int64), lambda _, builder, __, values: builder.gep(values[0], values[1:])
+
+
+@intrinsic
+def prefetch(typing: Any, pointer: Any, index: Any) -> Any:
+    """Ask for the cache line of pointer[index], which need not exist."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        address = builder.bitcast(builder.gep(values[0], values[1:]), cgutils.voidptr_t)
+        for_reading_data_soon = map(cgutils.int32_t, (0, 3, 1))
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *for_reading_data_soon])
+        return context.get_dummy_value()
+
+    return types.void(pointer, types.int64), lower
 
 
 @intrinsic

@@ -1,26 +1,29 @@
 """The format of a plan: what the planner writes and the kernels read.
 
-A plan is integers (`code`) and floats (`numbers`). `code` starts with a header. A field whose name ends
-in AT is a position in `code`, and lists start with their length. The steps are a list of records' positions.
+A plan is integers (`code`) and floats (`numbers`). `code` starts with a header. A field whose name ends in AT
+is a position in `code`, and lists start with their length. The steps are a list of records' positions.
 
-A *walk* visits an affine subspace of state indices. It is (visits, first index, jumps...), and visit n is
-reached from visit n - 1 by XOR with jumps[trailing zeros of n].
-A *run* is a list of (matrix position, angle), for the factors of a 2 x 2 unitary in order of application.
-A factor is its matrix M when the angle is FIXED, and otherwise cos(angle) + sin(angle) M.
+A *walk* visits an affine subspace of state indices. It is (visits, first index, the index LOOK_AHEAD visits
+later or 0 for no prefetching, jumps...). Visit n follows visit n - 1 by XOR with jumps[trailing zeros of n].
+
+A *run* is a list of (position in `numbers`, angle): the factors of a one-qubit gate, in order of application.
+A factor's numbers are (w, x, y, z, re, im). With N = x X + y Y + z Z, it is (re + i im) (w - i N) when the
+angle is FIXED, and otherwise exp(i angle (w - N)) for w of 0 or 1.
 """
 
 from qmlbench.backends.native.kernels.lanes import LANES
 
 # The header. PLANES is 1 when every amplitude is real, else 2. WORKSPACE counts `Complexes`.
-# The angles are a list of (count, columns...). Each has (offset, scales...) in `numbers`, from SCALES_AT.
-QUBITS, PLANES, ANGLES_AT, SCALES_AT, WORKSPACE, STEPS_AT, HEADER = range(7)
+# The angles are a list of (count, columns...). Each has (offset, scales...) in `numbers`, from FIRST_SCALE on.
+QUBITS, PLANES, ANGLES_AT, FIRST_SCALE, WORKSPACE, STEPS_AT, HEADER = range(7)
 
 # The first field of a record, and the fields after it.
-TURN = 0  # (is real, walk AT, flip, run AT, second flip or 0, second run AT)
+TURN = 0  # (is real, walk AT, flip, run AT, second flip or 0, second run AT, its place in the workspace)
 DIAGONAL = 1  # (is parametric, period, terms AT, merges AT)
-DENSE = 2  # (walk AT, offsets AT, matrix position, position of its inverse)
+DENSE = 2  # (walk AT, offsets AT, position of the matrix in `numbers`)
 
 FIXED = -1
+LOOK_AHEAD = 8
 
 # What a call reads out of each finished state.
 STATES, PACKED, PROBABILITIES, EXPECTATIONS, ADJOINT = range(5)

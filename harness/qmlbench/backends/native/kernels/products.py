@@ -1,6 +1,15 @@
 """The inner loop of matrix products, for Gram matrices and wide dense gates."""
 
-from qmlbench.backends.native.kernels.lanes import Complexes, Pointer, imag, inlined, join, real, spread
+from qmlbench.backends.native.kernels.lanes import (
+    Complexes,
+    Pointer,
+    imag,
+    inlined,
+    join,
+    opaque,
+    real,
+    spread,
+)
 
 
 @inlined
@@ -17,10 +26,10 @@ def three_dots(
     for index in range(length):
         x, y, at = real(kets[index]), imag(kets[index]), index * stride
         both = x + y
-        u, v = spread(first[at]), spread(first[at + gap])
+        u, v = opaque(first[at]), opaque(first[at + gap])
         a0, a1, a2 = a0 + x * u, a1 + y * v, a2 + both * (u - v)
-        u, v = spread(second[at]), spread(second[at + gap])
+        u, v = opaque(second[at]), opaque(second[at + gap])
         b0, b1, b2 = b0 + x * u, b1 + y * v, b2 + both * (u - v)
-        u, v = spread(third[at]), spread(third[at + gap])
+        u, v = opaque(third[at]), opaque(third[at + gap])
         c0, c1, c2 = c0 + x * u, c1 + y * v, c2 + both * (u - v)
     return join(a0 + a1, a2 - a0 + a1), join(b0 + b1, b2 - b0 + b1), join(c0 + c1, c2 - c0 + c1)

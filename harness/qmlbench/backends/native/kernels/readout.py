@@ -42,7 +42,7 @@ def add_probabilities(state: Pointer, planes: int, readings: Pointer, totals: Po
     for index in range(readings[0]):
         amplitude = _amplitude(state, planes, index)
         totals[reading] += real(amplitude * conj(amplitude))
-        reading ^= readings[2 + trailing_zeros(index + 1)]
+        reading ^= readings[3 + trailing_zeros(index + 1)]
 
 
 @routine

@@ -33,13 +33,9 @@ from qmlbench.records.base import Array
 _STAGGER = 6  # `Reals` between the ket and the bra, so that equal indices fall in different cache sets
 
 
-def scratch_floats(code: Array, columns: int, task: int, width: int) -> int:
-    """How much memory one call of `simulate` needs."""
-    state = int(code[layout.PLANES]) << int(code[layout.QUBITS])
-    states = {layout.PACKED: 0, layout.ADJOINT: 2}.get(task, 1)
-    results = 0 if task in (layout.STATES, layout.PACKED) else width
-    tables = 2 * int(code[layout.WORKSPACE]) + 3 * int(code[code[layout.ANGLES_AT]]) + columns + results
-    return LANES * (tables + states * state + _STAGGER + 4)
+def scratch_floats(workspace: int, angles: int, columns: int) -> int:
+    """What one call of `simulate` needs, besides LANES floats for each real number in its states and results."""
+    return LANES * (2 * workspace + 3 * angles + columns + _STAGGER + 4)
 
 
 @inlined
@@ -60,7 +56,7 @@ def simulate(
     code, numbers, words = as_scalars(plan), as_scalars(constants), as_scalars(request)
     (count, inputs), width = params.shape, out.shape[1]
     size, planes, steps = 1 << code[layout.QUBITS], code[layout.PLANES], skip(code, code[layout.STEPS_AT])
-    angles, scales = skip(code, code[layout.ANGLES_AT]), skip(numbers, code[layout.SCALES_AT])
+    angles, scales = skip(code, code[layout.ANGLES_AT]), skip(numbers, code[layout.FIRST_SCALE])
     workspace = as_complexes(aligned(as_scalars(scratch)))
     circle = skip(workspace, code[layout.WORKSPACE])
     slopes = as_reals(skip(circle, angles[0]))
@@ -82,11 +78,18 @@ def simulate(
         for step in range(1, steps[0] + 1):
             record = skip(code, steps[step])
             if record[0] == layout.TURN:
-                apply_turn(record, code, numbers, circle, ket)
+                apply_turn(
+                    record,
+                    code,
+                    numbers,
+                    circle,
+                    skip(workspace, record[7] if task == layout.ADJOINT else 0),
+                    ket,
+                )
             elif record[0] == layout.DIAGONAL:
                 apply_diagonal(record, code, circle, workspace, ket)
             else:
-                apply_dense(record, code, skip(numbers, record[3]), workspace, ket, rows)
+                apply_dense(record, code, numbers, workspace, ket, rows, 1.0)
         if task == layout.STATES:
             write_states(ket, size, planes, target, rows)
         if task in (layout.STATES, layout.PACKED):
@@ -103,12 +106,12 @@ def simulate(
             for step in range(steps[0], 0, -1):
                 record = skip(code, steps[step])
                 if record[0] == layout.TURN:
-                    undo_turn(record, code, numbers, circle, ket, bra, slopes)
+                    undo_turn(record, code, numbers, circle, skip(workspace, record[7]), ket, bra, slopes)
                 elif record[0] == layout.DIAGONAL:
                     undo_diagonal(record, code, circle, workspace, ket, bra, slopes)
                 else:
-                    apply_dense(record, code, skip(numbers, record[4]), workspace, ket, rows)
-                    apply_dense(record, code, skip(numbers, record[4]), workspace, bra, rows)
+                    apply_dense(record, code, numbers, workspace, ket, rows, -1.0)
+                    apply_dense(record, code, numbers, workspace, bra, rows, -1.0)
             add_slopes_to_columns(angles, scales, slopes, results)
         write_columns(results, width, target, rows)
 

@@ -6,38 +6,52 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qmlbench.backends.native.kernels.lanes import (
     Pointer,
+    Reals,
     as_reals,
     conj,
     imag,
     inlined,
     join,
+    prefetch,
     real,
     routine,
     skip,
     spread,
 )
-from qmlbench.backends.native.kernels.layout import FIXED
+from qmlbench.backends.native.kernels.layout import FIXED, LOOK_AHEAD
 
 Matrix: TypeAlias = tuple[Any, Any, Any, Any]  # row by row
+Four: TypeAlias = tuple[Reals, Reals, Reals, Reals]  # components along I, X, Y and Z
 
 
 @inlined
-def _constant(entries: Pointer) -> Matrix:
-    return (
-        join(entries[0], entries[1]),
-        join(entries[2], entries[3]),
-        join(entries[4], entries[5]),
-        join(entries[6], entries[7]),
-    )
+def _quaternion(factor: Pointer, circle: Pointer, angle: int) -> Four:
+    w, scale = spread(factor[0]), spread(1.0)
+    if angle != FIXED:
+        w, scale = real(circle[angle]), imag(circle[angle])
+    return w, scale * factor[1], scale * factor[2], scale * factor[3]
 
 
-@inlined
-def _factor(numbers: Pointer, circle: Pointer, at: int, angle: int) -> Matrix:
-    a, b, c, d = _constant(skip(numbers, at))
-    if angle == FIXED:
-        return a, b, c, d
-    cosine, sine = real(circle[angle]), imag(circle[angle])
-    return a * sine + cosine, b * sine, c * sine, d * sine + cosine
+@routine
+def _fuse(run: Pointer, numbers: Pointer, circle: Pointer, entries: Pointer) -> None:
+    """Write the product of a run's factors."""
+    w, phase = spread(1.0), join(1.0, 0.0)
+    x = y = z = spread(0.0)
+    for place in range(run[0]):
+        factor, angle = skip(numbers, run[2 * place + 1]), run[2 * place + 2]
+        if angle == FIXED:
+            phase = phase * join(factor[4], factor[5])
+        elif factor[0]:
+            phase = phase * circle[angle]
+        s, a, b, c = _quaternion(factor, circle, angle)
+        w, x, y, z = (
+            (s * w - a * x) - (b * y + c * z),
+            (s * x + a * w) + (b * z - c * y),
+            (s * y + b * w) + (c * x - a * z),
+            (s * z + c * w) + (a * y - b * x),
+        )
+    entries[0], entries[1] = phase * conj(join(w, z)), phase * join(y, x) * -1.0
+    entries[2], entries[3] = phase * conj(join(y, x)), phase * join(w, z)
 
 
 @inlined
@@ -47,97 +61,93 @@ def _times(matrix: Matrix, upper: Any, lower: Any) -> tuple[Any, Any]:
 
 
 @inlined
-def _product(left: Matrix, right: Matrix) -> Matrix:
-    (a, c), (b, d) = _times(left, right[0], right[2]), _times(left, right[1], right[3])
-    return a, b, c, d
+def _real_part(entries: Pointer) -> Matrix:
+    return real(entries[0]), real(entries[1]), real(entries[2]), real(entries[3])
 
 
 @inlined
-def _dagger(matrix: Matrix) -> Matrix:
-    a, b, c, d = matrix
-    return conj(a), conj(c), conj(b), conj(d)
-
-
-@inlined
-def _real_part(matrix: Matrix) -> Matrix:
-    a, b, c, d = matrix
-    return real(a), real(b), real(c), real(d)
-
-
-@routine
-def _fused(run: Pointer, numbers: Pointer, circle: Pointer) -> Matrix:
-    matrix = _factor(numbers, circle, run[1], run[2])
-    for factor in range(1, run[0]):
-        matrix = _product(_factor(numbers, circle, run[2 * factor + 1], run[2 * factor + 2]), matrix)
-    return matrix
-
-
-@inlined
-def _sweep(state: Pointer, walk: Pointer, flip: int, first: Matrix, other: int, second: Matrix) -> None:
+def _sweep_one(state: Pointer, walk: Pointer, flip: int, matrix: Matrix) -> None:
     index = walk[1]
-    if other == 0:
-        for visit in range(1, walk[0] + 1):
-            state[index], state[index ^ flip] = _times(first, state[index], state[index ^ flip])
-            index ^= walk[2 + trailing_zeros(visit)]
-        return
     for visit in range(1, walk[0] + 1):
-        a, b = _times(first, state[index], state[index ^ flip])
-        c, d = _times(first, state[index ^ other], state[index ^ other ^ flip])
-        state[index], state[index ^ other] = _times(second, a, c)
-        state[index ^ flip], state[index ^ other ^ flip] = _times(second, b, d)
-        index ^= walk[2 + trailing_zeros(visit)]
-
-
-@routine
-def apply_turn(record: Pointer, code: Pointer, numbers: Pointer, circle: Pointer, state: Pointer) -> None:
-    """One pass over the state, for one fused gate or for two on different qubits."""
-    walk, flip, other = skip(code, record[2]), record[3], record[5]
-    first = _fused(skip(code, record[4]), numbers, circle)
-    second = _fused(skip(code, record[6]), numbers, circle) if other else first
-    if record[1]:
-        _sweep(as_reals(state), walk, flip, _real_part(first), other, _real_part(second))
-    else:
-        _sweep(state, walk, flip, first, other, second)
+        state[index], state[index ^ flip] = _times(matrix, state[index], state[index ^ flip])
+        index ^= walk[3 + trailing_zeros(visit)]
 
 
 @inlined
-def _undo_real(ket: Pointer, bra: Pointer, walk: Pointer, shift: int, flip: int, inverse: Matrix) -> Matrix:
+def _sweep_two(state: Pointer, walk: Pointer, flip: int, first: Matrix, other: int, second: Matrix) -> None:
+    index, ahead, both = walk[1], walk[2], flip ^ other
+    for visit in range(1, walk[0] + 1):
+        if ahead:
+            prefetch(state, ahead)
+            prefetch(state, ahead ^ flip)
+            prefetch(state, ahead ^ other)
+            prefetch(state, ahead ^ both)
+            ahead ^= walk[3 + trailing_zeros(visit + LOOK_AHEAD)]
+        a, b = _times(first, state[index], state[index ^ flip])
+        c, d = _times(first, state[index ^ other], state[index ^ both])
+        state[index], state[index ^ other] = _times(second, a, c)
+        state[index ^ flip], state[index ^ both] = _times(second, b, d)
+        index ^= walk[3 + trailing_zeros(visit)]
+
+
+@routine
+def apply_turn(
+    record: Pointer, code: Pointer, numbers: Pointer, circle: Pointer, entries: Pointer, state: Pointer
+) -> None:
+    """One pass over the state, for one fused gate or two on different qubits. Leaves them in `entries`."""
+    walk, flip, other, more = skip(code, record[2]), record[3], record[5], skip(entries, 4)
+    _fuse(skip(code, record[4]), numbers, circle, entries)
+    first = entries[0], entries[1], entries[2], entries[3]
+    if other:
+        _fuse(skip(code, record[6]), numbers, circle, more)
+        if record[1]:
+            _sweep_two(as_reals(state), walk, flip, _real_part(entries), other, _real_part(more))
+        else:
+            _sweep_two(state, walk, flip, first, other, (more[0], more[1], more[2], more[3]))
+    elif record[1]:
+        _sweep_one(as_reals(state), walk, flip, _real_part(entries))
+    else:
+        _sweep_one(state, walk, flip, first)
+
+
+@inlined
+def _undo_real(ket: Pointer, bra: Pointer, walk: Pointer, shift: int, flip: int, inverse: Matrix) -> Reals:
     index, twist = walk[1] ^ shift, spread(0.0)
     for visit in range(1, walk[0] + 1):
         a, b, c, d = ket[index], ket[index ^ flip], bra[index], bra[index ^ flip]
-        twist += b * c - a * d
+        twist += a * d - b * c
         ket[index], ket[index ^ flip] = _times(inverse, a, b)
         bra[index], bra[index ^ flip] = _times(inverse, c, d)
-        index ^= walk[2 + trailing_zeros(visit)]
-    zero = join(0.0, 0.0)
-    return zero, zero - twist, zero + twist, zero
+        index ^= walk[3 + trailing_zeros(visit)]
+    return twist
 
 
 @inlined
-def _undo(ket: Pointer, bra: Pointer, walk: Pointer, shift: int, flip: int, inverse: Matrix) -> Matrix:
+def _undo(ket: Pointer, bra: Pointer, walk: Pointer, shift: int, flip: int, inverse: Matrix) -> Four:
     index, upper, lower, twist = walk[1] ^ shift, spread(0.0), spread(0.0), join(0.0, 0.0)
     for visit in range(1, walk[0] + 1):
         a, b, c, d = ket[index], ket[index ^ flip], bra[index], bra[index ^ flip]
         upper += imag(a * conj(c))
         lower += imag(b * conj(d))
-        twist += b * conj(c) - d * conj(a)
+        twist += a * conj(d) - c * conj(b)
         ket[index], ket[index ^ flip] = _times(inverse, a, b)
         bra[index], bra[index ^ flip] = _times(inverse, c, d)
-        index ^= walk[2 + trailing_zeros(visit)]
-    return join(0.0, upper * 2.0), conj(twist) * -1.0, twist, join(0.0, lower * 2.0)
+        index ^= walk[3 + trailing_zeros(visit)]
+    return upper + lower, imag(twist), real(twist), upper - lower
 
 
 @inlined
-def _add_slopes(run: Pointer, numbers: Pointer, circle: Pointer, cross: Matrix, slopes: Pointer) -> None:
-    """`cross` is |ket><bra| - |bra><ket| on the target qubit, from which every factor's slope follows."""
-    for factor in range(run[0], 0, -1):
-        at, angle = run[2 * factor - 1], run[2 * factor]
+def _add_slopes(run: Pointer, numbers: Pointer, circle: Pointer, torque: Four, slopes: Pointer) -> None:
+    """`torque` is Im <bra|P|ket> for each Pauli P on the target. It turns back through the run's factors."""
+    t, x, y, z = torque
+    for place in range(run[0], 0, -1):
+        factor, angle = skip(numbers, run[2 * place - 1]), run[2 * place]
         if angle != FIXED:
-            a, b, c, d = _constant(skip(numbers, at))
-            slopes[angle] += real(a * cross[0] + b * cross[2] + c * cross[1] + d * cross[3])
-        if factor > 1:
-            matrix = _factor(numbers, circle, at, angle)
-            cross = _product(_dagger(matrix), _product(cross, matrix))
+            slopes[angle] += (x * factor[1] + y * factor[2] + z * factor[3] - t * factor[0]) * 2.0
+        if place > 1:
+            s, a, b, c = _quaternion(factor, circle, angle)
+            u, v, w = (y * c - z * b) * 2.0, (z * a - x * c) * 2.0, (x * b - y * a) * 2.0
+            x, y, z = x + s * u + v * c - w * b, y + s * v + w * a - u * c, z + s * w + u * b - v * a
 
 
 @routine
@@ -146,6 +156,7 @@ def undo_turn(
     code: Pointer,
     numbers: Pointer,
     circle: Pointer,
+    entries: Pointer,
     ket: Pointer,
     bra: Pointer,
     slopes: Pointer,
@@ -153,14 +164,15 @@ def undo_turn(
     """Take both states back through the step, and add the derivative by each of its angles to `slopes`."""
     walk, gates = skip(code, record[2]), 2 if record[5] else 1
     for gate in range(gates):
-        flip, run = record[3 + 2 * gate], skip(code, record[4 + 2 * gate])
-        inverse = _dagger(_fused(run, numbers, circle))
-        a = b = c = d = join(0.0, 0.0)
+        flip, run, matrix = record[3 + 2 * gate], skip(code, record[4 + 2 * gate]), skip(entries, 4 * gate)
+        t = x = y = z = spread(0.0)
         for half in range(gates):  # the walk of a pair of gates leaves out both their qubits
             shift = half * record[5 - 2 * gate]
             if record[1]:
-                cross = _undo_real(as_reals(ket), as_reals(bra), walk, shift, flip, _real_part(inverse))
+                a, b, c, d = _real_part(matrix)
+                y += _undo_real(as_reals(ket), as_reals(bra), walk, shift, flip, (a, c, b, d))
             else:
-                cross = _undo(ket, bra, walk, shift, flip, inverse)
-            a, b, c, d = a + cross[0], b + cross[1], c + cross[2], d + cross[3]
-        _add_slopes(run, numbers, circle, (a, b, c, d), slopes)
+                inverse = conj(matrix[0]), conj(matrix[2]), conj(matrix[1]), conj(matrix[3])
+                torque = _undo(ket, bra, walk, shift, flip, inverse)
+                t, x, y, z = t + torque[0], x + torque[1], y + torque[2], z + torque[3]
+        _add_slopes(run, numbers, circle, (t, x, y, z), slopes)
