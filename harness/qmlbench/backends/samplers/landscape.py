@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import coo_array
 
-from qmlbench.backends.samplers import sweeps
+from qmlbench.backends.samplers import entries, sweeps
 from qmlbench.backends.samplers.sweeps import BLOCK, EXPONENTIALS, NEVER
 from qmlbench.backends.threads import in_parallel
 from qmlbench.errors import InputError
@@ -17,6 +17,7 @@ _QUENCH = np.zeros(1000, dtype=np.float32)
 _PROBE_SEEDS = np.random.RandomState(0).randint(2**62, size=5, dtype=np.int64)
 _FINEST_GAP = 512  # integer units; a smaller gap may be an artefact of rounding to 32 bits
 _ABREAST_VARIABLES = 80
+_SCORED_AT_ONCE = 128
 _HOT = 4.0  # the stiffest variable's gap, in units of the first temperature
 _NOISE = 0.7  # a variable sleeps while its gaps are all below this share of the temperature
 
@@ -35,7 +36,7 @@ class Landscape:
         self._awake = np.full(self._size, NEVER, dtype=np.int32)
         self._awake[: self._variables] = 0
         self._reach = np.abs(self._linear)
-        sweeps.add_sizes(*self._entries, self._reach)
+        entries.add_sizes(*self._entries, self._reach)
         self._largest = float(self._reach.max())
         if not self._largest < np.inf:
             raise InputError("The model has a bias that is NaN or infinite.")
@@ -80,14 +81,13 @@ class Landscape:
 
     def energies(self, states: Array) -> Array:
         """In double precision, from the coefficients as they were given."""
-        (rows, columns, values), shape = self._entries, (self._variables,) * 2
-        if self._dense:
-            half = np.zeros(shape)
-            half.ravel()[rows * np.intp(self._variables) + columns] = values
-        else:
-            half = coo_array((values, (rows, columns)), shape=shape)
-        ones = states.astype(float)
-        return np.einsum("ij,ij->i", ones @ half + self._linear, ones) + self._offset
+        energies = np.empty(len(states))
+        for first in range(0, len(states), _SCORED_AT_ONCE):
+            group = slice(first, first + _SCORED_AT_ONCE)
+            ones = np.ascontiguousarray(states[group].T, dtype=float)
+            energies[group] = np.einsum("i,ij->j", self._linear, ones) + self._offset
+            entries.add_energies(*self._entries, ones, energies[group])
+        return energies
 
     def _anneal(self, temperatures: Array, wakes: Array, seeds: Array, states: Array) -> Array:
         """Fill `states`, and return their local fields."""
@@ -109,7 +109,7 @@ class Landscape:
         size, self._biases = self._size, np.zeros(self._size, kind)
         self._biases[: self._variables] = np.rint(self._linear * self._scale)
         whole, nearby = _aligned(size * size * self._dense, kind), _aligned(size * 2 * BLOCK, kind)
-        sweeps.spread(*self._entries, self._scale, whole.reshape(-1, size), nearby.reshape(size, 2, BLOCK))
+        entries.spread(*self._entries, self._scale, whole.reshape(-1, size), nearby.reshape(size, 2, BLOCK))
         starts, places = [], []
         if not self._dense:
             rows, columns, values = self._entries

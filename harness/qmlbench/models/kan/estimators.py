@@ -25,7 +25,8 @@ from qmlbench.models.kan.moments import Moments
 from qmlbench.models.kan.network import Network
 from qmlbench.models.kan.objective import Objective
 from qmlbench.models.kan.outputs import indicators, probabilities
-from qmlbench.models.kan.qubo import Qubo, Reduction, require_reducible
+from qmlbench.models.kan.qubo import Qubo, Reduction
+from qmlbench.models.kan.size import require_reducible
 from qmlbench.records.base import Array
 
 _SAVE_FORMAT = 1

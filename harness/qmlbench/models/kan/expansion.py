@@ -3,18 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import comb
 from typing import Self, TypeAlias
 
 import numpy as np
 
-from qmlbench.errors import InputError
 from qmlbench.models.kan.network import Network, to_powers
+from qmlbench.models.kan.size import require_expandable
 from qmlbench.records.base import Array
-
-MAX_MONOMIALS = 6_000
-MAX_COEFFICIENTS = 2_000_000  # of a network with hidden layers
-_COUNT_CEILING = 10**30
 
 Monomial: TypeAlias = tuple[int, ...]  # sorted indices of its factors
 _Polynomial: TypeAlias = dict[tuple[Monomial, Monomial], float]  # by factors among inputs and among points
@@ -78,55 +73,3 @@ def _multiply(left: _Polynomial, right: _Polynomial) -> _Polynomial:
                 value * weight
             )
     return product
-
-
-def count_products(network: Network, symbols: Sequence[int], *, binary: bool) -> int:
-    """At most how many monomials the outputs have, with so many symbols for each control point."""
-    counts = [0] * sum(network.shape)
-    for edge in network.edges:
-        inner = counts[edge.source]
-        # A binary variable is its own square, so products of those repeat no factor.
-        powers = (
-            sum(comb(inner, k) for k in range(edge.degree + 1))
-            if binary
-            else comb(inner + edge.degree, inner)
-        )
-        own = int(sum(symbols[edge.first : edge.first + edge.degree + 1]))
-        counts[edge.target] = min(counts[edge.target] + own * powers, _COUNT_CEILING)
-    return sum(counts[-network.shape[-1] :])
-
-
-def require_expandable(network: Network) -> None:
-    products = count_products(network, [1] * network.point_count, binary=False)
-    inputs = _count_inputs(network)
-    size = products * inputs * network.shape[-1]
-    if max(products, inputs) > MAX_MONOMIALS or size > MAX_COEFFICIENTS * (20 if network.is_linear else 1):
-        raise too_large(network, f"{about(products)} products of control points by {about(inputs)} of inputs")
-
-
-def _count_inputs(network: Network) -> int:
-    width, start = network.shape[0], 0
-    count = degree = 1
-    for layer, edges in enumerate(np.multiply(network.shape[:-1], network.shape[1:])):
-        highest = max(network.degrees[start : start + edges])
-        start, degree = start + edges, min(degree * highest, MAX_MONOMIALS)
-        count = comb(count - 1 + highest, highest) if layer else 1 + width * highest
-        count = min(count, comb(width + degree, width), _COUNT_CEILING)
-    return count
-
-
-def about(count: int) -> str:
-    return (
-        "over 1e+30"
-        if count >= _COUNT_CEILING
-        else f"about {count:,}"
-        if count < 10**9
-        else f"about {count:.0e}"
-    )
-
-
-def too_large(network: Network, size: str) -> InputError:
-    return InputError(
-        f"A network of shape {network.shape} and degree up to {max(network.degrees)} is too large to expand: "
-        f"{size}. Use fewer features, hidden nodes or bits, or a lower degree after the first layer."
-    )

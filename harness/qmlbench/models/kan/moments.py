@@ -9,7 +9,6 @@ from math import comb, prod
 from typing import Self
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from qmlbench.models.kan.expansion import Monomial
 from qmlbench.records.base import Array
@@ -127,6 +126,8 @@ def congruence(matrix: Array, rows: list[int], columns: list[int], values: list[
         change = np.zeros((size, len(matrix)))
         change[columns, rows] = values
     else:
+        from scipy.sparse import coo_array
+
         change = coo_array((values, (columns, rows)), shape=(size, len(matrix))).tocsr()
     return change @ (change @ matrix).T
 

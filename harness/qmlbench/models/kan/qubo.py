@@ -10,17 +10,13 @@ from qmlbench.models.kan.encoding import Encoding
 from qmlbench.models.kan.expansion import (
     Expansion,
     Monomial,
-    about,
-    count_products,
     index_monomials,
-    too_large,
 )
 from qmlbench.models.kan.moments import congruence
-from qmlbench.models.kan.network import Network
 from qmlbench.models.kan.objective import Objective
+from qmlbench.models.kan.size import require_reducible, require_variables
 from qmlbench.records.base import Array
 
-MAX_VARIABLES = 6_000
 _MARGIN = 1.05
 
 
@@ -37,7 +33,7 @@ class Reduction:
         expanded = _in_bits(expansion.products, encoding)
         prefixes = [term[:end] for terms in expanded for term in terms for end in range(2, len(term) + 1)]
         index = index_monomials([*((bit,) for bit in range(self.logical)), *prefixes])
-        _require_size(expansion.network, len(index) - 1)
+        require_variables(expansion.network, len(index) - 1)
         self.monomials = tuple(index)[1:]
         self.auxiliary = len(self.monomials) - self.logical
         pairs = [(index[term[:-1]] - 1, term[-1]) for term in self.monomials[self.logical :]]
@@ -99,16 +95,6 @@ class Qubo:
         for row, column in zip(*np.nonzero(upper), strict=True):
             terms[frozenset(monomials[row] + monomials[column])] += upper[row, column]
         return dimod.BinaryPolynomial(terms, dimod.BINARY)
-
-
-def require_reducible(network: Network, encoding: Encoding) -> None:
-    products = count_products(network, encoding.counts.tolist(), binary=True)
-    _require_size(network, max(products, len(encoding.weights)))
-
-
-def _require_size(network: Network, variables: int) -> None:
-    if variables > MAX_VARIABLES:
-        raise too_large(network, f"{about(variables)} binary variables, and the limit is {MAX_VARIABLES:,}")
 
 
 def _in_bits(products: tuple[Monomial, ...], encoding: Encoding) -> list[dict[Monomial, float]]:

@@ -21,6 +21,7 @@ from qmlbench.records.base import Array
 from qmlbench.tasks.annealing.problem import Rows
 from qmlbench.tasks.annealing.spec import NetworkSpec
 
+_SWEEPS_OF_OVERHEAD = 32  # about what submitting and decoding add to a read
 Steps = Iterator[tuple[float, Array]]  # (work so far, control points); the last is the method's answer
 
 
@@ -95,7 +96,7 @@ class Descending(Learner):
         )
         start = self._last if self._warm and self._last is not None else initial_points(network, rng)
         yield 0, start
-        for steps, self._last in descend(
+        for steps, points in descend(
             network,
             self.objective if self._on_moments else batches,
             start,
@@ -105,7 +106,8 @@ class Descending(Learner):
             validation_loss=lambda points: validation.error(network.forward(points, validation.inputs)),
             rng=rng,
         ):
-            yield steps, self._last
+            self._last = points
+            yield steps, points
 
 
 class Quantised(Learner):
@@ -130,7 +132,7 @@ class Quantised(Learner):
             if losses.min() < lowest:
                 best, lowest = points[losses.argmin()], losses.min()
             done += reads
-            yield done * (choice + 1), best
+            yield done * (choice + _SWEEPS_OF_OVERHEAD), best
 
 
 class RandomPolished(Quantised):

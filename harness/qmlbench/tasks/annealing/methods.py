@@ -25,7 +25,7 @@ from qmlbench.tasks.annealing.problem import Rows
 from qmlbench.tasks.annealing.spec import ANNEALED, AnnealingSuite, NetworkSpec
 from qmlbench.tasks.task import Context
 
-_FIRST_BATCH = 4
+_FIRST_BATCH = 8
 _DESCENDING = {  # name: (optimiser, on moments, warm)
     "adam": ("adam", False, False),
     "adam-warm": ("adam", False, True),
@@ -105,4 +105,7 @@ def _warm_up() -> None:
     ):
         learner.absorb(len(rows), 1.0)
         list(learner.train(1000 if isinstance(learner, Annealed) else 0.1, rows, rng))
+    sampler.sample(
+        dimod.BinaryQuadraticModel(64, "BINARY"), num_reads=64, num_sweeps=64
+    )  # abreast, on threads
     sampler.sample(dimod.BinaryQuadraticModel({0: 1.0, 1: 1e-11}, {}, 0.0, "BINARY"))  # needs 64 bits

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from qmlbench.data.dataset import Dataset
+from qmlbench.data.catalog import load_dataset
+from qmlbench.data.dataset import Dataset, DatasetSpec
 from qmlbench.data.preparation import Preparation
 from qmlbench.data.splits import SplitSpec, split_rows
 from qmlbench.models.kan.moments import Moments, Scaling
@@ -70,6 +71,10 @@ class Problem:
             "recall": float((hits / np.maximum(table.sum(axis=1), 1))[judged].mean()),
             "brier": brier(chances, rows.truth),
         }
+
+
+def grid_of(spec: DatasetSpec, side: int | None) -> Dataset | None:
+    return load_dataset(spec.model_copy(update={"options": {"grid": side}})) if side else None
 
 
 def as_columns(truth: Array, classes: int) -> Array:

@@ -54,11 +54,19 @@ class Trace:
 
 
 def race(
-    context: Context[AnnealingSuite], learner: Learner, choice: float, round_: Round, *stream: str | int
+    context: Context[AnnealingSuite],
+    learner: Learner,
+    choice: float,
+    round_: Round,
+    *,
+    to_beat: float | None = None,
 ) -> Trace:
-    """Run to the method's own end or, for a pilot, to the target. The clock must be running."""
+    """Run to the method's own end, with the clock running.
+
+    A pilot has work `to_beat`. It stops at the target, or once it has done that much.
+    """
     with unrecorded():
-        rng = context.rng(*stream)
+        rng = context.rng("measured" if to_beat is None else "pilot", round_.stop)
     started = context.ledger.seconds
     learner.absorb(round_.stop, round_.forgetting)
     setup_s, history = context.ledger.seconds - started, []
@@ -66,7 +74,7 @@ def race(
         now = context.ledger.seconds - started
         with unrecorded():
             history.append((now, work, float(round_.objective.loss(points))))
-        if stream[0] == "pilot" and history[-1][2] <= round_.target:
+        if to_beat is not None and (history[-1][2] <= round_.target or work >= to_beat):
             break
     seconds, works, losses = np.array(history).T
     return Trace(
@@ -85,9 +93,12 @@ def tune(
     if len(method.grid) == 1:
         return method.grid[0], {"tuning_s": 0.0} | ({method.tuned: method.grid[0]} if method.tuned else {})
     started = context.ledger.seconds
-    pilots = [race(context, method.make(setting), choice, round_, "pilot") for choice in method.grid]
-    ranks = [(pilot.at_target(pilot.work), pilot.losses[-1]) for pilot in pilots]
-    place = ranks.index(min(ranks))
+    pilots: list[Trace] = []
+    ranks = [(np.inf, np.inf)]
+    for choice in method.grid:
+        pilots.append(race(context, method.make(setting), choice, round_, to_beat=min(ranks)[0]))
+        ranks.append((pilots[-1].at_target(pilots[-1].work), pilots[-1].losses[-1]))
+    place = ranks.index(min(ranks[1:]), 1) - 1
     return method.grid[place], {
         str(method.tuned): method.grid[place],
         "at_grid_edge": method.tuned if place in (0, len(pilots) - 1) else "",

@@ -109,7 +109,7 @@ class AnnealingSuite(Suite):
     degrees: Sweep | None = None
     retrain: Retraining | None = None
     solvers: Solvers | None = None
-    reads: PositiveInt = 32
+    reads: PositiveInt = 64
     sampler_options: dict[str, dict[str, Any]] = {}  # by solver
     grids: Grids = Grids()
     batch_size: int = Field(default=64, ge=1, le=65_536)

@@ -1,4 +1,4 @@
-"""One trial: training once, retraining in rounds, or fitting a scikit-learn estimator."""
+"""One trial of a KAN: training once, or retraining in rounds."""
 
 from contextlib import ExitStack
 from dataclasses import replace
@@ -9,75 +9,17 @@ import numpy as np
 
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.samplers.registry import hardware_of
-from qmlbench.data.catalog import load_dataset
-from qmlbench.data.dataset import Dataset, DatasetSpec
 from qmlbench.errors import UnavailableError
 from qmlbench.records.base import Array
-from qmlbench.tasks.annealing.learners import Annealed, Compressed, Learner, Setting
+from qmlbench.tasks.annealing.course import SCORES, Course
+from qmlbench.tasks.annealing.learners import Annealed, Learner
 from qmlbench.tasks.annealing.methods import method_of
-from qmlbench.tasks.annealing.problem import Problem, Rows, network_of, prepare
-from qmlbench.tasks.annealing.race import Round, Trace, loss_target, race, tune
+from qmlbench.tasks.annealing.race import Round, race, tune
 from qmlbench.tasks.annealing.readings import RANDOM_READINGS, readings
 from qmlbench.tasks.annealing.spec import AnnealingSuite, Retraining
-from qmlbench.tasks.estimators import build_estimator, candidates
-from qmlbench.tasks.scores import class_probabilities
-from qmlbench.tasks.suite import EstimatorSpec
 from qmlbench.tasks.task import Context, Outcome
 
-_SCORES = ("loss", "reached", "validation_mse", "mse", "r2", "accuracy", "precision", "recall", "brier")
-_RANDOM = (*_SCORES, *RANDOM_READINGS, "sweeps", "learning_rate")
-
-
-def grid_of(spec: DatasetSpec, side: int | None) -> Dataset | None:
-    return load_dataset(spec.model_copy(update={"options": {"grid": side}})) if side else None
-
-
-class Course:
-    """What a trial's method is given and judged on. None of it is on the clock."""
-
-    def __init__(self, context: Context[AnnealingSuite]) -> None:
-        suite, trial, data = context.suite, context.trial, context.dataset
-        spec = suite.network_for(trial.dataset)
-        grid = grid_of(next(each for each in suite.datasets if each.name == trial.dataset), spec.test_grid)
-        self.problem: Problem = prepare(data, grid, spec, suite.split, trial.seed)
-        sweep: dict[str, Any] = trial.params
-        self.rows = min(len(self.problem.train), sweep.get("rows") or spec.rows or len(self.problem.train))
-        reads = suite.solvers.reads if suite.solvers and trial.stage == "solvers" else suite.reads
-        self.setting = Setting(
-            network=network_of(spec, data.features.shape[1], len(data.classes), sweep.get("degree")),
-            spec=spec,
-            rows=self.problem.train,
-            reads=suite.shots or reads,
-            batch_size=suite.batch_size,
-            max_steps=suite.max_steps,
-        )
-        self._judge: Compressed | None = None
-
-    def next_round(self, stop: int, validation: Rows, forgetting: float = 1.0) -> Round:
-        self._judge = self._judge or Compressed(self.setting)
-        objective = self._judge.extend(stop, forgetting)
-        target = loss_target(objective, self.setting.spec.slack)
-        return Round(
-            stop=stop, forgetting=forgetting, validation=validation, objective=objective, target=target
-        )
-
-    def judged(self, trace: Trace, round_: Round, test: Rows) -> dict[str, Any]:
-        forward, validation = self.setting.network.forward, round_.validation
-        return self.problem.scores(test, forward(trace.points, test.inputs)) | {
-            "validation_mse": self.problem.scores(validation, forward(trace.points, validation.inputs))[
-                "mse"
-            ],
-            "loss": trace.losses[-1],
-            "loss_target": round_.target,
-            "reached": trace.reached,
-            "time_to_loss_s": trace.time_to_loss,
-            "setup_s": trace.setup_s,
-            "training_s": trace.seconds[-1],
-        }
-
-    @property
-    def sizes(self) -> dict[str, Any]:
-        return {"train_rows": self.rows, "test_rows": len(self.problem.test)}
+_RANDOM = (*SCORES, *RANDOM_READINGS, "sweeps", "learning_rate")
 
 
 def train_once(context: Context[AnnealingSuite]) -> Outcome:
@@ -87,7 +29,7 @@ def train_once(context: Context[AnnealingSuite]) -> Outcome:
         method = method_of(context, resources)
         choice, tuning = tune(context, method, course.setting, round_)
         learner = method.make(course.setting)
-        trace = race(context, learner, choice, round_, "measured")
+        trace = race(context, learner, choice, round_)
     metrics = course.judged(trace, round_, course.problem.test) | course.sizes
     arrays: dict[str, Array] = {}
     if trial.stage == "train":
@@ -127,7 +69,7 @@ def retrain(context: Context[AnnealingSuite], plan: Retraining) -> Outcome:
                 round_ = course.next_round(stop, problem.validation.warped(power), plan.forgetting**drifting)
             if not number:
                 choice, tuning = tune(context, method, course.setting, round_)
-            trace = race(context, learner, choice, round_, "measured", number)
+            trace = race(context, learner, choice, round_)
             with unrecorded():
                 results.append(course.judged(trace, round_, problem.test.warped(power)))
     rounds = {name: np.array([result[name] for result in results[1:]]) for name in results[0]}
@@ -160,47 +102,3 @@ def _outcome(
         if name in metrics | arrays
     ]
     return Outcome(metrics=metrics, arrays=arrays, watched=watched, sampled=sampled, uncompared=shown)
-
-
-def fit_estimator(context: Context[AnnealingSuite], spec: EstimatorSpec | None) -> Outcome:
-    """A user's estimator, or with None the constant. Its time to loss is one fit, if that meets the target."""
-    from sklearn.base import is_classifier, is_regressor
-
-    course = Course(context)
-    problem, train = course.problem, course.problem.train[: course.rows]
-    kind, fits = ("Classifier", is_classifier) if problem.classes else ("Regressor", is_regressor)
-    entry = spec or EstimatorSpec(name="constant", path=f"sklearn.dummy:Dummy{kind}")
-    if not fits(build_estimator(entry)):
-        raise UnavailableError(f"{entry.name} is not a {kind.lower()}, which {context.trial.dataset} needs.")
-
-    def outputs(estimator: Any, rows: Rows) -> Array:
-        if not problem.classes:
-            return problem.scaling.scaled_targets(np.reshape(estimator.predict(rows.inputs), (-1, 1)))
-        chances = class_probabilities(estimator, rows.inputs, problem.classes)
-        return problem.scaling.scaled_targets(chances[:, -rows.targets.shape[1] :])
-
-    best: tuple[float, float, Any, dict[str, Any]] | None = None
-    with context.timed() as ledger:
-        for settings, estimator in candidates(entry, context.suite.budget.candidates, context.rng("grid")):
-            started = ledger.seconds
-            estimator.fit(train.inputs.copy(), train.truth.copy())
-            seconds = ledger.seconds - started
-            error = problem.scores(problem.validation, outputs(estimator, problem.validation))["mse"]
-            best = (error, seconds, estimator, settings) if best is None or error < best[0] else best
-    assert best is not None
-    error, seconds, estimator, settings = best
-    loss, target = (
-        train.error(outputs(estimator, train)),
-        course.next_round(course.rows, problem.validation).target,
-    )
-    time_to_loss = seconds if loss <= target else np.inf
-    metrics = problem.scores(problem.test, outputs(estimator, problem.test)) | course.sizes
-    metrics |= {"validation_mse": error, "loss": loss, "loss_target": target, "reached": loss <= target}
-    metrics |= {"time_to_loss_s": time_to_loss, "pilot_time_to_loss_s": time_to_loss, "training_s": seconds}
-    if spec is None:
-        return Outcome(metrics=metrics)
-    metrics |= {
-        "tuning_s": ledger.seconds - seconds,
-        "settings": ", ".join(f"{k}={v}" for k, v in settings.items()),
-    }
-    return Outcome(metrics=metrics, sampled=metrics.keys() & set(_SCORES), uncompared=["settings"])

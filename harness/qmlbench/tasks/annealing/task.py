@@ -12,16 +12,14 @@ from qmlbench.data.preparation import Preparation
 from qmlbench.data.splits import split_rows
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.models.kan.encoding import Encoding
-from qmlbench.models.kan.expansion import require_expandable
 from qmlbench.models.kan.moments import Scaling
 from qmlbench.models.kan.outputs import probabilities
-from qmlbench.models.kan.qubo import require_reducible
+from qmlbench.models.kan.size import require_expandable, require_reducible
 from qmlbench.records.base import Array, Scalar
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import Role, Trial, TrialRecord
-from qmlbench.tasks.annealing.problem import network_of
+from qmlbench.tasks.annealing.problem import grid_of, network_of
 from qmlbench.tasks.annealing.spec import ANNEALED, METHODS, AnnealingSuite, Retraining, Solvers, Stage, Sweep
-from qmlbench.tasks.annealing.stages import fit_estimator, grid_of, retrain, train_once
 from qmlbench.tasks.estimators import build_estimator
 from qmlbench.tasks.task import CLASSICAL_BACKEND, Context, Outcome, Task
 
@@ -47,6 +45,10 @@ class AnnealingTask(Task[AnnealingSuite]):
                         yield Trial(**place, method=method, backend=backend, params=params, role=role)
 
     def run(self, context: Context[AnnealingSuite]) -> Outcome:
+        # Imported here, so that listing and planning do not wait for Numba and dimod.
+        from qmlbench.tasks.annealing.estimators import fit_estimator
+        from qmlbench.tasks.annealing.stages import retrain, train_once
+
         suite, trial = context.suite, context.trial
         users = {spec.name: spec for spec in suite.estimators}
         if trial.method in ("constant", *users):

@@ -1,0 +1,59 @@
+"""Users' scikit-learn estimators, and the constant predictor, on the same rows and loss target."""
+
+from typing import Any
+
+import numpy as np
+
+from qmlbench.errors import UnavailableError
+from qmlbench.records.base import Array
+from qmlbench.tasks.annealing.course import SCORES, Course
+from qmlbench.tasks.annealing.problem import Rows
+from qmlbench.tasks.annealing.spec import AnnealingSuite
+from qmlbench.tasks.estimators import build_estimator, candidates
+from qmlbench.tasks.scores import class_probabilities
+from qmlbench.tasks.suite import EstimatorSpec
+from qmlbench.tasks.task import Context, Outcome
+
+
+def fit_estimator(context: Context[AnnealingSuite], spec: EstimatorSpec | None) -> Outcome:
+    """A user's estimator, or with None the constant. Its time to loss is one fit, if that meets the target."""
+    from sklearn.base import is_classifier, is_regressor
+
+    course = Course(context)
+    problem, train = course.problem, course.problem.train[: course.rows]
+    kind, fits = ("Classifier", is_classifier) if problem.classes else ("Regressor", is_regressor)
+    entry = spec or EstimatorSpec(name="constant", path=f"sklearn.dummy:Dummy{kind}")
+    if not fits(build_estimator(entry)):
+        raise UnavailableError(f"{entry.name} is not a {kind.lower()}, which {context.trial.dataset} needs.")
+
+    def outputs(estimator: Any, rows: Rows) -> Array:
+        if not problem.classes:
+            return problem.scaling.scaled_targets(np.reshape(estimator.predict(rows.inputs), (-1, 1)))
+        chances = class_probabilities(estimator, rows.inputs, problem.classes)
+        return problem.scaling.scaled_targets(chances[:, -rows.targets.shape[1] :])
+
+    best: tuple[float, float, Any, dict[str, Any]] | None = None
+    with context.timed() as ledger:
+        for settings, estimator in candidates(entry, context.suite.budget.candidates, context.rng("grid")):
+            started = ledger.seconds
+            estimator.fit(train.inputs.copy(), train.truth.copy())
+            seconds = ledger.seconds - started
+            error = problem.scores(problem.validation, outputs(estimator, problem.validation))["mse"]
+            best = (error, seconds, estimator, settings) if best is None or error < best[0] else best
+    assert best is not None
+    error, seconds, estimator, settings = best
+    loss, target = (
+        train.error(outputs(estimator, train)),
+        course.next_round(course.rows, problem.validation).target,
+    )
+    time_to_loss = seconds if loss <= target else np.inf
+    metrics = problem.scores(problem.test, outputs(estimator, problem.test)) | course.sizes
+    metrics |= {"validation_mse": error, "loss": loss, "loss_target": target, "reached": loss <= target}
+    metrics |= {"time_to_loss_s": time_to_loss, "pilot_time_to_loss_s": time_to_loss, "training_s": seconds}
+    if spec is None:
+        return Outcome(metrics=metrics)
+    metrics |= {
+        "tuning_s": ledger.seconds - seconds,
+        "settings": ", ".join(f"{k}={v}" for k, v in settings.items()),
+    }
+    return Outcome(metrics=metrics, sampled=metrics.keys() & set(SCORES), uncompared=["settings"])

@@ -1,0 +1,243 @@
+import tomllib
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn.datasets import load_iris
+
+import qmlbench as qb
+from qmlbench.data.bundle import bundle_root
+from qmlbench.data.catalog import load_dataset
+from qmlbench.data.dataset import DatasetSpec
+from qmlbench.data.splits import SplitSpec, split_rows
+from qmlbench.reporting import style
+from qmlbench.reporting.blocks import Figure, Table
+from qmlbench.reporting.sections import annealing as section
+from qmlbench.tasks.annealing.readings import time_to_solution
+
+SUITE = """
+task = "annealing"
+repeats = 2
+reads = 16
+max_steps = 400
+datasets = [{ name = "moons" }, { name = "r2", options = { rows = 400 } }]
+networks.r2 = { hidden = [1], degree = 1, bits = [1, 2, 3], bound = 2, signed = false, scale_targets = false }
+rows = { datasets = ["moons"], values = [50, 5000], repeats = 1 }
+degrees = { datasets = ["moons"], values = [1, 3], repeats = 1, methods = ["least-squares"] }
+retrain = { datasets = ["r2"], repeats = 1 }
+solvers = { datasets = ["r2"], backends = ["native", "exact", "dwave-emulated"], repeats = 1, reads = 20 }
+claims = [{ statement = "Sooner", factor = 10, stage = "train", datasets = ["moons"], source = "Someone" }]
+"""
+BRIEF = 'task = "annealing"\nrepeats = 1\ndatasets = [{ name = "moons" }]\n'
+
+
+def run(folder, text, **options):
+    (folder / "suite.toml").write_text(text)
+    return qb.run(folder / "suite.toml", out=folder / "run", workers=0, threads=1, report=False, **options)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    return run(tmp_path_factory.mktemp("annealing"), SUITE)
+
+
+def test_all_methods_share_a_target_and_a_miss_stays(study):
+    trials = study.trials
+    assert not study.failures
+    assert trials.query("status != 'ok'")[["backend", "status"]].values.tolist() == [["exact", "skipped"]]
+    train = trials.query("stage == 'train'")
+    assert (train.groupby(["dataset", "seed"])["loss_target"].nunique() == 1).all()
+    assert (np.isfinite(train["time_to_loss_s"]) == train["reached"]).all()
+    assert not train.query("method == 'constant'")["reached"].any()
+    assert train.query("method in ('annealed-polished', 'least-squares', 'adam-moments')")["reached"].all()
+    assert (train["time_to_loss_s"] >= train["setup_s"].fillna(0)).all()
+    assert set(train.query("tuning_s > 0")["candidates"]) == {5}
+    assert "least-squares" not in set(train.query("dataset == 'r2'")["method"])
+    assert set(trials.query("stage == 'rows'")["train_rows"]) == {50, 120}
+
+
+def test_annealing_is_labelled_classical_and_gets_verdicts(study):
+    annealed = study.trials.query("method == 'annealed' and status == 'ok' and dataset == 'r2'")
+    assert set(annealed["role"]) == {"quantum-inspired"}
+    assert set(annealed["hardware"]) == {"classical", "classical emulation"}
+    assert set(zip(annealed["logical_variables"], annealed["auxiliary_variables"], strict=True)) == {(12, 36)}
+    assert annealed["physical_qubits"].max() > 48
+    judged = study.verdicts.query("method == 'annealed'")
+    assert set(zip(judged["dataset"], judged["metric"], strict=True)) == {
+        *(("moons", "time_to_loss_s"), ("moons", "accuracy"), ("r2", "time_to_loss_s"), ("r2", "r2"))
+    }
+
+
+@pytest.mark.parametrize("method", ["annealed-polished", "adam"])
+def test_scores_are_those_of_the_stored_model(study, method):
+    data = load_dataset(DatasetSpec(name="moons"))
+    test = split_rows(data, SplitSpec(), 0).test
+    table, truth = pd.DataFrame(data.features[test], columns=data.feature_names), data.target[test]
+    output = qb.predict(study, method, table, dataset="moons")
+    chosen = output["prediction"] == data.classes[1]
+    trial = study.trials.query(
+        "stage == 'train' and dataset == 'moons' and seed == 0 and method == @method"
+    ).iloc[0]
+    for name in ("accuracy", "precision", "recall"):
+        assert trial[name] == pytest.approx(getattr(metrics, f"{name}_score")(truth, chosen))
+    assert trial["brier"] == pytest.approx(metrics.brier_score_loss(truth, output.iloc[:, -1]))
+
+
+def test_forgetting_follows_the_drift(study, tmp_path):
+    rounds = study.trials.query("stage == 'retrain'").set_index(["scenario", "method"])
+    assert all(len(study.arrays(trial)["round_s"]) == 4 for trial in rounds["id"])
+    assert (rounds.loc["steady", "r2"] > 0.97).all()
+    assert rounds["loss_target"].groupby("scenario").nunique().tolist() == [1, 1]
+    text = SUITE.replace(
+        "retrain = {", 'train.methods = []\nretrain = { forgetting = 1, scenarios = ["drifting"],'
+    )
+    kept = run(tmp_path, text).trials.query("stage == 'retrain'").set_index("method")
+    for method in ("adam", "adam-warm", "adam-moments"):
+        assert rounds.loc[("drifting", method), "r2"] > kept.loc[method, "r2"] + 0.02
+
+
+def test_another_random_stream_is_no_drift_but_a_weaker_penalty_is(study, tmp_path_factory, monkeypatch):
+    from qmlbench.models.kan import qubo
+    from qmlbench.tasks.task import Context
+
+    stream = Context.rng
+    monkeypatch.setattr(
+        Context, "rng", lambda self, *purpose, **more: stream(self, "other", *purpose, **more)
+    )
+    reseeded = run(tmp_path_factory.mktemp("reseeded"), SUITE)
+    assert not reseeded.trials["loss"].equals(study.trials["loss"])
+    assert not qb.compare(study, reseeded).alerts
+    monkeypatch.setattr(qubo, "_MARGIN", 1.04)
+    alerts = qb.compare(study, run(tmp_path_factory.mktemp("weakened"), SUITE)).alerts
+    assert any("qubo" in alert.quantity for alert in alerts)
+
+
+@pytest.mark.parametrize("kept", ["everything", "no arrays", "constant only", "all failed"])
+def test_the_section_copes_with_what_a_run_kept(study, kept):
+    view = study.view("suite")
+    failed = view.trials[["id", "stage", "dataset", "method", "backend", "seed", "role"]].assign(
+        status="over_budget"
+    )
+    view, figures = {
+        "everything": (view, 4),
+        "no arrays": (replace(view, arrays=lambda _: {}), 2),
+        "constant only": (
+            replace(view, trials=view.trials.query("method == 'constant'").dropna(axis=1, how="all")),
+            1,
+        ),
+        "all failed": (replace(view, trials=failed), 0),
+    }[kept]
+    blocks = list(section.blocks(view))
+    drawn = [block for block in blocks if isinstance(block, Figure)]
+    assert len(drawn) == figures
+    assert kept == "no arrays" or all(style.render(figure).startswith(b"\x89PNG") for figure in drawn)
+    assert all(len(block.frame) for block in blocks if isinstance(block, Table))
+    assert [claim.outcome == "not measured" for claim in section.claims(view)] == [figures < 2]
+
+
+@pytest.mark.parametrize(
+    ("backend", "setup", "total", "outcome"),
+    [
+        ("native", 0.01, 0.05, "reproduced"),
+        ("native", 0.01, 0.5, "needs a QPU"),
+        ("native", 0.01, np.inf, "needs a QPU"),
+        ("native", 0.2, 0.5, "not reproduced"),
+        ("dwave", 0.01, 0.5, "not reproduced"),
+    ],
+)
+def test_a_speed_claim_needs_a_qpu_only_if_one_could_meet_it(study, backend, setup, total, outcome):
+    view = study.view("suite")
+    trials = view.trials.assign(time_to_loss_s=1.0)
+    trials.loc[trials["role"] != "classical", ["backend", "setup_s", "time_to_loss_s"]] = (
+        backend,
+        setup,
+        total,
+    )
+    assert [claim.outcome for claim in section.claims(replace(view, trials=trials))] == [outcome]
+
+
+def test_time_to_solution():
+    assert time_to_solution(2.0, 0.9) == pytest.approx(4.0)
+    assert (time_to_solution(2.0, 0.999), time_to_solution(2.0, 1.0), time_to_solution(2.0, 0.0)) == (
+        2,
+        2,
+        np.inf,
+    )
+
+
+@pytest.mark.parametrize(
+    ("label", "score", "skipped"),
+    [("species", "accuracy", "Ridge"), ("petal width (cm)", "r2", "GaussianNB")],
+)
+def test_a_users_table_and_estimators(tmp_path, label, score, skipped):
+    iris = load_iris(as_frame=True)
+    table = iris.data.assign(species=iris.target_names[iris.target])
+    table.iloc[3, 0] = np.nan
+    entered = ["sklearn.linear_model:Ridge", "sklearn.naive_bayes:GaussianNB"]
+    text = SUITE.replace('"exact", "dwave-emulated"', "") + "network.degree = 2\nbudget.candidates = 2\n"
+    study = run(tmp_path, text, data=table, label=label, estimators=entered, repeats=1)
+    assert study.trials.query("status != 'ok'")[["method", "status"]].values.tolist() == [
+        [skipped, "skipped"]
+    ]
+    train = study.trials.query(
+        "stage == 'train' and status == 'ok' and method not in ('constant', 'annealed')"
+    )
+    assert len(train) == 8 and (train[score] > 0.8).all()
+    predicted = qb.predict(study, "annealed-polished", table)["prediction"]
+    assert getattr(metrics, f"{score}_score")(table[label], predicted) > 0.9
+
+
+def test_a_named_qpu_runs_the_trials(tmp_path, monkeypatch, no_dwave_account):
+    import dwave.system
+    from dwave.system.testing import MockDWaveSampler
+
+    text = BRIEF + 'network = { degree = 1, bits = 2 }\ntrain.methods = ["annealed"]\n'
+    text += "sampler_options.dwave.annealing_time = 50\n"
+    with pytest.raises(qb.InputError, match="No D-Wave token"):
+        run(tmp_path, text, backends=["dwave"])
+    monkeypatch.setenv("DWAVE_API_TOKEN", "made-up-secret")
+    monkeypatch.setattr(dwave.system, "DWaveSampler", lambda: MockDWaveSampler(parameter_warnings=False))
+    study = run(tmp_path, text, backends=["dwave"], shots=16)
+    (trial,) = study.trials.to_dict("records")
+    assert (trial["status"], trial["role"], trial["hardware"], trial["shots"]) == ("ok", "quantum", "QPU", 16)
+    assert trial["anneal_schedule"] == "[[0, 0], [50, 1]]"
+    assert not any(b"made-up-secret" in file.read_bytes() for file in study.path.rglob("*") if file.is_file())
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ('train.methods = ["adan"]', "Did you mean 'adam'"),
+        ("networks.mons = {}", "Did you mean 'moons'"),
+        ("network.hidden = [4]", "too large to expand"),
+        ("network.test_grid = 30", "'grid'"),
+        ('solvers.backends = ["taboo"]', "Did you mean 'tabu'"),
+        ("split = { validation = 0 }", "needs validation rows"),
+    ],
+)
+def test_a_bad_suite_is_refused_before_any_work(tmp_path, keys, message):
+    with pytest.raises(qb.InputError, match=message):
+        run(tmp_path, BRIEF + keys)
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_published_networks_reach_their_optima_on_fewer_rows(tmp_path):
+    text = (bundle_root() / "suites/published/kan.toml").read_text()
+    for rows in (3000000, 1750000, 125000):
+        text = text.replace(f"rows = {rows}", "rows = 25000")
+    before, _, rest = text.partition("[retrain]")
+    text = before + '[train]\nmethods = ["annealed-polished"]\n' + rest[rest.index("[[expected]]") :]
+    study = run(tmp_path, text, repeats=1)
+    assert not study.failures and study.trials["reached"].all()
+    assert len(tomllib.loads(text)["expected"]) == len(study.trials) == 6
+    # R1's optimum by enumeration is B1 = 1, 0; B2 = 0.25, 0.5; B3 = 1.75, 0.5.
+    assert study.arrays(study.trials.query("dataset == 'r1'")["id"].item())["points"].tolist() == [
+        1,
+        0,
+        0.25,
+        0.5,
+        1.75,
+        0.5,
+    ]
