@@ -159,6 +159,7 @@ def test_partial_excuses_only_what_was_never_planned(stored):
     (alert,) = compare(base, stored({}), partial=True).alerts
     assert alert.trial == "s/fit/d/n on native, seed 0"
     assert found(base, stored({}, {"method": "n"}, planned=3), partial=True) == [("run", "trials")]
+    assert found(stored({}, planned=2), part) == [("run", "trials")]
 
 
 def timed(factor, seed):

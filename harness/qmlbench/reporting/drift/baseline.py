@@ -15,7 +15,7 @@ from qmlbench.records.trial import TrialRecord
 from qmlbench.records.writer import write_whole
 from qmlbench.reporting.run import Run, load
 
-_SPARE_BYTES = 200_000  # of each suite's arrays that the drift check can do without
+_SPARE_BYTES = 350_000  # of each suite's arrays that the drift check can do without
 _BLOCK = 4096  # the least that a file takes on disk
 _RUN_FILES = {store.MANIFEST, store.TRIALS, store.ARRAYS, store.WORKERS}
 _REBUILT = {".lock", ".DS_Store", "figures", "paper", "report.html", "report.md", "trends.html", "trends.md"}

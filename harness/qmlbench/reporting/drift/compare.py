@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 from qmlbench.errors import InputError
-from qmlbench.records.base import Array, Scalar
+from qmlbench.records.base import Array
 from qmlbench.records.store import array_path
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.drift import exact, inputs
@@ -45,7 +45,7 @@ def compare(
     alerts = [
         *datasets.values(),
         *inputs.changed_suites(base.manifest, new.manifest, same_data),
-        *_run_alerts(new, times_are_unlike=timing and len(timed) < len(measured)),
+        *_run_alerts(base, new, times_are_unlike=timing and len(timed) < len(measured)),
         *_status_alerts(pairs, lost, added),
         *moves,
         *(timing_alert(item) for item in times if timing and item.moved),
@@ -70,15 +70,16 @@ def compare(
     )
 
 
-def _run_alerts(new: Run, *, times_are_unlike: bool) -> Iterator[Alert]:
-    def alert(quantity: str, was: Scalar, now: Scalar, detail: str) -> Alert:
+def _run_alerts(base: Run, new: Run, *, times_are_unlike: bool) -> Iterator[Alert]:
+    def alert(quantity: str, was: str, now: str, detail: str) -> Alert:
         place = Place()
         return Alert(
             kind="run", place=place, trial=place.label, quantity=quantity, base=was, new=now, detail=detail
         )
 
-    if len(new.records) < new.manifest.planned_trials:
-        yield alert("trials", f"{new.manifest.planned_trials} planned", len(new.records), "it is unfinished")
+    if any(len(run.records) < run.manifest.planned_trials for run in (base, new)):
+        was, now = (f"{len(run.records)} of {run.manifest.planned_trials}" for run in (base, new))
+        yield alert("trials", was, now, "a run is unfinished: resume it")
     if times_are_unlike:
         yield alert("machine", "as stored", "changed", "times cannot be checked on other machines or threads")
 

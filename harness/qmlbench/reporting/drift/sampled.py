@@ -1,5 +1,6 @@
 """Quantities that a new random stream would change. Only a change in their distribution is drift."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,16 +22,27 @@ class _Sample(NamedTuple):
     pair: Pair
     base: Array
     new: Array
+    moved: bool
 
-    @property
-    def tolerance(self) -> Array:
-        """For each pooled value. Draws may have been stored in single precision."""
-        sizes = np.nan_to_num(np.abs(np.r_[self.base, self.new]), posinf=0.0)
-        return self.pair.tolerance(sizes) + 2e-7 * sizes
 
-    @property
-    def moved(self) -> bool:
-        return not np.allclose(self.new, self.base, rtol=0, atol=self.tolerance.max())
+def _number_sample(pair: Pair, was: float, now: float) -> _Sample:
+    moved = was != now and (math.isinf(was) or abs(now - was) > pair.tolerance(abs(was)))
+    return _Sample(pair, np.array([was], dtype=float), np.array([now], dtype=float), moved)
+
+
+def _draws_sample(pair: Pair, was: Array, now: Array) -> _Sample:
+    return _Sample(pair, was, now, not np.allclose(now, was, rtol=0, atol=_tolerance(pair, was).max()))
+
+
+def _tolerance(pair: Pair, draws: Array) -> Array:
+    """For each draw, which may have been stored in single precision."""
+    sizes = np.nan_to_num(np.abs(draws), posinf=0.0)
+    return pair.tolerance(sizes) + 2e-7 * sizes
+
+
+def _ranks(sample: _Sample) -> Array:
+    pooled = np.concatenate([sample.base, sample.new])
+    return significance.midranks(pooled, _tolerance(sample.pair, pooled))
 
 
 @dataclass
@@ -47,9 +59,7 @@ class Samples:
         for name in sorted(filter(pair.is_compared, pair.sampled)):
             was, now = pair.base.metrics.get(name), pair.new.metrics.get(name)
             if isinstance(was, int | float) and isinstance(now, int | float) and was == was and now == now:
-                self._groups[pair.place, name, False].append(
-                    _Sample(pair, np.r_[was * 1.0], np.r_[now * 1.0])
-                )
+                self._groups[pair.place, name, False].append(_number_sample(pair, was, now))
             if name in base and name in new:
                 yield from self._add_draws(pair, name, base[name], new[name])
             elif name in pair.base.arrays and name in pair.new.arrays and not draws_are_same:
@@ -63,7 +73,7 @@ class Samples:
         if base.ndim == new.ndim == 1:
             was, now = (draws[~np.isnan(draws)].astype(float) for draws in (base, new))
             if count := min(len(was), len(now)):
-                self._groups[pair.place, name, True].append(_Sample(pair, was[:count], now[:count]))
+                self._groups[pair.place, name, True].append(_draws_sample(pair, was[:count], now[:count]))
 
     def test(self) -> tuple[list[Alert], list[str]]:
         """Alerts and notes. Values that are just as they were need no test, and cost the others no power."""
@@ -126,7 +136,7 @@ def _metric_tests(name: str, group: Sequence[_Sample]) -> Iterator[Alert]:
 
 
 def _draw_tests(name: str, group: Sequence[_Sample]) -> Iterator[Alert]:
-    ranks = {id(s): significance.midranks(np.r_[s.base, s.new], s.tolerance) for s in group}
+    ranks = {id(sample): _ranks(sample) for sample in group}
     for part in _by_setting(group):
         places = [ranks[id(sample)] for sample in part]
         yield _test(name, part, "mean", significance.stratified_p(places))

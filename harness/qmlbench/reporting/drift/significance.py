@@ -16,7 +16,8 @@ def midranks(values: Array, tolerance: Array | float = 0.0) -> Array:
     """Ranks from 1. Neighbours within the tolerance tie, so that rounding cannot order equal draws."""
     order = np.argsort(values, kind="stable")
     ordered, allowed = values[order], np.broadcast_to(tolerance, values.shape)[order]
-    level = np.cumsum(np.r_[False, ordered[1:] > ordered[:-1] + allowed[1:]])
+    level = np.zeros(len(values), dtype=int)
+    level[1:] = np.cumsum(ordered[1:] > ordered[:-1] + allowed[1:])
     counts = np.bincount(level)
     ranks = np.empty(len(values))
     ranks[order] = (np.cumsum(counts) - (counts - 1) / 2)[level]
@@ -33,7 +34,8 @@ def signed_rank_p(differences: Array) -> float:
     chances = np.zeros(doubled.sum() + 1)
     chances[0] = 1.0
     for rank in doubled:
-        chances = (chances + np.roll(chances, rank)) / 2
+        chances[rank:] += chances[:-rank]
+        chances /= 2
     smaller = min(doubled[moved > 0].sum(), doubled[moved < 0].sum())
     return min(1.0, 2 * float(chances[: smaller + 1].sum()))
 

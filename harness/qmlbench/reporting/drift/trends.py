@@ -118,7 +118,8 @@ def _figures(suite: str, numbers: list[int], metrics: dict[str, _Lines], steps: 
         yield Figure(
             name=f"{suite}-trend-{start // _PANELS + 1}",
             caption=f"Suite {suite}, by run. Each line is a method's mean over the trials that all share. "
-            "A diamond marks a step, which may be too small to see. Times step only between like machines.",
+            "A diamond marks a step, which may be too small to see. A move without one is within chance or "
+            "tolerance, or is a time on another machine.",
             draw=partial(_draw, numbers, panels, rows),
             size=(8.0, 0.3 + 1.55 * rows),
         )
