@@ -41,7 +41,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         rows = validate_data(self, X, dtype=np.float64, order="C")
         if (size := np.abs(rows).max()) > _LARGEST or 0 < size < _SMALLEST:
             raise InputError(f"Cannot square values of size {size:g}. Rescale the data.")
-        require_memory(24 * len(rows) * min(self.n_clusters, len(rows)), "The distances to the centres")
+        require_memory(8 * len(rows) * min(self.n_clusters, len(rows)), "The distances to the centres")
         distinct = set()
         for row in rows:
             distinct.add((row + 0.0).tobytes())  # adding zero turns -0.0 into 0.0

@@ -23,8 +23,8 @@ class QuantumClustering(Clusterer):
     """Horn and Gottlieb (2001). Rows descend the potential, and those that meet form a well.
 
     The `n_clusters` fullest wells are the clusters, and every other row joins the nearest row in one of
-    them. A wide potential can have fewer wells than that. Delta is the mean distance from a row to the
-    nearest `neighbours` share of the others, as in NSQC, unless it is given.
+    them. A row alone is no well, and a wide potential can have too few. Unless it is given, delta is the
+    mean distance from a row to the nearest `neighbours` share of the others, as in NSQC.
     """
 
     def __init__(
@@ -51,8 +51,9 @@ class QuantumClustering(Clusterer):
     def _wells(self, points: Array) -> tuple[Array, Array]:
         """The rows in the fullest wells, and their labels."""
         wells = _first_of_well(points)
-        labels = np.argsort(np.argsort(-np.bincount(wells), kind="stable"))[wells]
-        kept = labels < self.n_clusters
+        sizes = np.bincount(wells)
+        labels = np.argsort(np.argsort(-sizes, kind="stable"))[wells]
+        kept = (labels < self.n_clusters) & (sizes[wells] >= min(2, sizes.max()))
         return self._rows[some_rows(len(self._rows), MAX_MOVING_ROWS)[kept]], labels[kept]
 
     def _labels(self, anchors: Array, labels: Array) -> Array:

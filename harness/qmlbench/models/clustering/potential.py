@@ -32,14 +32,19 @@ def some_rows(rows: int, most: int) -> Array:
 
 
 def neighbour_distance(rows: Array, share: float) -> float:
-    """The mean distance from a row to the nearest `share` of the others, leaving out its duplicates."""
+    """The mean distance from a row to the nearest `share` of the others, leaving out its duplicates.
+
+    A share of less than one row goes on shrinking, as its square root: in many dimensions even the nearest
+    neighbour is so far that the potential would have a single well.
+    """
     sample = rows[some_rows(len(rows), _WIDTH_SAMPLE)]
     distances = cdist(sample, sample)
     distances[distances <= _TIE * distances.max()] = np.inf
-    count = min(len(sample), max(1, round(share * (len(sample) - 1))))
+    neighbours = share * (len(sample) - 1)
+    count = min(len(sample), max(1, round(neighbours)))
     nearest = np.partition(distances, count - 1, axis=1)[:, :count]
     nearest = nearest[np.isfinite(nearest)]
-    return float(nearest.mean()) if nearest.size else 1.0
+    return float(nearest.mean()) * min(1.0, neighbours) ** 0.5 if nearest.size else 1.0
 
 
 def default_delta(rows: Array, clusters: int) -> float:

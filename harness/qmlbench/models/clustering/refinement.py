@@ -7,7 +7,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from qmlbench.backends.jit import jit
 from qmlbench.backends.ledger import charge
+from qmlbench.backends.threads import in_parallel
 from qmlbench.records.base import Array
 
 Recentring: TypeAlias = Literal["mean", "weighted", "median"]
@@ -50,9 +52,10 @@ def refine(
     beta = exponential_rate(rows) if recentring == "weighted" else 0.0
     history: list[Array] = []
     labels, every_row = None, np.arange(len(rows))
+    distances = np.empty((len(rows), len(centres)))
     while True:
         charge()
-        distances = cdist(rows, centres, metric_of(recentring))
+        _measure(rows, centres, metric_of(recentring), distances)
         labels = search(distances, labels) if search else distances.argmin(axis=1)
         own = distances[every_row, labels]
         _fill_empty_clusters(labels, own, len(centres))
@@ -66,6 +69,15 @@ def refine(
         centres = moved
     cost = -np.expm1(-beta * own) if beta else own
     return Refined(centres=centres, history=np.array(history), cost=float(cost.sum()))
+
+
+def _measure(rows: Array, centres: Array, metric: str, distances: Array) -> None:
+    """By differences, not by a matrix product, so that neither a far origin nor BLAS can move a label."""
+
+    def fill(start: int, stop: int) -> None:
+        cdist(rows[start:stop], centres, metric, out=distances[start:stop])
+
+    in_parallel(fill, len(rows), worthwhile=rows.size * len(centres) > _BLOCK_ENTRIES)
 
 
 def _fill_empty_clusters(labels: Array, own: Array, clusters: int) -> None:
@@ -82,5 +94,13 @@ def _recentred(rows: Array, labels: Array, clusters: int, recentring: Recentring
         ordered = (np.sort(rows[labels == cluster], axis=0) for cluster in range(clusters))
         return np.array([(part[len(part) // 2] + part[(len(part) - 1) // 2]) / 2 for part in ordered])
     weights = np.exp(-np.minimum(decay, 300.0))  # the floor keeps a far cluster's weights from vanishing
-    members = (labels == np.arange(clusters)[:, None]) * weights
-    return members @ rows / members.sum(axis=1, keepdims=True)
+    sums = np.zeros((clusters, rows.shape[1]))
+    _add_rows(sums, rows, labels, weights)
+    return sums / np.bincount(labels, weights)[:, None]
+
+
+@jit()
+def _add_rows(sums: Array, rows: Array, labels: Array, weights: Array) -> None:
+    for row in range(len(rows)):
+        for column in range(rows.shape[1]):
+            sums[labels[row], column] += weights[row] * rows[row, column]

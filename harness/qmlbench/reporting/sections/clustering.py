@@ -128,9 +128,8 @@ def _claim(statement: str, published: str, accuracies: pd.DataFrame, wins: list[
     if len(accuracies) < 2 or not {name for pair in wins for name in pair} <= set(accuracies):
         return Claim(**said, measured="needs each method, over two repeats or more", outcome="not measured")
     means = accuracies.mean().sort_values(ascending=False, kind="stable")
-    measured = (
-        f"{', '.join(f'{name} {mean:.3f}' for name, mean in means.items())} over {len(accuracies)} repeats"
-    )
+    scores = (f"{name} {mean:.3f} ({accuracies[name].iloc[0]:.2f})" for name, mean in means.items())
+    measured = f"Mean of {len(accuracies)} repeats (the first alone): {', '.join(scores)}"
     unproven = [
         f"{winner} > {loser}"
         for winner, loser in wins

@@ -1,7 +1,8 @@
 """Each method's candidates under one budget, and the choice among them, made without labels.
 
 A candidate is one fit: a setting, or a restart of one. Fits that differ only in where they start, as
-K-Means' and QC-PCA's do, compete on the cost that they lower, and others on the balanced silhouette.
+K-Means' and QC-PCA's do, compete on the cost that they lower, and others on the balanced silhouette,
+among those that come closest to the number of clusters asked for.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,7 +27,8 @@ from qmlbench.tasks.task import Context
 
 _WIDTHS = (0.5, 2.0)  # times the default delta
 _QC_DELTAS = (0.1, 0.8)  # times the rows' root-mean-square distance from their mean
-_NSQC_NEIGHBOURS = (0.01, 0.5)
+_NSQC_NEIGHBOURS = (0.002, 0.5)
+_STRAYS = 0.1  # a cluster with less than this share of an even split is not counted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,22 +41,20 @@ class Candidate:
 
 
 def tune(context: Context[ClusteringSuite], problem: Problem) -> tuple[Candidate, list[Candidate]]:
-    """The chosen candidate, and all that were tried. Those with the asked number of clusters come first."""
+    """The chosen candidate, and all that were tried."""
     tried = list(_candidates(context, problem))
-    if context.trial.method == "nsqc":
-        merits = separation_and_consistency(problem.rows, [candidate.labels for candidate in tried])
-    elif isinstance(tried[0].model, QCPCA):
-        merits = -np.array([candidate.model.inertia_ for candidate in tried]) / (
-            tried[0].model.inertia_ or 1.0
-        )
+    solutions = [candidate.labels for candidate in tried]
+    least = _STRAYS * len(problem.rows) / problem.clusters
+    missing = np.array([abs((np.bincount(labels) >= least).sum() - problem.clusters) for labels in solutions])
+    if isinstance(tried[0].model, QCPCA):  # by cost alone, exactly as K-Means' restarts
+        costs = np.array([candidate.model.inertia_ for candidate in tried])
+        merits, missing = -costs / (costs.max() or 1.0), 0 * missing
+    elif context.trial.method == "nsqc":
+        merits = separation_and_consistency(problem.rows, solutions)
     else:
-        merits = np.array([problem.silhouettes(candidate.labels).balanced_silhouette for candidate in tried])
-
-    def rank(place: int) -> tuple[int, float, float]:
-        missing = abs(len(np.unique(tried[place].labels)) - problem.clusters)
-        return missing, -round(merits[place], 9), tried[place].off_centre
-
-    return tried[min(range(len(tried)), key=rank)], tried
+        merits = np.array([problem.silhouettes(labels).balanced_silhouette for labels in solutions])
+    order = np.lexsort(([candidate.off_centre for candidate in tried], -merits.round(9), missing))
+    return tried[order[0]], tried
 
 
 def circuit_settings(context: Context[ClusteringSuite]) -> dict[str, Any]:
