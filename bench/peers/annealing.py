@@ -1,8 +1,8 @@
 """Simulated annealing of dense QUBOs, beside neal and OpenJij.
 
-At equal sweeps everyone follows the same temperatures. For equal energy, the goal is the mean energy that neal
-reaches by default in 1,000 sweeps; each entrant is timed at the fewest sweeps that match it, with whichever
-of its own temperatures and ours is quicker. That search counts as building the job, so it is in the first call.
+At equal sweeps everyone follows the same temperatures. For equal energy, the goal is the mean energy that
+neal reaches by default in 1,000 sweeps. Each entrant is timed at the fewest sweeps that match it, with its
+own temperatures or ours, whichever is quicker. That search is part of its first call.
 Peers get their model and our temperatures for free, while our time includes working both out.
 """
 

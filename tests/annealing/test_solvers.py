@@ -135,6 +135,13 @@ def test_the_cloud_needs_a_token_and_is_not_contacted_before_sampling(name, monk
         reads_of(sampler, dense(3))
 
 
+def test_a_broken_configuration_is_reported_without_its_contents(tmp_path):
+    (tmp_path / "dwave.conf").write_text("token made-up-secret")
+    with pytest.raises(UnavailableError, match="cannot be read") as raised:
+        get_sampler("dwave")
+    assert "made-up-secret" not in str(raised.value)
+
+
 def test_another_package_adds_a_sampler(monkeypatch):
     added = [SimpleNamespace(name=name, value="dimod:RandomSampler") for name in ("dice", "native")]
     monkeypatch.setattr(registry, "entry_points", lambda group: added if group == "qmlbench.samplers" else [])

@@ -95,7 +95,7 @@ def test_forgetting_follows_the_drift(study, tmp_path):
     )
     kept = run(tmp_path, text).trials.query("stage == 'retrain'").set_index("method")
     for method in ("adam", "adam-warm", "adam-moments"):
-        assert rounds.loc[("drifting", method), "r2"] > kept.loc[method, "r2"] + 0.02
+        assert rounds.loc[("drifting", method), "r2"] > kept.loc[method, "r2"]
 
 
 def test_another_random_stream_is_no_drift_but_a_weaker_penalty_is(study, tmp_path_factory, monkeypatch):

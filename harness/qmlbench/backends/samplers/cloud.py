@@ -8,13 +8,20 @@ from typing import Any
 import dimod
 import dwave.system
 from dwave.cloud.config import load_config
-from dwave.cloud.exceptions import SolverAuthenticationError, SolverNotFoundError
+from dwave.cloud.exceptions import ConfigFileError, SolverAuthenticationError, SolverNotFoundError
 
 from qmlbench.backends.samplers.embedded import EmbeddingSampler
 from qmlbench.errors import UnavailableError
 
 _REMEDY = "Set DWAVE_API_TOKEN or run `dwave config create`. The dwave-emulated solver needs no account."
 _MICROSECOND = 1e-6
+
+
+def _has_token() -> bool:
+    try:
+        return bool(load_config().get("token"))
+    except (ConfigFileError, ValueError):  # its message may quote the line that holds the token
+        raise UnavailableError(f"D-Wave's configuration file or profile cannot be read. {_REMEDY}") from None
 
 
 class _Cloud:
@@ -24,7 +31,7 @@ class _Cloud:
 
     def __init__(self, child: Any = None) -> None:
         # dwave-system may contact the service before it looks for a token, so look first.
-        if child is None and not load_config().get("token"):
+        if child is None and not _has_token():
             raise UnavailableError(f"No D-Wave token is set up. {_REMEDY}")
         self._child = child
 

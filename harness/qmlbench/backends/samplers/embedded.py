@@ -80,8 +80,8 @@ def _embed(bqm: dimod.BinaryQuadraticModel, graph: Any, timeout: float) -> Embed
         chains = find_clique_embedding(list(bqm.variables), graph, seed=0, use_cache=False)
     if not chains:
         raise UnavailableError(
-            f"Cannot embed {size:,} variables with {couplings:,} couplings in a {graph.graph['family']} graph "
-            f"of {len(graph):,} qubits. Use fewer bits, a lower degree or fewer features, or dwave-hybrid."
+            f"Cannot embed {size:,} variables with {couplings:,} couplings in a {graph.graph['family']} "
+            f"graph of {len(graph):,} qubits. Use fewer bits or features, a lower degree, or dwave-hybrid."
         )
     return EmbeddedStructure(graph.edges, chains)
 
@@ -101,7 +101,11 @@ class EmulatedSampler(EmbeddingSampler):
     It shows what embedding costs in qubits and broken chains, and says nothing of a QPU's speed or quality.
     """
 
-    parameters = AnnealingSampler.parameters | {"chain_strength": [], "embedding_timeout": [], "topology": []}
+    parameters: dict[str, list[str]] = AnnealingSampler.parameters | {
+        "chain_strength": [],
+        "embedding_timeout": [],
+        "topology": [],
+    }
 
     def _graph(self, variables: int, options: dict[str, Any]) -> Any:
         topology = options.pop("topology", "pegasus")

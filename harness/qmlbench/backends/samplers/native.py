@@ -34,7 +34,11 @@ class AnnealingSampler(dimod.Sampler):
         seed: int | None = None,
         **unknown: Any,
     ) -> dimod.SampleSet:
-        """Without `beta_range`, one is fitted to the model and each read ends by descending to a local minimum."""
+        """With `beta_range`, plain Metropolis annealing, as in neal.
+
+        Without, the range is fitted to the model, variables far too hot to matter are visited less often,
+        and each read ends by descending to a local minimum.
+        """
         for name in unknown:
             raise unknown_name("sampler option", name, self.parameters)
         require_count("num_reads", num_reads, 1)

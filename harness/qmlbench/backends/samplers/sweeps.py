@@ -1,7 +1,7 @@
 """The Metropolis kernels.
 
-Energies are integers, so local fields never drift and every machine gives the same states. A block of variables
-is tested in a few vector instructions that lead straight to its next flip, so a rejection costs almost nothing.
+Energies are integers, so local fields never drift. A block of variables is tested in a few vector
+instructions that lead straight to its next flip, so a rejection costs almost nothing.
 Numba has no vector type of its own, hence the few operations written in LLVM's portable vectors.
 """
 
@@ -21,7 +21,7 @@ _MULTIPLIER, _INCREMENT = 6364136223846793005, 1442695040888963407  # a 64-bit c
 NEVER = 2**31 - 1
 _REVISIT = 8  # sweeps between visits to a variable that is not yet awake
 _POOL_BITS = 14
-# Quantiles of -ln(u), shuffled. A block reads its draws from a random place, for the price of one random number.
+# Quantiles of -ln(u), shuffled. A block reads its draws from a random place, for one random number.
 # The largest is 10.4, so a flip that has less than one chance in 32,768 never happens.
 EXPONENTIALS = np.resize(
     np.random.RandomState(0).permutation(-np.log((np.arange(2**_POOL_BITS) + 0.5) / 2**_POOL_BITS)),
@@ -172,8 +172,8 @@ def anneal(
     """Anneal a read per seed into `states`, leaving its `fields`. `words` holds its bits, and starts at zero.
 
     `couplings` has whole rows if `row_starts` is empty, else sparse ones. `nearby` has each variable's
-    couplings within its block, and then their negatives. The reads take each block in turn, while its rows are
-    in the cache. A variable is seldom visited until the sweep in `wakes` has passed, and padding NEVER.
+    couplings within its block, and then their negatives. The reads take each block in turn, while its rows
+    are in the cache. A variable is seldom visited until its sweep in `wakes` has passed, and padding NEVER.
     Sweep 0 sets a random half of the variables. Later ones at temperature zero only descend, and the first
     that changes nothing is the last.
     """

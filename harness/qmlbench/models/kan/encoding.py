@@ -32,7 +32,7 @@ class Encoding:
         bound: float | Sequence[float] | None = None,
         signed: bool | Sequence[bool] = True,
     ) -> Self:
-        """The defaults suit a target of unit variance. They are coarser where bits multiply into auxiliaries."""
+        """The defaults suit a standardised target, and are coarser where bits multiply into auxiliaries."""
         default_bits, default_bound = (6, 8.0) if network.is_linear else (3, 2.0)
         widths = per_edge(network.shape, "bits", default_bits if bits is None else bits)
         bounds = per_edge(network.shape, "bound", default_bound if bound is None else bound)

@@ -33,6 +33,8 @@ _SAVE_FORMAT = 1
 
 
 class _AnnealedKAN(BaseEstimator):
+    moments_: Moments
+
     def __init__(
         self,
         shape: Sequence[int] | None = None,
@@ -73,7 +75,7 @@ class _AnnealedKAN(BaseEstimator):
     def fit(self, X: Any, y: Any, *, X_val: Any = None, y_val: Any = None) -> Self:
         """Rows of `X_val`, if given, join the loss with weight `validation_weight`."""
         for name in ("points_", "classes_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         return self._learn(X, y, X_val, y_val)
 
     def qubo(self, network: int = 0) -> Qubo:
@@ -156,7 +158,7 @@ class _AnnealedKAN(BaseEstimator):
         network = Network.of((self.n_features_in_, 1) if self.shape is None else self.shape, self.degree)
         if network.shape[0] != self.n_features_in_ or network.shape[-1] not in (1, targets):
             raise InputError(
-                f"shape {network.shape} does not suit {self.n_features_in_} features and {targets} target columns."
+                f"shape {network.shape} does not suit {self.n_features_in_} features and {targets} targets."
             )
         encoding = Encoding.of(network, self.bits, self.bound, self.signed)
         require_reducible(network, encoding)
@@ -171,7 +173,7 @@ class _AnnealedKAN(BaseEstimator):
 
     def _solve(self, means: Array) -> None:
         named = isinstance(self.sampler, str)
-        sampler = get_sampler(self.sampler) if named else self.sampler
+        sampler: Any = get_sampler(str(self.sampler)) if named else self.sampler
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         found = []
         with closing(sampler) if named else nullcontext():
@@ -205,8 +207,8 @@ _SAVED = (
 class AnnealedKANRegressor(MultiOutputMixin, RegressorMixin, _AnnealedKAN):
     """A network of Bezier curves whose quantised control points minimise the squared error, found as a QUBO.
 
-    `shape` gives layer widths, by default (features, 1). `degree`, `bits`, `bound` and `signed` are given once,
-    per layer or per edge. Only sums over the rows are kept, so `partial_fit` never needs old rows.
+    `shape` gives layer widths, by default (features, 1). `degree`, `bits`, `bound` and `signed` are given
+    once, per layer or per edge. Only sums over the rows are kept, so `partial_fit` never needs old rows.
 
     >>> X = np.linspace(0, 1, 50)[:, None]
     >>> AnnealedKANRegressor(random_state=0).fit(X, X[:, 0] ** 3).score(X, X[:, 0] ** 3) > 0.99
@@ -236,9 +238,9 @@ class AnnealedKANClassifier(ClassifierMixin, _AnnealedKAN):
     ) -> Self:
         """As the regressor's. Give `classes` on the first call if its rows may lack one."""
         if not self.__sklearn_is_fitted__():
-            vars(self).pop("classes_", None)
+            self.__dict__.pop("classes_", None)
         if classes is not None:
-            known = vars(self).setdefault("classes_", np.unique(classes))
+            known = self.__dict__.setdefault("classes_", np.unique(classes))
             if not np.array_equal(known, np.unique(classes)):
                 raise InputError(f"classes {classes!r} differ from those of the first call, {known!r}.")
         return self._learn(X, y, X_val, y_val)

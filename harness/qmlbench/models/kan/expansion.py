@@ -50,7 +50,7 @@ def _output_polynomials(network: Network) -> list[_Polynomial]:
     powers: dict[int, list[_Polynomial]] = {}  # of each node's centred value
     for edge in network.edges:
         if edge.source not in powers:
-            centred = {((edge.source,), ()): 1.0}
+            centred: _Polynomial = {((edge.source,), ()): 1.0}
             if edge.source >= network.shape[0]:
                 centred = {key: 2 * value for key, value in nodes[edge.source].items()} | {((), ()): -1.0}
             powers[edge.source] = [{((), ()): 1.0}, centred]

@@ -1,4 +1,4 @@
-"""Analytic gradients and optimiser steps, compiled so that the baselines are as well served as the annealer."""
+"""Analytic gradients and optimiser steps, compiled as the annealer is."""
 
 import numpy as np
 

@@ -24,7 +24,7 @@ class Reduction:
     """A variable for each product of bits in the network's *output*, which makes the loss quadratic.
 
     Logical variables come first. Each auxiliary z stands for the product of two earlier variables a and b,
-    and costs w (ab - 2z(a + b) + 3z): nothing if z = ab, and at least w otherwise. It does not depend on data.
+    and costs w (ab - 2z(a + b) + 3z): nothing if z = ab, and at least w otherwise.
     """
 
     def __init__(self, expansion: Expansion, encoding: Encoding) -> None:

@@ -36,7 +36,7 @@ def blocks(view: SuiteView) -> Iterator[Block]:
         yield _medians("times", caption, train, ["dataset", "entrant"], [*_TIMES, "tuning_s"])
         yield _medians("quality", "Medians on test rows.", train, ["dataset", "entrant"], _QUALITY)
     if len(solved):
-        caption = "The QUBOs and their reads. TTS99 is the time after which some read has met the target, 99 times in 100."
+        caption = "The QUBOs and their reads. TTS99 is the time to a read that meets the target, 99% surely."
         yield _medians("solvers", caption, solved, ["stage", "dataset", "method", "backend"], _SOLVER)
     yield from filter(None, [figures.sweeps(view), figures.rounds(view, retrain)])
     if len(retrain):
@@ -49,13 +49,14 @@ def blocks(view: SuiteView) -> Iterator[Block]:
 def protocol(view: SuiteView) -> str:
     spec = view.spec
     return (
-        "Every method but the constant and users' estimators trains the same network of Bezier curves on the same "
-        f"scaled rows, over {spec['repeats']} repeats. Time to loss runs from those rows, set-up included, until the "
-        "training error first meets a target that lies a fixed share of the way from the least-squares floor to the "
-        "best constant; a miss is infinite. Sweeps and learning rates are chosen by pilot runs, timed apart, and the "
-        f"reported run has a fresh random stream. Annealers take {spec['shots'] or spec['reads']} reads, each "
-        f"rescored on the true loss. Gradient methods use minibatches of {spec['batch_size']} and stop early on "
-        "validation rows. Test scores are those of each method's final model."
+        "Every method but the constant and users' estimators trains the same network of Bezier curves on the "
+        f"same scaled rows, over {spec['repeats']} repeats. Time to loss runs from those rows, set-up "
+        "included, until the training error first meets a target that lies a fixed share of the way from the "
+        "least-squares floor to the best constant; a miss is infinite. Sweeps and learning rates are chosen "
+        "by pilot runs, timed apart, and the reported run has a fresh random stream. Annealers take "
+        f"{spec['shots'] or spec['reads']} reads, each rescored on the true loss. Gradient methods use "
+        f"minibatches of {spec['batch_size']} and stop early on validation rows. Test scores are those of "
+        "each method's final model."
     )
 
 

@@ -16,7 +16,7 @@ from qmlbench.tasks.task import Context, Outcome
 
 
 def fit_estimator(context: Context[AnnealingSuite], spec: EstimatorSpec | None) -> Outcome:
-    """A user's estimator, or with None the constant. Its time to loss is one fit, if that meets the target."""
+    """A user's estimator, or the constant for None. Its time to loss is one fit, if it meets the target."""
     from sklearn.base import is_classifier, is_regressor
 
     course = Course(context)

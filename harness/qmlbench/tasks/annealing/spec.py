@@ -143,7 +143,7 @@ class AnnealingSuite(Suite):
         named += [method for claim in self.claims for method in claim.baselines]
         for method in (method for method in named if method not in METHODS):
             raise unknown_name("method", method, METHODS)
-        if any("constant" in stage.methods for name, stage in self.stages.items() if name == "retrain"):
+        if self.retrain and "constant" in self.retrain.methods:
             raise ValueError("The constant predictor takes no part in retraining.")
         if not self.split.validation:
             raise ValueError("Early stopping needs validation rows: split.validation cannot be 0.")

@@ -19,7 +19,16 @@ from qmlbench.records.base import Array, Scalar
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import Role, Trial, TrialRecord
 from qmlbench.tasks.annealing.problem import grid_of, network_of
-from qmlbench.tasks.annealing.spec import ANNEALED, METHODS, AnnealingSuite, Retraining, Solvers, Stage, Sweep
+from qmlbench.tasks.annealing.spec import (
+    ANNEALED,
+    METHODS,
+    AnnealingSuite,
+    Retraining,
+    Solvers,
+    SpeedClaim,
+    Stage,
+    Sweep,
+)
 from qmlbench.tasks.estimators import build_estimator
 from qmlbench.tasks.task import CLASSICAL_BACKEND, Context, Outcome, Task
 
@@ -41,7 +50,12 @@ class AnnealingTask(Task[AnnealingSuite]):
             for seed, (key, stage) in product(suite.seeds, stages.items()):
                 if seed in suite.seeds[: stage.repeats]:
                     for params, (method, backend, role) in product(sweeps[key], _entrants(suite, name, key)):
-                        place = {"suite": suite.name, "stage": key, "dataset": name, "seed": seed}
+                        place: dict[str, Any] = {
+                            "suite": suite.name,
+                            "stage": key,
+                            "dataset": name,
+                            "seed": seed,
+                        }
                         yield Trial(**place, method=method, backend=backend, params=params, role=role)
 
     def run(self, context: Context[AnnealingSuite]) -> Outcome:
@@ -128,7 +142,7 @@ def _sweep(suite: AnnealingSuite, data: Dataset, key: str, stage: Stage) -> list
 
 
 def _check_names(suite: AnnealingSuite, datasets: Mapping[str, Dataset]) -> None:
-    users = (*suite.stages.values(), *suite.claims)
+    users: tuple[Stage | SpeedClaim, ...] = (*suite.stages.values(), *suite.claims)
     for name in (*suite.networks, *(name for user in users for name in user.datasets or ())):
         if name not in datasets:
             raise unknown_name("dataset", name, datasets)
