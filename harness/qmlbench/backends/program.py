@@ -84,7 +84,8 @@ class Program(ABC):
 
     def probabilities(self, params: ArrayLike, qubits: Sequence[int] | None = None) -> Array:
         """Of each reading of `qubits` (default all), the first being the most significant bit."""
-        rows, measured = self.checked_rows(params), self._measured(qubits, params)
+        rows = self.checked_rows(params)
+        measured = self._measured(qubits, len(rows))
         charge(circuits=len(rows), simulations=len(rows))
         return self._misread(self._probabilities(rows, measured))
 
@@ -92,7 +93,8 @@ class Program(ABC):
         self, params: ArrayLike, shots: int, seed: Seed = None, qubits: Sequence[int] | None = None
     ) -> Array:
         """How often each reading came up, laid out as `probabilities`."""
-        rows, measured = self.checked_rows(params), self._measured(qubits, params)
+        rows = self.checked_rows(params)
+        measured = self._measured(qubits, len(rows))
         charge(circuits=len(rows), simulations=len(rows), shots=len(rows) * _checked_shots(shots))
         return self._sample(rows, measured, shots, np.random.default_rng(seed))
 
@@ -107,6 +109,8 @@ class Program(ABC):
     ) -> Array:
         """(rows, observables). With shots, each observable gets its own circuit and its own shots."""
         rows = self.checked_rows(params)
+        if isinstance(observables, str):
+            raise InputError(f"Give a list of observables, such as [{observables!r}].")
         words = [parse_pauli(text, self.circuit.qubits) for text in observables]
         circuits = len(rows) * (_measurement_bases(words) if shots is None else len(words))
         total_shots = 0 if shots is None else circuits * _checked_shots(shots)
@@ -134,7 +138,10 @@ class Program(ABC):
 
     def checked_rows(self, params: ArrayLike) -> Array:
         """`params` as a contiguous table of finite floats with the circuit's columns."""
-        rows = np.asarray(params)
+        try:
+            rows = np.asarray(params)
+        except ValueError:
+            raise InputError("Every row of parameters must have the same length.") from None
         if rows.dtype.kind not in "fiub":
             raise InputError(f"Parameters must be real numbers, not {rows.dtype}.")
         if rows.ndim != 2 or rows.shape[1] != self.circuit.columns:
@@ -142,7 +149,7 @@ class Program(ABC):
         if np.count_nonzero(np.isfinite(rows)) < rows.size:  # a third of the cost of `all` on small tables
             row, column = np.argwhere(~np.isfinite(rows))[0]
             raise InputError(f"Parameters must be finite, but [{row}, {column}] is {rows[row, column]}.")
-        return np.ascontiguousarray(rows, dtype=np.float64)
+        return np.ascontiguousarray(rows, np.float64) if rows.flags.aligned else rows.astype(np.float64, "C")
 
     @abstractmethod
     def _states(self, rows: Array) -> Array: ...
@@ -176,13 +183,13 @@ class Program(ABC):
             raise InputError("A noisy circuit has no state vector. Ask for probabilities or expectations.")
         return self.checked_rows(params)
 
-    def _measured(self, qubits: Sequence[int] | None, params: ArrayLike) -> tuple[int, ...]:
+    def _measured(self, qubits: Sequence[int] | None, rows: int) -> tuple[int, ...]:
         every = range(self.circuit.qubits)
-        measured = tuple(int(qubit) for qubit in (every if qubits is None else qubits))
+        measured = tuple(every if qubits is None else qubits)
         if not measured or len(set(measured) & set(every)) != len(measured):
             raise InputError(f"Cannot measure qubits {measured} of a {len(every)}-qubit circuit.")
-        require_memory(np.shape(params)[0] * 8 << len(measured), "The table of readings")
-        return measured
+        require_memory(rows * 8 << len(measured), "The table of readings")
+        return tuple(map(int, measured))
 
     def _misread(self, chances: Array) -> Array:
         flip = self.noise.readout

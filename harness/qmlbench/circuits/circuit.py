@@ -46,7 +46,7 @@ class Unitary:
 
     @classmethod
     def of(cls, matrix: Array) -> Self:
-        """Checks that the matrix is undone by its adjoint on one generic vector: far less than a full product."""
+        """Checks that the adjoint undoes the matrix on one generic vector, which is cheap at any size."""
         entries = np.ascontiguousarray(matrix, dtype=np.complex128)
         if entries.ndim != 2 or entries.shape[0] != entries.shape[1]:
             raise InputError(f"A gate's matrix must be square, not of shape {entries.shape}.")
@@ -80,6 +80,8 @@ class Gate:
             raise InputError(f"Gate {self.name!r} cannot act on {self.targets} under {self.controls}.")
         if (self.angle is not None) != (self.name in ANGLE_GATES):
             raise InputError(f"Gate {self.name!r} {'takes no' if self.angle else 'needs an'} angle.")
+        if not isinstance(self.angle, Angle | None):
+            raise InputError(f"Write an angle as Angle(offset=...) or Angle.of(column), not {self.angle!r}.")
         size = 4**width if self.name == "unitary" else 0
         if (self.unitary.matrix.size if self.unitary else 0) != size:
             raise InputError(f"Gate {self.name!r} on {self.targets} needs a matrix of {size} entries.")
@@ -114,10 +116,11 @@ class Circuit:
         object.__setattr__(self, "qubits", index(self.qubits))  # 1 << a NumPy integer would overflow
         if self.qubits < 1:
             raise InputError(f"A circuit needs at least one qubit, not {self.qubits}.")
+        qubits, columns = range(self.qubits), range(self.columns)
         for gate in self.gates:
-            if not all(0 <= qubit < self.qubits for qubit in gate.qubits):
+            if not all(qubit in qubits for qubit in gate.qubits):
                 raise InputError(f"{gate} lies outside a circuit of {self.qubits} qubits.")
-            if gate.angle and not all(0 <= column < self.columns for column, _ in gate.angle.terms):
+            if gate.angle and not all(column in columns for column, _ in gate.angle.terms):
                 raise InputError(f"{gate} reads beyond the circuit's {self.columns} columns.")
 
     @staticmethod

@@ -9,13 +9,17 @@ from qmlbench.errors import InputError
 PauliWord: TypeAlias = tuple[tuple[int, str], ...]  # (qubit, "X" | "Y" | "Z"), by rising qubit
 
 
-@lru_cache(maxsize=1024)
 def parse_pauli(text: str, qubits: int) -> PauliWord:
     """
     >>> parse_pauli("Z3 x0", qubits=4)
     ((0, 'X'), (3, 'Z'))
     """
-    if not isinstance(text, str) or not re.fullmatch(r"(\s*[XYZ]\d+)+\s*", text.upper()):
+    return _parse(text if isinstance(text, str) else repr(text), qubits)  # a list would not hash
+
+
+@lru_cache(maxsize=1024)
+def _parse(text: str, qubits: int) -> PauliWord:
+    if not re.fullmatch(r"(\s*[XYZ]\d+)+\s*", text.upper()):
         raise InputError(f"Unknown observable {text!r}. Write a Pauli word such as 'Z0 X2'.")
     word = sorted((int(qubit), axis) for axis, qubit in re.findall(r"([XYZ])(\d+)", text.upper()))
     if word[-1][0] >= qubits:

@@ -1,0 +1,79 @@
+import pytest
+
+from qmlbench.backends import ledger as ledger_module
+from qmlbench.backends.ledger import Ledger, charge, unrecorded
+from qmlbench.backends.threads import in_parallel
+from qmlbench.errors import OverBudgetError
+
+
+@pytest.fixture
+def wait(monkeypatch):
+    """Moves a clock that otherwise stands still."""
+    waits = []
+    monkeypatch.setattr(ledger_module, "perf_counter", lambda: float(sum(waits)))
+    return waits.append
+
+
+def test_nested_ledgers_are_all_charged_while_open():
+    with Ledger().recording() as outer:
+        charge(circuits=1)
+        with Ledger().recording() as inner:
+            charge(circuits=2, shots=20, simulations=3, candidates=4)
+    charge(circuits=100)
+    assert (outer.circuits, inner.circuits) == (3, 2)
+    assert (outer.shots, outer.simulations, outer.candidates) == (20, 3, 4)
+
+
+@pytest.mark.parametrize("name", ["circuits", "shots", "candidates"])
+def test_a_budget_can_be_used_up_and_a_refusal_charges_nobody(name):
+    with Ledger().recording() as outer, Ledger(limits={name: 5}).recording() as inner:
+        charge(**{name: 5})
+        with pytest.raises(OverBudgetError, match=f"needs 6 {name} or more, and the budget is 5"):
+            charge(**{name: 1})
+    assert getattr(outer, name) == getattr(inner, name) == 5
+
+
+def test_the_clock_stops_for_scoring_and_compiling(wait):
+    ledger = Ledger()
+    with ledger.recording():
+        wait(1)
+        with unrecorded():
+            wait(10)
+            charge(circuits=7)
+            assert ledger.seconds == 1
+        with unrecorded(compiling=True), unrecorded(compiling=True):
+            wait(100)
+        wait(2)
+    wait(1000)
+    with ledger.recording():
+        wait(4)
+    assert (ledger.seconds, ledger.compile_seconds, ledger.circuits) == (7, 100, 0)
+
+
+def test_time_runs_out_at_the_next_charge_and_at_the_end(wait):
+    with pytest.raises(OverBudgetError, match="3 seconds"), Ledger(limits={"seconds": 1}).recording():
+        wait(2)
+        with pytest.raises(OverBudgetError, match="2 seconds"):
+            charge()
+        wait(1)
+
+
+def test_an_error_closes_the_ledger():
+    with pytest.raises(KeyError), Ledger().recording() as ledger:
+        raise KeyError
+    charge(circuits=1)
+    assert ledger.circuits == 0
+
+
+@pytest.mark.parametrize("items", [0, 1, 2, 10])
+def test_threads_cover_each_item_once(use_threads, items):
+    use_threads(3)
+    seen = []
+    in_parallel(lambda start, stop: seen.extend(range(start, stop)), items)
+    assert sorted(seen) == list(range(items))
+
+
+def test_an_error_on_another_thread_reaches_the_caller(use_threads):
+    use_threads(2)
+    with pytest.raises(ZeroDivisionError):
+        in_parallel(lambda start, stop: 1 / (1 - start), 2)
