@@ -68,6 +68,7 @@ def _ours(dataset: str, options: dict[str, int], qubits: int) -> Callable[[], Ar
         methods = {list(KERNELS)}
         repeats = {REPEATS}
         qubits = {qubits}
+        budget.candidates = {len(BANDWIDTHS) * len(GRIDS["svm"])}
         bandwidths = {BANDWIDTHS}
         lambdas = {GRIDS["krr"]}
         costs = {GRIDS["svm"]}
@@ -209,7 +210,7 @@ def _diagnose(gram: Array, points: Array, y: Array, quantum: bool) -> tuple[floa
 
     from qmlbench.tasks.kernel.rows import spread_over_classes
 
-    kept, spread = spread_over_classes(y, 100), float(f"{np.sqrt(points.var(axis=0).sum()):.3g}")
+    kept, spread = spread_over_classes(y, 64), float(f"{np.sqrt(points.var(axis=0).sum()):.3g}")
     gram, signs = gram[np.ix_(kept, kept)], y[kept] - y[kept].mean()
     centred = KernelCenterer().fit_transform(gram)
     alignment = signs @ centred @ signs / np.linalg.norm(centred) / (signs @ signs)

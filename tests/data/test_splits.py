@@ -32,8 +32,8 @@ def test_equal_rows_never_straddle_parts_whatever_their_labels_zeros_or_gaps(see
 
 
 def test_the_seed_alone_decides_the_split():
-    data = table(range(50), [0, 1] * 25)
-    first, again, other = (split_rows(data, SplitSpec(), seed).train.tolist() for seed in (1, 1, 2))
+    splits = (split_rows(table(range(50), [0, 1] * 25), SplitSpec(), seed) for seed in (1, 1, 2))
+    first, again, other = (split.train.tolist() for split in splits)
     assert first == again != other
 
 

@@ -60,14 +60,14 @@ def test_a_table_with_text_labels_and_empty_cells(study):
 
 def test_estimators_get_the_same_rows_budget_and_calibration(study):
     estimators = """[
-        { name = "svc", path = "sklearn.svm:SVC", params = { gamma = 1.0, tol = 1e-8 }, grid = { C = [0.1, 10.0] } },
-        { name = "near", path = "sklearn.neighbors:KNeighborsClassifier", grid = { n_neighbors = [1, 2, 3, 4, 5] } },
+        { name = "svc", path = "sklearn.svm:SVC", params.gamma = 1, params.tol = 1e-8, grid.C = [0.1, 10] },
+        { name = "tree", path = "sklearn.tree:DecisionTreeClassifier", grid.max_depth = [1, 2, 3, 4, 5] },
         { name = "line", path = "sklearn.linear_model:Ridge" }]"""
     run = study(learners='["svm"]', bandwidths=[1.0], costs=[0.1, 10.0], estimators=estimators)
     found = run.trials.set_index("method")
     scores = ["accuracy", "brier", "validation_brier"]
     assert found.loc["svc", scores].tolist() == pytest.approx(found.loc["rbf", scores].tolist(), abs=1e-5)
-    assert found.loc["svc", "at_grid_edge"] == "C" and found.loc["near", "candidates"] == 4
+    assert found.loc["svc", "at_grid_edge"] == "C" and found.loc["tree", "candidates"] == 4
     assert found.loc["line", "status"] == "skipped" and "not a classifier" in found.loc["line", "reason"]
 
 

@@ -1,6 +1,7 @@
 """Train, validation and test rows. They depend on the dataset and the seed alone."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -30,6 +31,7 @@ class Split:
     test: Array
 
 
+@lru_cache(maxsize=1)  # paired methods follow one another, and ask for the same split
 def split_rows(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
     """Split each class in proportion. Rows with equal features stay together, so none leaks into a test."""
     group_of_row, first_rows = _duplicate_groups(dataset.features)
@@ -65,4 +67,6 @@ def _rows_of(groups: Array, group_of_row: Array) -> Array:
     place = np.full(group_of_row.max() + 1, -1)
     place[groups] = np.arange(len(groups))
     rows = np.flatnonzero(place[group_of_row] >= 0)
-    return rows[np.argsort(place[group_of_row[rows]], kind="stable")]
+    ordered = rows[np.argsort(place[group_of_row[rows]], kind="stable")]
+    ordered.flags.writeable = False  # trials share it
+    return ordered

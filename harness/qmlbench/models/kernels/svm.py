@@ -15,59 +15,71 @@ from qmlbench.backends.ledger import charge
 from qmlbench.records.base import Array
 
 _MAX_ROUNDS = 10_000
-_VECTORISE = {"reassoc", "contract"}
+_FAR = 1e150  # stands for infinity, which fast arithmetic may not assume to exist
+# These are called from compiled code only, and wrappers for Python would only add compile time.
+_inner = jit(fastmath=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def svm_path(gram: Array, signs: Array, costs: Sequence[float]) -> tuple[Array, Array]:
     """Weights (costs, rows) and intercepts (costs,) for labels of -1 and 1. Each C starts from the last."""
-    gram, diagonal = np.ascontiguousarray(gram, dtype=np.float64), gram.diagonal().astype(np.float64)
-    weights, intercepts = np.zeros((len(costs), len(gram))), np.zeros(len(costs))
-    size, below, above = float(diagonal.max()), np.minimum(signs, 0.0), np.maximum(signs, 0.0)
-    current, last_cost = np.zeros(len(gram)), 1.0
+    gram, rows = np.ascontiguousarray(gram, dtype=np.float64), len(gram)
+    weights, intercepts = np.zeros((len(costs), rows)), np.zeros(len(costs))
+    box, diagonal = np.array([np.minimum(signs, 0.0), np.maximum(signs, 0.0)]), gram.diagonal().copy()
+    size, scratch, free = float(diagonal.max()), np.empty((5, rows)), np.empty(rows, np.int64)
+    current, last_cost = np.zeros(rows), 1.0
     for index in sorted(range(len(costs)), key=costs.__getitem__):
         charge()
         cost = float(costs[index])
         current *= cost / last_cost
         slopes = signs - gram @ current
-        intercept = _solve(gram, diagonal, below * cost, above * cost, current, slopes, cost, size)
-        if intercept != intercept:
+        intercept = _solve(gram, diagonal, box * cost, current, slopes, cost, size, scratch, free)
+        if not abs(intercept) < _FAR / 4:
             raise ArithmeticError(f"The SVM did not converge at C = {cost:g}.")
         weights[index], intercepts[index], last_cost = current, intercept, cost
     return weights, intercepts
 
 
-@jit(fastmath=_VECTORISE)
+@jit(fastmath=True, no_cfunc_wrapper=True)
 def _solve(
-    gram: Array, diagonal: Array, low: Array, high: Array, w: Array, slopes: Array, cost: float, size: float
+    gram: Array,
+    diagonal: Array,
+    box: Array,
+    w: Array,
+    slopes: Array,
+    cost: float,
+    size: float,
+    scratch: Array,
+    free: Array,
 ) -> float:
-    """Updates `w` and its `slopes`, y - K w, in place. Returns the intercept, or NaN on failure."""
-    rows = len(w)
+    """Updates `w` and its `slopes`, y - K w, in place. Returns the intercept, or _FAR on failure."""
+    rows, low, high, gains = len(w), box[0], box[1], scratch[0]
     tolerance = 1e-14 * max(100.0, cost * size)  # rounding in the slopes grows with the weights
     slack = 1e-12 * cost  # a weight this near its bound is on it
-    free = np.empty(rows, np.int64)
+    count = 0
     for _ in range(_MAX_ROUNDS):
-        count = 0
-        for k in range(rows):
-            free[count] = k
-            count += low[k] + slack < w[k] < high[k] - slack
         # Each kind of step gets about as much time as the other, so the one that suits the matrix wins.
-        for _ in range(10 + count * count * count // (40 * rows) + count // 2):
-            up, highest, lowest = 0, -1e300, 1e300
-            for k in range(rows):
-                rising = slopes[k] if w[k] < high[k] - slack else -1e300
-                falling = slopes[k] if w[k] > low[k] + slack else 1e300
+        for _ in range(10 + count * count * count // (50 * rows) + count // 2):
+            highest, lowest, best = -_FAR, _FAR, 0.0
+            for k in range(rows):  # searches for a value, then for its place, so that they vectorise
+                slope = slopes[k]
+                rising = gains[k] = slope if w[k] < high[k] - slack else -_FAR
+                falling = slope if w[k] > low[k] + slack else _FAR
+                highest = rising if rising > highest else highest
                 lowest = falling if falling < lowest else lowest
-                if rising > highest:
-                    up, highest = k, rising
             if highest - lowest < tolerance:
                 return (highest + lowest) / 2
-            down, gain, curvature = 0, 0.0, 1.0
+            up = down = 0
+            while gains[up] < highest:
+                up += 1
+            own, least = diagonal[up], 1e-12 * size
             for k in range(rows):
-                gap = max(highest - slopes[k], 0.0) if w[k] > low[k] + slack else 0.0
-                bend = max(diagonal[up] + diagonal[k] - 2 * gram[up, k], 1e-12 * size)
-                if gap * gap * curvature > gain * bend:
-                    down, gain, curvature = k, gap * gap, bend
-            step = min((highest - slopes[down]) / curvature, min(high[up] - w[up], w[down] - low[down]))
+                gap, bend = highest - slopes[k], own + diagonal[k] - 2 * gram[up, k]
+                gain = gap * abs(gap) / (bend if bend > least else least)
+                gain = gains[k] = gain if w[k] > low[k] + slack else 0.0
+                best = gain if gain > best else best
+            while gains[down] < best:
+                down += 1
+            step = min(best / (highest - slopes[down]), min(high[up] - w[up], w[down] - low[down]))
             w[up] += step
             w[down] -= step
             for k in range(rows):
@@ -77,19 +89,26 @@ def _solve(
             free[count] = k
             count += low[k] + slack < w[k] < high[k] - slack
         if 1 < count <= before + before // 4 + 10:
-            _newton(gram, low, high, w, slopes, free, count, 1e-11 * size)
-    return np.nan
+            _newton(gram, low, high, w, slopes, free, count, 1e-11 * size, scratch)
+    return _FAR
 
 
-@jit(fastmath=_VECTORISE)
+@_inner
 def _newton(
-    gram: Array, low: Array, high: Array, w: Array, slopes: Array, free: Array, count: int, damping: float
+    gram: Array,
+    low: Array,
+    high: Array,
+    w: Array,
+    slopes: Array,
+    free: Array,
+    count: int,
+    damping: float,
+    work: Array,
 ) -> None:
     """Move the free weights to their optimum. One that meets its bound on the way stays there."""
     factor = np.empty((count, count))
     while not _factorise(gram, free, damping, factor):
         damping *= 100  # single precision leaves a matrix slightly indefinite
-    work = np.empty((5, count))
     pull, live, start, direction, spread = work[0], work[1], work[2], work[3], work[4]
     for i in range(count):
         pull[i], live[i], start[i] = slopes[free[i]] - slopes[free[0]], 1.0, w[free[i]]
@@ -121,7 +140,7 @@ def _newton(
             slopes[k] -= change * row[k]
 
 
-@jit(fastmath=_VECTORISE)
+@_inner
 def _factorise(gram: Array, free: Array, damping: float, factor: Array) -> bool:
     """The lower Cholesky factor of the free block plus `damping` on its diagonal, if there is one."""
     for i in range(len(factor)):
@@ -138,7 +157,7 @@ def _factorise(gram: Array, free: Array, damping: float, factor: Array) -> bool:
     return True
 
 
-@jit(fastmath=_VECTORISE)
+@_inner
 def _substitute(factor: Array, pull: Array, live: Array, direction: Array, spread: Array) -> None:
     """Solve the factorised system for `pull * live` into `direction`, and for `live` into `spread`."""
     for i in range(len(factor)):
@@ -155,7 +174,7 @@ def _substitute(factor: Array, pull: Array, live: Array, direction: Array, sprea
             spread[k] -= second * factor[i, k]
 
 
-@jit(fastmath=_VECTORISE)
+@_inner
 def _remove(factor: Array, gone: int) -> None:
     """Rotate one variable's column into the later ones, and leave it as a row of the identity."""
     for j in range(gone + 1, len(factor)):

@@ -32,8 +32,9 @@ def protocol(view: SuiteView) -> str:
     values = f"estimated from {spec['shots']:,} shots each" if spec["shots"] else "exact"
     noise = " and ".join(f"{kind} error {rate:g}" for kind, rate in spec["noise"].items() if rate)
     return (
-        f"In each of {spec['repeats']} repeats, every method got the same stratified split: {split['train']:.0%} "
-        f"of the rows for training, {held_out}, and the rest for testing. Features were reduced by PCA where "
+        f"In each of {spec['repeats']} repeats, every method got the same stratified split: "
+        f"{split['train']:.0%} of the rows for training, {held_out}, and the rest for testing. "
+        "Features were reduced by PCA where "
         f"there were more than {spec['qubits']} and {scaled}{exceptions}, as fitted on the training rows. "
         "Bandwidth and regularisation were chosen by held-out Brier score, using at most about "
         f"{spec['tuning_rows']:,} training rows, and the chosen model was fitted on all of them. "
@@ -63,7 +64,7 @@ def blocks(view: SuiteView) -> Iterator[Block]:
     if "target_alignment" in trials:
         yield Figure(
             name="diagnostics",
-            caption="What a kernel's diagnostics say of its score. A point is a kernel's mean on one dataset.",
+            caption="Diagnostics against scores. A point is one kernel's mean on one dataset.",
             draw=partial(_draw_diagnostics, trials),
             size=(8.0, 3.0),
         )
@@ -116,7 +117,8 @@ def _draw_scores(trials: pd.DataFrame, canvas: "Canvas") -> None:
             axes.scatter(
                 group["mean"], group["line"], c=colours, marker="s" if learner == "svm" else "o", s=16
             )
-        axes.set_yticks(*((range(len(kernels)), kernels) if index % width == 0 else ([],)))
+        named = [] if index % width else list(kernels)
+        axes.set_yticks(range(len(named)), named)
         axes.set_ylim(len(kernels) - 0.4, -0.6)
         axes.locator_params(axis="x", nbins=4)
         axes.yaxis.grid(False)

@@ -64,7 +64,7 @@ def score_estimator(context: Context[KernelSuite], spec: EstimatorSpec) -> Outco
 
 
 class _Fitted:
-    """An estimator that gives only margins is calibrated as our SVM is, or its Brier score would be unfair."""
+    """An estimator that gives only margins is calibrated as our SVM is, to make its Brier score fair."""
 
     def __init__(self, estimator: Any, rows: Rows) -> None:
         estimator.fit(rows.train, rows.train_labels)

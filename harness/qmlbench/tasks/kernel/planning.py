@@ -1,6 +1,8 @@
 """The trials of a kernel suite, and all that can be found wrong before one runs."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -34,21 +36,13 @@ def plan_trials(suite: KernelSuite, datasets: Mapping[str, Dataset]) -> Iterator
     ]
     others = [CONSTANT, *(spec.name for spec in suite.estimators)]
     entries += [(name, CLASSICAL_BACKEND, "classical", None) for name in others]
-    for name in datasets:
-        for seed in suite.seeds:
-            for method, backend, role, control in entries:
-                place = {"dataset": name, "method": method, "backend": backend, "seed": seed}
-                yield Trial(suite=suite.name, stage="score", role=role, control=control, **place)
-    yield from _checks(suite, list(datasets))
-
-
-def _checks(suite: KernelSuite, datasets: list[str]) -> Iterator[Trial]:
-    for backend in suite.check.backends:
-        for name in datasets[: suite.check.datasets]:
-            for seed in suite.seeds[: suite.check.repeats]:
-                for spec in (spec for spec in suite.methods if spec.role != "classical"):
-                    place = {"dataset": name, "method": spec.name, "backend": backend, "seed": seed}
-                    yield Trial(suite=suite.name, stage="check", **place)
+    score, check = (partial(Trial, suite=suite.name, stage=stage) for stage in ("score", "check"))
+    for name, seed, (method, backend, role, control) in product(datasets, suite.seeds, entries):
+        yield score(dataset=name, method=method, backend=backend, seed=seed, role=role, control=control)
+    circuits = [spec.name for spec in suite.methods if spec.role != "classical"]
+    places = list(datasets)[: suite.check.datasets], suite.seeds[: suite.check.repeats]
+    for backend, name, seed, method in product(suite.check.backends, *places, circuits):
+        yield check(dataset=name, method=method, backend=backend, seed=seed)
 
 
 def _check_suite(suite: KernelSuite, entered: list[Method], datasets: Mapping[str, Dataset]) -> None:

@@ -10,7 +10,7 @@ from qmlbench.data.preparation import Scaling
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Strict
 from qmlbench.records.trial import Role
-from qmlbench.tasks.suite import Budget, Suite, VerdictRule
+from qmlbench.tasks.suite import Suite, VerdictRule
 
 Grid: TypeAlias = Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
 LearnerName: TypeAlias = Literal["krr", "svm"]
@@ -78,13 +78,8 @@ class CheckSpec(Strict):
     entries: tuple[PositiveInt, PositiveInt] | Literal["all"] = (4, 8)
 
 
-class KernelBudget(Budget):
-    candidates: PositiveInt = 30
-
-
 class KernelSuite(Suite):
-    budget: KernelBudget = KernelBudget()
-    methods: tuple[MethodSpec, ...] = Field(default=tuple(KNOWN_METHODS), validate_default=True)  # type: ignore[arg-type]
+    methods: tuple[MethodSpec, ...] = Field(default=tuple(KNOWN_METHODS), validate_default=True)
     learners: tuple[LearnerName, ...] = Field(default=("krr", "svm"), min_length=1)
     qubits: PositiveInt = 6  # wider data is reduced to this many features, for every method
     scaling: Scaling = (-1.0, 1.0)
@@ -95,7 +90,7 @@ class KernelSuite(Suite):
     krr_intercept: bool = True
     fidelity: Literal["overlap", "compute-uncompute"] = "overlap"
     tuning_rows: int = Field(default=800, ge=10)  # more training rows than this join only the final fit
-    diagnostic_rows: int = Field(default=100, ge=10)
+    diagnostic_rows: int = Field(default=64, ge=10)
     stored_repeats: NonNegativeInt = 1  # the first so many keep their model and Gram matrix
     stored_rows: int = Field(default=500, ge=10)  # of a stored Gram matrix
     check: CheckSpec = CheckSpec()
