@@ -21,8 +21,8 @@ def test_hot_path(benchmark, name):
 def test_asv_suites_run_and_track_positive_numbers(task):
     suite = getattr(whole_suites, task)()
     suite.params = ["native"]
-    trials = suite.setup_cache()
-    values = [getattr(suite, name)(trials, "native") for name in dir(suite) if name.startswith("track_")]
+    results = suite.setup_cache()
+    values = [getattr(suite, name)(results, "native") for name in dir(suite) if name.startswith("track_")]
     assert len(values) >= 2
     assert min(values) > 0
 

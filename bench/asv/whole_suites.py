@@ -5,25 +5,29 @@ error or a count, is held above a floor, and fails its benchmark if it is missin
 """
 
 from collections.abc import Callable
+from contextlib import redirect_stderr
+from io import StringIO
 from math import isfinite
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeAlias
-
-import pandas as pd
+from typing import TYPE_CHECKING, TypeAlias
 
 import qmlbench as qb
 from qmlbench.errors import UnavailableError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 SUITES = Path(__file__).with_name("suites")
 SCORE_FLOOR = 1e-3
 ROUNDING_FLOOR = 1e-12
-Trials: TypeAlias = dict[str, pd.DataFrame]  # by backend, for those that are available
+SUMMARIES = {"accuracy": "mean", "brier": "mean", "max_error": "max", "circuits": "sum"}
+Results: TypeAlias = dict[str, dict[str, float]]  # the summaries of each backend that is available
 
 
-def run_suite(task: str, backend: str | None = None) -> pd.DataFrame:
+def run_suite(task: str, backend: str | None = None) -> "pd.DataFrame":
     """The trials that ran on `backend`, or all. A failure raises, and so does a skip on a named backend."""
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, redirect_stderr(StringIO()):  # the progress bar
         run = qb.run(SUITES / f"{task}.toml", out=folder, backends=backend or (), workers=0, report=False)
         trials = run.trials[run.trials["backend"] == backend] if backend else run.trials
         unfinished = trials["reason"][trials["status"] != "ok"] if backend else []
@@ -54,63 +58,62 @@ class _Suite:
     param_names = ["backend"]
     number, repeat, warmup_time = 1, (3, 10, 5.0), 0.1
 
-    def _run_everywhere(self) -> Trials:
+    def _run_everywhere(self) -> Results:
         """Also fills Numba's cache, which keeps its compiler out of the peak memory."""
-        trials = {}
+        results = {}
         for backend in self.params:
             try:
-                trials[backend] = run_suite(self.task, backend)
+                trials = run_suite(self.task, backend).reindex(columns=list(SUMMARIES))
+                results[backend] = trials.agg(SUMMARIES).to_dict()
             except UnavailableError as error:
                 print(f"Skipping {backend}: {error}")
-        return trials
+        return results
 
-    def setup(self, trials: Trials, backend: str) -> None:
-        if backend not in trials:
+    def setup(self, results: Results, backend: str) -> None:
+        if backend not in results:
             raise NotImplementedError  # how asv is told to skip
 
-    def time_suite(self, trials: Trials, backend: str) -> None:
+    def time_suite(self, results: Results, backend: str) -> None:
         run_suite(self.task, backend)
 
-    def peakmem_suite(self, trials: Trials, backend: str) -> None:
+    def peakmem_suite(self, results: Results, backend: str) -> None:
         run_suite(self.task, backend)
 
 
 class _CircuitSuite(_Suite):
     @unit("largest error")
-    def track_backend_error(self, trials: Trials, backend: str) -> float:
-        return floored(trials[backend]["max_error"].max(), ROUNDING_FLOOR)
+    def track_backend_error(self, results: Results, backend: str) -> float:
+        return floored(results[backend]["max_error"], ROUNDING_FLOOR)
 
     @unit("circuits")
-    def track_circuits(self, trials: Trials, backend: str) -> float:
-        return floored(trials[backend]["circuits"].sum(), 1)
+    def track_circuits(self, results: Results, backend: str) -> float:
+        return floored(results[backend]["circuits"], 1)
 
 
 class _Classifiers:
     @unit("1 - accuracy")
-    def track_error_rate(self, trials: Trials, backend: str) -> float:
-        return floored(1 - trials[backend]["accuracy"].mean(), SCORE_FLOOR)
+    def track_error_rate(self, results: Results, backend: str) -> float:
+        return floored(1 - results[backend]["accuracy"], SCORE_FLOOR)
 
     @unit("Brier score")
-    def track_brier(self, trials: Trials, backend: str) -> float:
-        return floored(trials[backend]["brier"].mean(), SCORE_FLOOR)
+    def track_brier(self, results: Results, backend: str) -> float:
+        return floored(results[backend]["brier"], SCORE_FLOOR)
 
 
 class Kernel(_CircuitSuite, _Classifiers):
     task = "kernel"
 
-    def setup_cache(self) -> Trials:
+    def setup_cache(self) -> Results:
         # Naming a backend replaces the suite's checks with whole trials, so the checks run apart.
-        checks = run_suite(self.task)
-        return {
-            backend: pd.concat([trials, checks.query(f"stage == 'check' and backend == {backend!r}")])
-            for backend, trials in self._run_everywhere().items()
-        }
+        errors = run_suite(self.task).groupby("backend")["max_error"].max()
+        results = self._run_everywhere()
+        return {backend: results[backend] | {"max_error": float(errors[backend])} for backend in results}
 
 
 class Gradient(_CircuitSuite, _Classifiers):
     task = "gradient"
 
-    def setup_cache(self) -> Trials:
+    def setup_cache(self) -> Results:
         return self._run_everywhere()
 
 
@@ -118,7 +121,7 @@ class Annealing(_Suite, _Classifiers):
     task = "annealing"
     params = ["native", "neal", "tabu"]
 
-    def setup_cache(self) -> Trials:
+    def setup_cache(self) -> Results:
         return self._run_everywhere()
 
 
@@ -126,5 +129,5 @@ class Clustering(_CircuitSuite):
     task = "clustering"
     track_error_rate = _Classifiers.track_error_rate
 
-    def setup_cache(self) -> Trials:
+    def setup_cache(self) -> Results:
         return self._run_everywhere()
