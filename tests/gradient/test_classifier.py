@@ -47,11 +47,22 @@ def test_the_chain_rule_agrees_with_differences_of_the_loss(features, qubits, de
     assert_allclose(result.gradient, np.transpose(slopes), atol=1e-8)
 
 
-@given(features=st.integers(1, 64), qubits=st.integers(1, 12), depth=st.integers(0, 8))
-def test_the_matching_perceptron_is_the_smallest_that_is_no_smaller(features, qubits, depth):
+@given(
+    features=st.integers(1, 64), qubits=st.integers(1, 12), depth=st.integers(0, 8), outputs=st.integers(1, 9)
+)
+def test_the_matching_perceptron_is_the_smallest_that_is_no_smaller(features, qubits, depth, outputs):
     hybrid = HybridNetwork(features, QuantumLayer(qubits=qubits, depth=depth))
-    twin = Perceptron.matching(hybrid)
-    assert Perceptron(features, twin.units - 1).size < hybrid.size <= twin.size
+    twin = Perceptron.matching(hybrid, outputs)
+    fewer, enough = ((features + 1) * units + (units + 1) * outputs for units in (twin.units - 1, twin.units))
+    assert fewer < outputs * hybrid.size <= enough == twin.free_parameters(outputs)
+
+
+def test_a_shared_hidden_layer_gets_the_gradient_of_all_its_outputs():
+    network, rng = Perceptron(2, 4, sharers=3), np.random.default_rng(0)
+    parameters, inputs, targets = network.initial(3, rng), rng.normal(size=(5, 2)), rng.random((3, 5))
+    alone = Perceptron(2, 4).backward(parameters, inputs, targets).gradient
+    alone[:, network.encoder] = alone[:, network.encoder].sum(axis=0)
+    assert_allclose(network.backward(parameters, inputs, targets).gradient, alone, atol=1e-15)
 
 
 def test_it_is_a_scikit_learn_estimator():

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -15,7 +16,7 @@ from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import DatasetSpec
 from qmlbench.data.splits import SplitSpec, split_rows
 from qmlbench.records.trial import Trial
-from qmlbench.reporting.blocks import Figure
+from qmlbench.reporting.blocks import Figure, Text
 from qmlbench.reporting.sections import gradient as section
 from qmlbench.tasks.gradient.suite import GradientSuite
 from qmlbench.tasks.gradient.task import TASK
@@ -126,6 +127,23 @@ def test_a_users_table_and_estimators(run_suite):
     )
     without_arrays = replace(run.view("small"), arrays=lambda _: {})
     assert not any(isinstance(block, Figure) for block in section.blocks(without_arrays))
+
+
+def test_many_classes_get_the_circuits_they_need_unless_a_budget_is_set(run_suite):
+    features, labels = make_blobs(300, 5, centers=6, random_state=0)
+    table = {
+        "data": pd.DataFrame(features, columns=list("abcde")).assign(kind=labels.astype(str)),
+        "label": "kind",
+    }
+    for text, circuits, warned in (("repeats = 1", 6 * 250_000, False), (QUICK, 30_000, True)):
+        run = run_suite(text, **table)
+        assert circuits - 6 * 4 * 16 * 25 < run.trials["circuits"].max() <= circuits
+        assert any(isinstance(block, Text) for block in section.blocks(run.view("small"))) == warned
+
+
+def test_the_mlp_trains_longer_on_a_long_table():
+    data = load_dataset(DatasetSpec(name="moons", options={"rows": 2000}))
+    assert train(data, "mlp").metrics["steps"] == 20 * 1200 // 64
 
 
 @pytest.mark.parametrize("name", ["moons", "iris"])

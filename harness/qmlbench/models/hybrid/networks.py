@@ -30,6 +30,7 @@ class Network(ABC):
     """sigmoid(top(tanh(x @ W + b))). A copy's parameters are W (row-major), b, the top's, and the bias c."""
 
     features: int
+    sharers = 1  # so many copies in a row hold one and the same encoder
 
     @property
     @abstractmethod
@@ -56,6 +57,9 @@ class Network(ABC):
         """
         return np.where(np.arange(self.size) < self.features * self.width, self.features**-0.5, 1.0)
 
+    def free_parameters(self, copies: int) -> int:
+        return copies * (self.size - self.encoder.stop) + copies // self.sharers * self.encoder.stop
+
     def forward(self, parameters: Array, inputs: Array, seed: Seed = None) -> dict[str, Array]:
         """Each layer's values, in order, as (copies, rows) or (copies, rows, width)."""
         hidden = self._hidden(parameters, inputs)
@@ -77,17 +81,19 @@ class Network(ABC):
         miss = output - targets
         by_logit = (2 / len(inputs)) * miss * output * (1 - output)
         by_affine = by_logit[:, :, None] * by_hidden * (1 - hidden * hidden)
+        if self.sharers > 1:
+            by_affine = by_affine.reshape(-1, self.sharers, *hidden.shape[1:]).sum(axis=1)
         parts = (
-            (inputs.T @ by_affine).reshape(len(parameters), -1),
-            by_affine.sum(axis=1),
+            (inputs.T @ by_affine).reshape(len(by_affine), -1).repeat(self.sharers, axis=0),
+            by_affine.sum(axis=1).repeat(self.sharers, axis=0),
             (by_logit[:, None, :] @ by_top)[:, 0],
             by_logit.sum(axis=1, keepdims=True),
         )
         return Backward((miss * miss).sum(axis=1) / len(inputs), np.concatenate(parts, axis=1), jacobian)
 
     def _hidden(self, parameters: Array, inputs: Array) -> Array:
-        affine = parameters[:, self.encoder].reshape(len(parameters), self.features + 1, self.width)
-        return np.tanh(inputs @ affine[:, :-1] + affine[:, -1:])
+        affine = parameters[:: self.sharers, self.encoder].reshape(-1, self.features + 1, self.width)
+        return np.tanh(inputs @ affine[:, :-1] + affine[:, -1:]).repeat(self.sharers, axis=0)
 
     @abstractmethod
     def initial(self, copies: int, rng: np.random.Generator) -> Array:
@@ -161,15 +167,16 @@ class HybridNetwork(Network):
 
 @dataclass(frozen=True)
 class Perceptron(Network):
-    """The classical twin: the top is hidden @ v + c."""
+    """The classical twin: the top is hidden @ v + c. Its outputs for several classes share a hidden layer."""
 
     features: int
     units: int
+    sharers: int = 1
 
     @classmethod
-    def matching(cls, other: Network) -> Self:
-        """The smallest one with no fewer parameters than `other`."""
-        return cls(other.features, ceil((other.size - 1) / (other.features + 2)))
+    def matching(cls, other: Network, outputs: int = 1) -> Self:
+        """The smallest one with no fewer parameters than `outputs` copies of `other`."""
+        return cls(other.features, ceil(outputs * (other.size - 1) / (other.features + 1 + outputs)), outputs)
 
     @property
     def width(self) -> int:
@@ -187,7 +194,8 @@ class Perceptron(Network):
 
     def initial(self, copies: int, rng: np.random.Generator) -> Array:
         parameters = rng.normal(0, self.units**-0.5, (copies, self.size))
-        parameters[:, self.encoder] *= (self.units / self.features) ** 0.5
+        encoders = parameters[:: self.sharers, self.encoder] * (self.units / self.features) ** 0.5
+        parameters[:, self.encoder] = encoders.repeat(self.sharers, axis=0)
         return parameters
 
     def _top(self, top: Array, hidden: Array, seed: Seed) -> dict[str, Array]:

@@ -18,9 +18,14 @@ FLOOR = 1e-5  # far above rounding error, which Adam would otherwise scale up in
 GRAIN = 2.0**-14
 
 
+def output_count(classes: int) -> int:
+    """Two classes need one network, and more need one each."""
+    return 1 if classes == 2 else classes
+
+
 def class_targets(labels: Array, classes: int) -> Array:
-    """(networks, rows) of 0 and 1. Two classes need one network, and more need one each."""
-    return labels == np.arange(1 if classes == 2 else 0, classes)[:, None]
+    """(networks, rows) of 0 and 1."""
+    return labels == np.arange(classes - output_count(classes), classes)[:, None]
 
 
 def probabilities_of(outputs: Array) -> Array:

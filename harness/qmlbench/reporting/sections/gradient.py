@@ -9,11 +9,12 @@ import pandas as pd
 
 from qmlbench.records.base import Array
 from qmlbench.reporting import style
-from qmlbench.reporting.blocks import Block, Figure, SuiteView, Table
+from qmlbench.reporting.blocks import Block, Figure, SuiteView, Table, Text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
+_FEW_STEPS = 50
 _GROUPS = ("encoder", "quantum", "head")
 _COLOURS = {
     "adjoint": style.BLUE,
@@ -76,6 +77,12 @@ def _training(view: SuiteView, trials: pd.DataFrame) -> Iterator[Block]:
     table = groups["accuracy"].agg(accuracy="mean", sd="std").join(groups[shown].mean()).reset_index()
     caption = "Training under one circuit budget: test scores and cost, as means over repeats"
     yield Table(name="training", caption=caption, frame=table)
+    hybrid = table[table["method"] == "hybrid"]
+    if len(hybrid) and len(starved := hybrid.loc[hybrid["steps"] < _FEW_STEPS, "dataset"].unique()):
+        yield Text(
+            f"On {', '.join(starved)} the budget paid for under {_FEW_STEPS} steps, so the hybrid network's "
+            "score says more about the budget than about the model."
+        )
 
 
 def _descent(view: SuiteView, trials: pd.DataFrame) -> Iterator[Block]:

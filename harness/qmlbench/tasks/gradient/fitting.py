@@ -12,7 +12,13 @@ from scipy.special import softmax
 from qmlbench.backends.ledger import Ledger, charge, unrecorded
 from qmlbench.errors import OverBudgetError, UnavailableError
 from qmlbench.models.hybrid.networks import HybridNetwork, Network
-from qmlbench.models.hybrid.training import class_targets, descend, probabilities_of, scaled_penalty
+from qmlbench.models.hybrid.training import (
+    class_targets,
+    descend,
+    output_count,
+    probabilities_of,
+    scaled_penalty,
+)
 from qmlbench.records.base import Array
 from qmlbench.tasks.estimators import build_estimator, candidates
 from qmlbench.tasks.gradient.layers import GradientContext, warm_layer
@@ -23,6 +29,7 @@ from qmlbench.tasks.suite import EstimatorSpec
 CURVE_POINTS = 24
 _TIE = 1e-9  # validation scores this close are equal, and the earlier candidate wins
 _PACE_STEPS = 3
+_MLP_PASSES, _MLP_MOST_STEPS = 20, 4000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,8 +72,15 @@ def fit_hybrid(context: GradientContext, problem: Problem, **layer_settings: Any
 def fit_mlp(context: GradientContext, problem: Problem, network: Network) -> Fitted:
     spec = context.suite.training
     penalties = _grid(context, spec.mlp_penalties)
-    schedule = {"rates": spec.mlp_learning_rate, "penalties": penalties, "steps": spec.mlp_steps}
-    schedule["batch_size"] = spec.mlp_batch_size
+    # No circuit budget binds it, so a long table must not leave it half trained.
+    for_passes = _MLP_PASSES * len(problem.inputs) // spec.mlp_batch_size
+    steps = max(spec.mlp_steps, min(for_passes, _MLP_MOST_STEPS))
+    schedule = {
+        "rates": spec.mlp_learning_rate,
+        "penalties": penalties,
+        "steps": steps,
+        "batch_size": spec.mlp_batch_size,
+    }
     return _fit_network(context, problem, network, ("penalty", penalties), schedule)
 
 
@@ -147,7 +161,7 @@ def _fit_network(
 
     final = kept[-1][2]
     index, score = problem.best([model(parameters) for parameters in final])
-    metrics = {"validation_brier": score, "parameters": final[index].size, "steps": steps}
+    metrics = {"validation_brier": score, "parameters": network.free_parameters(len(targets)), "steps": steps}
     return Fitted(
         probabilities=model(final[index]),
         metrics=metrics | _choice(*tuned, index),
@@ -176,7 +190,7 @@ def _affordable_steps(context: GradientContext, network: HybridNetwork, problem:
             network.backward(np.zeros((1, network.size)), row, np.zeros(1), 0)
         with forward.recording():
             network.outputs(np.zeros((1, network.size)), row, 0)
-    copies = suite.budget.candidates * len(class_targets(problem.labels[:1], problem.classes))
+    copies = suite.budget.candidates * output_count(problem.classes)
     batch, affordable = min(suite.training.batch_size, len(problem.inputs)), []
     for name in ("circuits", "shots"):
         limit, each_step = getattr(suite.budget, name), copies * batch * getattr(backward, name)

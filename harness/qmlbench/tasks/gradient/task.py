@@ -10,6 +10,7 @@ from qmlbench.backends.registry import backend_names
 from qmlbench.data.dataset import Dataset
 from qmlbench.data.splits import split_rows
 from qmlbench.errors import InputError, unknown_name
+from qmlbench.models.hybrid.training import output_count
 from qmlbench.records.base import Array
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import Trial, TrialRecord
@@ -60,9 +61,8 @@ class GradientTask(Task[GradientSuite]):
     def overrides(
         self, suite: GradientSuite, *, data: Dataset | None, backends: tuple[str, ...]
     ) -> dict[str, Any]:
-        if data is not None:  # stages that read no data have nothing to say about it
-            descent = suite.descent and suite.descent.model_copy(update={"dataset": None})
-            return {"cost": None, "shot_sweep": None, "plateau": None, "replica": None, "descent": descent}
+        if data is not None:
+            return _for_a_table(suite, data)
         if backends and suite.cost:
             return {"cost": suite.cost.model_copy(update={"backends": (), "circuit_budgets": {}})}
         return {}
@@ -97,6 +97,18 @@ class GradientTask(Task[GradientSuite]):
             build_estimator(spec)
         for dataset in datasets.values():
             _check_dataset(suite, dataset)
+
+
+def _for_a_table(suite: GradientSuite, data: Dataset) -> dict[str, Any]:
+    """Stages that read no data go. A budget that nobody chose grows to train each class's network fully."""
+    changes: dict[str, Any] = dict.fromkeys(table for _, table in _CIRCUIT_STAGES.values())
+    if suite.descent:
+        changes["descent"] = suite.descent.model_copy(update={"dataset": None})
+    if data.classes and "circuits" not in suite.budget.model_fields_set:
+        changes["budget"] = suite.budget.model_copy(
+            update={"circuits": suite.budget.circuits * output_count(len(data.classes))}
+        )
+    return changes
 
 
 def _check_dataset(suite: GradientSuite, dataset: Dataset) -> None:

@@ -8,7 +8,7 @@ from qmlbench.backends.gradients import GRADIENT_METHODS
 from qmlbench.backends.registry import get_backend
 from qmlbench.data.preparation import Preparation
 from qmlbench.models.hybrid.networks import HybridNetwork, Network, Perceptron
-from qmlbench.models.hybrid.training import probabilities_of, some_rows
+from qmlbench.models.hybrid.training import output_count, probabilities_of, some_rows
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Trial
 from qmlbench.tasks.gradient import fitting
@@ -76,10 +76,10 @@ def predictions(
     if trial.method == "logistic":
         probabilities = fitting.logistic_probabilities(parameters, inputs)
     elif layers:
-        values = _network(suite, trial, inputs.shape[1]).forward(parameters, inputs, trial.seed)
+        values = _network(suite, trial, inputs.shape[1], len(classes)).forward(parameters, inputs, trial.seed)
         probabilities, shown = probabilities_of(values["output"]), _layer_columns(values, classes)
     else:
-        network = _network(suite, trial, inputs.shape[1])
+        network = _network(suite, trial, inputs.shape[1], len(classes))
         probabilities = fitting.network_probabilities(network, parameters, trial.seed, inputs)
     return {
         "prediction": np.array(classes)[probabilities.argmax(axis=1)],
@@ -95,7 +95,9 @@ def _fit(context: GradientContext, problem: fitting.Problem) -> fitting.Fitted:
         entangle = trial.method != "separable"
         return fitting.fit_hybrid(context, problem, gradient=_gradient(suite, trial), entangle=entangle)
     if trial.method == "mlp":
-        return fitting.fit_mlp(context, problem, _network(suite, trial, problem.inputs.shape[1]))
+        return fitting.fit_mlp(
+            context, problem, _network(suite, trial, problem.inputs.shape[1], problem.classes)
+        )
     if trial.method == "logistic":
         return fitting.fit_logistic(context, problem)
     if trial.method == "constant":
@@ -109,11 +111,11 @@ def _gradient(suite: GradientSuite, trial: Trial) -> str:
     return trial.method if trial.method in GRADIENT_METHODS else suite.training.gradient
 
 
-def _network(suite: GradientSuite, trial: Trial, features: int) -> Network:
+def _network(suite: GradientSuite, trial: Trial, features: int, classes: int) -> Network:
     spec, entangle = suite.training, trial.method != "separable"
     layer = suite_layer(suite, trial.backend, qubits=spec.qubits, depth=spec.depth, entangle=entangle)
     hybrid = HybridNetwork(features, layer)
-    return Perceptron.matching(hybrid) if trial.method == "mlp" else hybrid
+    return Perceptron.matching(hybrid, output_count(classes)) if trial.method == "mlp" else hybrid
 
 
 def _mark_inexact(outcome: Outcome, gradient: str, shots: int | None) -> None:
