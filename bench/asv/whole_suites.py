@@ -56,7 +56,7 @@ class _Suite:
     task: str
     params = ["native", "numpy", "cirq", "cudaq"]
     param_names = ["backend"]
-    number, repeat, warmup_time = 1, (3, 10, 5.0), 0.1
+    number, repeat, warmup_time = 1, (3, 10, 3.0), 0.1
 
     def _run_everywhere(self) -> Results:
         """Also fills Numba's cache, which keeps its compiler out of the peak memory."""
