@@ -1,4 +1,4 @@
-"""Times qmlbench beside its peers and prints Markdown tables. Exits with 1 if a result is wrong or missing."""
+"""Times qmlbench beside its peers and prints Markdown tables. Exits with 1 if a result is wrong."""
 
 import sys
 from argparse import ArgumentParser
@@ -7,8 +7,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from bench.peers.tables import Result, disagrees, render
-from bench.peers.timing import Workers, time_case
+from bench.peers.timing import Workers, Workload
 from bench.peers.workload import OURS
+
 from qmlbench.backends.threads import thread_count
 
 WORKLOADS = {
@@ -37,6 +38,9 @@ def main() -> int:
     parser.add_argument("workloads", nargs="*", help=f"any of {', '.join(WORKLOADS)} (default: all)")
     parser.add_argument("--match", default="", metavar="TEXT", help="only cases with this in their name")
     parser.add_argument("--peer", action="append", metavar="NAME", help="only this peer (repeatable)")
+    parser.add_argument(
+        "--patience", type=float, default=20, metavar="S", help="seconds that JAX may compile"
+    )
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(WORKLOADS):
         parser.error(f"unknown workload {min(unknown)!r}")
@@ -54,10 +58,11 @@ def main() -> int:
     try:
         for workload, cases in chosen.items():
             results: list[Result] = []
+            timer = Workload(workers, WORKLOADS[workload], options.patience)
             for case in cases:
                 print(case.name, file=sys.stderr)
                 peers = [name for name in case.entrants if name != OURS and name in (options.peer or known)]
-                timings = time_case(workers, WORKLOADS[workload], case, [OURS, *peers, *case.floors])
+                timings = timer.time(case, [OURS, *peers, *case.floors])
                 faults += sum(each.failed or disagrees(case, name, each) for name, each in timings.items())
                 results.append((case, timings))
             if results:

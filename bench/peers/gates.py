@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-
 from bench.peers import simulators as peers
 from bench.peers.workload import OURS, Case, Entrant
+
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.circuits.feature_maps import feature_map
 from qmlbench.records.base import Array

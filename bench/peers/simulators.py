@@ -134,18 +134,22 @@ def lightning_jacobian(circuit: Circuit, measured: Sequence[int]) -> Batch:
     return run
 
 
-def _jax_row(circuit: Circuit, measure: Callable[[], Any]) -> Any:
+def _jax_batch(circuit: Circuit, measure: Callable[[], Any]) -> Any:
+    """PennyLane's broadcasting, which runs as fast as `jax.vmap` and compiles sooner."""
     import jax
     import pennylane as qml
 
     jax.config.update("jax_enable_x64", True)
+    angles = [gate.angle for gate in circuit.gates if gate.angle]
 
     @qml.qnode(qml.device("default.qubit", wires=circuit.qubits), interface="jax", diff_method="backprop")
-    def row(params: Any) -> Any:
-        _pennylane_gates(circuit, circuit.gate_angles(params))
+    def batch(params: Any) -> Any:
+        _pennylane_gates(
+            circuit, [scale * params[:, column] for ((column, scale),) in (a.terms for a in angles)]
+        )
         return measure()
 
-    return row
+    return batch
 
 
 def _jitted(function: Any) -> Batch:
@@ -156,17 +160,15 @@ def _jitted(function: Any) -> Batch:
 
 
 def jax_states(circuit: Circuit) -> Batch:
-    import jax
     import pennylane as qml
 
-    return _jitted(jax.vmap(_jax_row(circuit, qml.state)))
+    return _jitted(_jax_batch(circuit, qml.state))
 
 
 def jax_gram(circuit: Circuit) -> Batch:
-    import jax
     import pennylane as qml
 
-    batch = jax.vmap(_jax_row(circuit, qml.state))
+    batch = _jax_batch(circuit, qml.state)
 
     def gram(params: Any) -> Any:
         states = batch(params)
@@ -179,7 +181,8 @@ def jax_gram(circuit: Circuit) -> Batch:
 def jax_jacobian(circuit: Circuit, measured: Sequence[int]) -> Batch:
     import jax
 
-    return _jitted(jax.vmap(jax.grad(_jax_row(circuit, lambda: _pennylane_parity(measured)))))
+    batch = _jax_batch(circuit, lambda: _pennylane_parity(measured))
+    return _jitted(jax.grad(lambda params: batch(params).sum()))  # rows are independent
 
 
 def qsim_states(circuit: Circuit) -> Batch:

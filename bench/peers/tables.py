@@ -23,7 +23,9 @@ def verdict(case: Case, timings: dict[str, Timing]) -> list[str]:
     peers = {
         name: case.limit_s if timing.stopped and not isfinite(timing.warm_s) else timing.warm_s
         for name, timing in timings.items()
-        if name != OURS and name in case.entrants and not timing.failed and not disagrees(case, name, timing)
+        if name != OURS
+        and name in case.entrants
+        and not (timing.failed or timing.unknown or disagrees(case, name, timing))
     }
     if not peers or not isfinite(ours):
         return ["", "", "not measured"]
@@ -63,6 +65,8 @@ def render(title: str, results: list[Result]) -> str:
 def _warm(case: Case, name: str, timing: Timing) -> str:
     if timing.failed:
         return "failed"
+    if timing.unknown:
+        return "no first result"
     if timing.stopped and not isfinite(timing.warm_s):
         return f"stopped at {_figure(1e3 * case.limit_s)}"
     return _figure(1e3 * timing.warm_s) + " (**wrong**)" * disagrees(case, name, timing)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from math import inf
 from multiprocessing import Pipe, get_context
 from multiprocessing.connection import Connection
@@ -17,11 +18,11 @@ from typing import Any
 
 from bench.peers.workload import OURS, Case, SelfTimed
 
-ROUNDS = 5
+ROUNDS = 3
 _TURN_S = 0.04  # quick calls repeat for this long in each round
 _ENOUGH_S = 0.8  # an entrant that has been timed for this long sits out the remaining rounds
 _SETTLE_S = 0.12  # OpenBLAS and OpenMP threads spin for a while after their last job
-_BUILD_LIMIT_S = 90.0
+_HANG_S = 180.0
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Timing:
     difference: float | None = None
     note: str = ""
     stopped: bool = False
+    unknown: bool = False  # stopped while it may still have been compiling, so it need not be slow when warm
     failed: bool = False
     spent_s: float = 0.0
 
@@ -65,45 +67,56 @@ class Workers:
             process.join()
 
 
-def time_case(workers: Workers, source: str, case: Case, names: list[str]) -> dict[str, Timing]:
-    """`source` names the function that lists the case. `names` starts with ours, the yardstick for results."""
-    timings, ours = {name: Timing() for name in names}, None
-    for turn in range(1 + ROUNDS):
-        for name, timing in timings.items():
-            if timing.stopped or timing.failed or timing.spent_s > _ENOUGH_S:
+class Workload:
+    """Times the cases that the function named by `source` lists."""
+
+    def __init__(self, workers: Workers, source: str, patience_s: float) -> None:
+        self._workers, self._source, self._patience_s = workers, source, patience_s
+        self._given_up: set[str] = set()  # later cases are larger, and would take longer still to compile
+
+    def time(self, case: Case, names: list[str]) -> dict[str, Timing]:
+        """`names` starts with ours, whose result the others must match."""
+        timings, ours = {name: Timing(unknown=name in self._given_up) for name in names}, None
+        for turn, (name, timing) in product(range(1 + ROUNDS), timings.items()):
+            if timing.stopped or timing.unknown or timing.failed or timing.spent_s > _ENOUGH_S:
                 continue
             try:
                 if turn:
-                    _take_turn(workers, name, case, timing)
-                    continue
-                result = _start(workers, name, source, case, timing)
-                ours = result if name == OURS else ours
-                if name != OURS and name in case.entrants and ours is not None:
-                    timing.difference = case.difference(ours, result)
+                    self._take_turn(name, case, timing)
+                elif name == OURS:
+                    ours = self._start(name, case, timing)
+                else:
+                    theirs = self._start(name, case, timing)
+                    if name in case.entrants and ours is not None:
+                        timing.difference = case.difference(ours, theirs)
             except TimeoutError:
-                timing.stopped = True
-                workers.stop(name)
-            except (
-                RuntimeError,
-                EOFError,
-            ) as error:  # one peer's failure stays in the table, and the rest go on
+                timing.unknown = not turn and name in case.compile_on_first_call
+                timing.stopped = not timing.unknown
+                self._given_up.update([name] * timing.unknown)
+                self._workers.stop(name)
+            except (RuntimeError, EOFError) as error:  # it stays in the table, and the rest go on
                 timing.failed, timing.note = True, str(error) or "its process died"
-                workers.stop(name)
-    return timings
+                self._workers.stop(name)
+        return timings
+
+    def _start(self, name: str, case: Case, timing: Timing) -> Any:
+        try:
+            build_s = self._workers.call(name, _HANG_S, _build, self._source, case.name, name)
+        except TimeoutError:
+            raise RuntimeError(f"not ready to start after {_HANG_S:g} s") from None
+        limit_s = self._patience_s if name in case.compile_on_first_call else _limit(name, case)
+        call_s, timing.peak_bytes, timing.note, result = self._workers.call(name, limit_s, _first_call)
+        timing.first_s = build_s + call_s
+        return result
+
+    def _take_turn(self, name: str, case: Case, timing: Timing) -> None:
+        sleep(_SETTLE_S)
+        best_s, spent_s = self._workers.call(name, _limit(name, case), _warm_calls)
+        timing.warm_s, timing.spent_s = min(timing.warm_s, best_s), timing.spent_s + spent_s
 
 
-def _start(workers: Workers, name: str, source: str, case: Case, timing: Timing) -> Any:
-    build_s = workers.call(name, _BUILD_LIMIT_S, _build, source, case.name, name)
-    limit_s = _BUILD_LIMIT_S if name == OURS or name in case.compile_on_first_call else case.limit_s
-    call_s, timing.peak_bytes, timing.note, result = workers.call(name, limit_s, _first_call)
-    timing.first_s = build_s + call_s
-    return result
-
-
-def _take_turn(workers: Workers, name: str, case: Case, timing: Timing) -> None:
-    sleep(_SETTLE_S)
-    best_s, spent_s = workers.call(name, _BUILD_LIMIT_S if name == OURS else case.limit_s, _warm_calls)
-    timing.warm_s, timing.spent_s = min(timing.warm_s, best_s), timing.spent_s + spent_s
+def _limit(name: str, case: Case) -> float:
+    return case.limit_s if name != OURS else max(case.limit_s, _HANG_S)
 
 
 # The rest runs in the entrant's process.
