@@ -1,8 +1,9 @@
 """Simulated annealing of dense QUBOs, beside neal and OpenJij.
 
-At equal sweeps everyone follows the same temperatures. For equal energy, the goal is the mean energy that
-neal reaches by default in 1,000 sweeps. Each entrant is timed at the fewest sweeps that match it, with its
-own temperatures or ours, whichever is quicker. That search is part of its first call.
+At equal sweeps, 100 reads, everyone follows the same temperatures. For equal energy, the goal is the mean
+energy that neal reaches by default in 250 sweeps. Each entrant is timed at the fewest sweeps that match it,
+with its own temperatures or ours, whichever is quicker; that search is part of its first call. Energy falls
+slowly with sweeps, so the search needs many reads: 2,048 of the smallest problems, and 128 of the largest.
 Peers get their model and our temperatures for free, while our time includes working both out.
 """
 
@@ -15,8 +16,8 @@ from typing import Any
 import numpy as np
 from bench.peers.workload import OURS, Case, SelfTimed
 
-READS = 96
-_EQUAL_SWEEPS = 300
+_EQUAL_SWEEPS, _EQUAL_SWEEPS_READS = 500, 100
+_GOAL_SWEEPS = 250
 _MOST_SWEEPS = 4096
 _Solver = Callable[[int], Any]  # from sweeps to the energies of the reads
 
@@ -42,27 +43,31 @@ def _our_range(bqm: Any) -> tuple[float, float]:
     return Landscape(bqm).beta_range()
 
 
-def _dimod_solver(sampler: Any, bqm: Any, seed: int = 1, **options: Any) -> _Solver:
+def _dimod_solver(sampler: Any, bqm: Any, reads: int, seed: int = 1, **options: Any) -> _Solver:
     return lambda sweeps: (
-        sampler.sample(bqm, num_reads=READS, num_sweeps=sweeps, seed=seed, **options).record.energy
+        sampler.sample(bqm, num_reads=reads, num_sweeps=sweeps, seed=seed, **options).record.energy
     )
 
 
-def _native(bqm: Any, own_temperatures: bool) -> list[_Solver]:
+def _native(bqm: Any, reads: int, own_temperatures: bool) -> list[_Solver]:
     from qmlbench import AnnealingSampler
 
-    return [_dimod_solver(AnnealingSampler(), bqm, beta_range=None if own_temperatures else _our_range(bqm))]
+    return [
+        _dimod_solver(
+            AnnealingSampler(), bqm, reads, beta_range=None if own_temperatures else _our_range(bqm)
+        )
+    ]
 
 
-def _neal(bqm: Any, own_temperatures: bool) -> list[_Solver]:
+def _neal(bqm: Any, reads: int, own_temperatures: bool) -> list[_Solver]:
     from neal import SimulatedAnnealingSampler
 
     ranges = [_our_range(bqm), None][: 1 + own_temperatures]
     spins = bqm.change_vartype("SPIN", inplace=False)
-    return [_dimod_solver(SimulatedAnnealingSampler(), spins, beta_range=each) for each in ranges]
+    return [_dimod_solver(SimulatedAnnealingSampler(), spins, reads, beta_range=each) for each in ranges]
 
 
-def _openjij(bqm: Any, own_temperatures: bool) -> list[_Solver]:
+def _openjij(bqm: Any, reads: int, own_temperatures: bool) -> list[_Solver]:
     import openjij
 
     solvers = []
@@ -72,14 +77,14 @@ def _openjij(bqm: Any, own_temperatures: bool) -> list[_Solver]:
                 dict(bqm.linear), dict(bqm.quadratic), bqm.offset, "BINARY", sparse=sparse
             )
             solvers.append(
-                _dimod_solver(openjij.SASampler(), model, beta_min=hot, beta_max=cold, sparse=sparse)
+                _dimod_solver(openjij.SASampler(), model, reads, beta_min=hot, beta_max=cold, sparse=sparse)
             )
     return solvers
 
 
 def _sweeps_to(goal: float, solve: _Solver, most_seconds: float) -> int | None:
     """Double the sweeps until the mean energy meets the goal, then interpolate within the last doubling."""
-    before, sweeps = None, 8
+    before, sweeps = None, 16
     while sweeps <= _MOST_SWEEPS:
         started, energy = perf_counter(), solve(sweeps).mean()
         if energy <= goal:
@@ -96,7 +101,7 @@ def _timed(solve: _Solver, sweeps: int) -> SelfTimed:
 
 
 def _entrant(
-    solvers: Callable[[Any, bool], list[_Solver]],
+    solvers: Callable[[Any, int, bool], list[_Solver]],
     kind: str,
     variables: int,
     equal_energy: bool,
@@ -109,9 +114,18 @@ def _entrant(
 
     pin_threads(threads or cpu_count())
     bqm = _problem(kind, variables)
-    goal = _dimod_solver(SimulatedAnnealingSampler(), bqm, seed=2)(1000).mean() if equal_energy else inf
+    reads = (
+        (2048 if variables < 100 else 512 if variables < 300 else 128)
+        if equal_energy
+        else _EQUAL_SWEEPS_READS
+    )
+    goal = (
+        _dimod_solver(SimulatedAnnealingSampler(), bqm, reads, seed=2)(_GOAL_SWEEPS).mean()
+        if equal_energy
+        else inf
+    )
     best, job = inf, None
-    for solve in solvers(bqm, equal_energy):
+    for solve in solvers(bqm, reads, equal_energy):
         sweeps = _sweeps_to(goal, solve, best) if equal_energy else _EQUAL_SWEEPS
         if sweeps and (seconds := _timed(solve, sweeps).seconds) < best:
             best, job = seconds, partial(_timed, solve, sweeps)
@@ -122,7 +136,7 @@ def _entrant(
 
 def _standard_errors_worse(ours: Any, theirs: Any) -> float:
     """By how much our mean energy is higher; 0 if it is lower."""
-    spread = np.sqrt((ours.var(ddof=1) + theirs.var(ddof=1)) / READS)
+    spread = np.sqrt((ours.var(ddof=1) + theirs.var(ddof=1)) / len(ours))
     return max(0.0, float((ours.mean() - theirs.mean()) / (spread + 1e-9 * abs(theirs.mean()))))
 
 

@@ -92,9 +92,9 @@ class _AnnealedKAN(BaseEstimator):
             raise InputError("To save, give `sampler` by name and `random_state` as a number.") from None
         state = {name: getattr(self, name) for name in _SAVED if hasattr(self, name)}
         plain: dict[str, Any] = {name: np.array(np.asarray(value).tolist()) for name, value in state.items()}
-        sums = {"sums": self.moments_.sums, "low": self.moments_.low, "high": self.moments_.high}
+        plain |= {"sums": self.moments_.sums, "low": self.moments_.low, "high": self.moments_.high}
         with Path(path).open("wb") as file:
-            np.savez(file, kind=f"{type(self).__name__} {_SAVE_FORMAT}", settings=settings, **plain, **sums)
+            np.savez(file, kind=f"{type(self).__name__} {_SAVE_FORMAT}", settings=settings, **plain)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
