@@ -43,7 +43,7 @@ def load_kernels() -> None:
 
 
 def scratch(purpose: str, floats: int) -> Array:
-    """At least this many floats, aligned to a cache line, and this thread's until it asks for `purpose` again.
+    """At least this many floats, aligned to a cache line. They last until this thread repeats `purpose`.
 
     Fresh memory costs a page fault per 4 kB, more than a small circuit does, so modest blocks are kept.
     """

@@ -6,19 +6,18 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from qmlbench.backends.native.kernels.lanes import (
     LANES,
+    Complexes,
     Pointer,
     as_scalars,
     imag,
-    real,
-    Complexes,
     inlined,
     join,
+    real,
     routine,
     skip,
 )
 from qmlbench.backends.native.kernels.layout import WIDE
 from qmlbench.backends.native.kernels.products import three_dots
-
 
 # Floats from one row of a matrix to the next, from one column to the next, and the sign of imaginary parts.
 View: TypeAlias = tuple[int, int, float]

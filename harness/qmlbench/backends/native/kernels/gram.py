@@ -14,7 +14,6 @@ from qmlbench.backends.native.kernels.lanes import (
     as_scalars,
     imag,
     inlined,
-    join,
     real,
     skip,
 )

@@ -14,7 +14,7 @@ angle is FIXED, and otherwise exp(i angle (w - N)) for w of 0 or 1.
 from qmlbench.backends.native.kernels.lanes import LANES
 
 # The header. PLANES is 1 when every amplitude is real, else 2. WORKSPACE counts `Complexes`.
-# The angles are a list of (count, columns...). Each has (offset, scales...) in `numbers`, from FIRST_SCALE on.
+# The angles are a list of (count, columns...). Each has (offset, scales...) in `numbers` from FIRST_SCALE.
 QUBITS, PLANES, ANGLES_AT, FIRST_SCALE, WORKSPACE, STEPS_AT, HEADER = range(7)
 
 # The first field of a record, and the fields after it.

@@ -17,7 +17,6 @@ from qmlbench.backends.native.kernels.lanes import (
     as_reals,
     as_scalars,
     inlined,
-    routine,
     skip,
     spread,
 )
@@ -34,7 +33,7 @@ _STAGGER = 6  # `Reals` between the ket and the bra, so that equal indices fall 
 
 
 def scratch_floats(workspace: int, angles: int, columns: int) -> int:
-    """What one call of `simulate` needs, besides LANES floats for each real number in its states and results."""
+    """What `simulate` needs, besides LANES floats for each real number in a row's states and results."""
     return LANES * (2 * workspace + 3 * angles + columns + _STAGGER + 4)
 
 
