@@ -106,8 +106,9 @@ class CirqProgram(Program):
         """Each row's final state or density matrix, with an axis for each qubit."""
         for row in self._kept.gate_angles(rows).tolist():
             state, angles = self._blank_state(), iter(row)
-            for step in self._steps:
-                cirq.act_on(step(next(angles)) if isinstance(step, FunctionType) else step, state)
+            operations = [s(next(angles)) if isinstance(s, FunctionType) else s for s in self._steps]
+            for operation in operations:
+                cirq.act_on(operation, state)
             yield state.create_merged_state().target_tensor
 
     def _blank_state(self) -> Any:

@@ -21,7 +21,7 @@ from qmlbench.errors import UnavailableError
 from qmlbench.records.base import Array
 
 MAX_DENSE_TARGETS = 8  # the matrix is compiled into the kernel, entry by entry
-_THREADED_BITS = 7  # a smaller state is quicker on one thread
+_THREADED_BITS = 8  # a smaller state gains nothing from more threads
 _BROADCAST_ROWS = 4096  # a broadcast holds every row's arguments and result as Python objects
 
 

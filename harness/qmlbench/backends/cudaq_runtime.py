@@ -25,7 +25,7 @@ def load_cudaq() -> Any:
     arguments, start_method = sys.argv, multiprocessing.get_start_method(allow_none=True)
     sys.argv = [""]
     # Its OpenMP threads meet at every gate. Spinning there for long makes a busy machine 100 times slower.
-    brief_spin = {} if {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & {*os.environ} else {"GOMP_SPINCOUNT": "2000"}
+    brief_spin = {} if {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & {*os.environ} else {"GOMP_SPINCOUNT": "20000"}
     os.environ.update(brief_spin)
     try:
         with warnings.catch_warnings(action="ignore"):
