@@ -19,7 +19,7 @@ _FINEST_GAP = 512  # integer units; a smaller gap may be an artefact of rounding
 _ABREAST_VARIABLES = 80
 _SCORED_AT_ONCE = 128
 _HOT = 4.0  # the stiffest variable's gap, in units of the first temperature
-_NOISE = 0.7  # a variable sleeps while its gaps are all below this share of the temperature
+_NOISE = 2.5  # a variable sleeps while its gaps are all below this many times the temperature
 
 
 class Landscape:
