@@ -77,6 +77,13 @@ def test_the_svm_meets_the_conditions_for_an_optimum(seed, rows, kernel, bandwid
         assert (margins[alphas < 1 - 1e-9] > 1 - 1e-6).all() and (margins[alphas > 1e-9] < 1 + 1e-6).all()
 
 
+def test_a_rare_class_that_nothing_predicts_leaves_every_row_on_one_side():
+    # Nearly all of the other class then lies on the margin, which is the hardest case for the solver.
+    gram = classical.linear(np.random.default_rng(0).uniform(-2, 2, (1500, 6)))
+    fit = SupportVectors().fit(gram, (np.arange(1500) % 7 == 0).astype(int), 2, [1000.0])
+    np.testing.assert_allclose(fit.outputs(gram), -1, atol=1e-8)
+
+
 def test_rounding_in_the_gram_matrix_does_not_move_the_svm():
     x, labels = problem(150)
     gram, wobble = classical.rbf(x / 4), np.random.default_rng(0).normal(0, 1e-16, (150, 150))

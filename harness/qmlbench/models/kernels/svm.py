@@ -15,6 +15,8 @@ from qmlbench.backends.ledger import charge
 from qmlbench.records.base import Array
 
 _MAX_ROUNDS = 10_000
+# On overlapping classes, climbing to a large C in strides is up to 20 times quicker than starting there.
+_FIRST_COST, _LONGEST_STRIDE = 0.125, 32.0
 _FAR = 1e150  # stands for infinity, which fast arithmetic may not assume to exist
 # These are called from compiled code only, and wrappers for Python would only add compile time.
 _inner = jit(fastmath=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
@@ -26,16 +28,19 @@ def svm_path(gram: Array, signs: Array, costs: Sequence[float]) -> tuple[Array, 
     weights, intercepts = np.zeros((len(costs), rows)), np.zeros(len(costs))
     box, diagonal = np.array([np.minimum(signs, 0.0), np.maximum(signs, 0.0)]), gram.diagonal().copy()
     size, scratch, free = float(diagonal.max()), np.empty((5, rows)), np.empty(rows, np.int64)
-    current, last_cost = np.zeros(rows), 1.0
+    current, cost = np.zeros(rows), _FIRST_COST / _LONGEST_STRIDE
     for index in sorted(range(len(costs)), key=costs.__getitem__):
-        charge()
-        cost = float(costs[index])
-        current *= cost / last_cost
-        slopes = signs - gram @ current
-        intercept = _solve(gram, diagonal, box * cost, current, slopes, cost, size, scratch, free)
-        if not abs(intercept) < _FAR / 4:
-            raise ArithmeticError(f"The SVM did not converge at C = {cost:g}.")
-        weights[index], intercepts[index], last_cost = current, intercept, cost
+        while True:
+            charge()
+            previous, cost = cost, min(float(costs[index]), cost * _LONGEST_STRIDE)
+            current *= cost / previous
+            slopes = signs - gram @ current
+            intercept = _solve(gram, diagonal, box * cost, current, slopes, cost, size, scratch, free)
+            if not abs(intercept) < _FAR / 4:
+                raise ArithmeticError(f"The SVM did not converge at C = {cost:g}.")
+            if cost == costs[index]:
+                break
+        weights[index], intercepts[index] = current, intercept
     return weights, intercepts
 
 
@@ -53,7 +58,8 @@ def _solve(
 ) -> float:
     """Updates `w` and its `slopes`, y - K w, in place. Returns the intercept, or _FAR on failure."""
     rows, low, high, gains = len(w), box[0], box[1], scratch[0]
-    tolerance = 1e-14 * max(100.0, cost * size)  # rounding in the slopes grows with the weights
+    # Just above the rounding in the slopes, which the solver would otherwise chase along the null space.
+    tolerance = 1e-16 * max(100, rows) * max(100.0, cost * size)
     slack = 1e-12 * cost  # a weight this near its bound is on it
     count = 0
     for _ in range(_MAX_ROUNDS):
