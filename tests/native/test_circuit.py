@@ -30,6 +30,7 @@ def states(circuit, params):
         (lambda: Unitary.of(np.full((2, 2), np.nan)), "unitary"),
         (lambda: Angle.of(0, np.inf), "finite"),
         (lambda: Angle(offset=np.nan), "finite"),
+        (lambda: Circuit(qubits=10**12, gates=()), "at most"),
         (lambda: Circuit(qubits=0, gates=()), "at least one qubit"),
         (lambda: Circuit(qubits=2, gates=(Gate("h", (2,)),)), "outside"),
         (lambda: Circuit(qubits=2, gates=(Gate("x", (0,), controls=(-1,)),)), "outside"),

@@ -1,5 +1,6 @@
 """Lanes, tiles, blocks and threads must not show in the results."""
 
+import gc
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from qmlbench.backends.conformance import every_gate, make_gate
-from qmlbench.backends.native import overlaps
+from qmlbench.backends.native import execution, overlaps
 from qmlbench.backends.native.kernels import gram, simulate
 from qmlbench.backends.native.kernels.lanes import LANES
 from qmlbench.backends.registry import get_backend
@@ -124,6 +125,13 @@ def test_no_kind_of_input_compiles_at_run_time(program, params):
     for table in (frozen, unaligned, np.asfortranarray(params), params.astype(">f8"), params.tolist()):
         assert_array_equal(program.overlaps(table), expected)
     assert len(simulate.simulate.signatures) == len(gram.fill_gram.signatures) == 1
+
+
+def test_threads_that_all_find_the_kernels_unloaded_do_not_clash(program):
+    with ThreadPoolExecutor(3) as pool:
+        for loading in [pool.submit(execution.load_kernels.__wrapped__) for _ in range(3)]:
+            loading.result()
+    assert gc.isenabled()
 
 
 def test_sines_and_cosines_at_every_scale():

@@ -15,6 +15,7 @@ from qmlbench.records.base import Array
 # and `global_phase` is exp(i angle). Any gate may have controls: CNOT is `x` with one.
 FIXED_GATES = {"h": 1, "x": 1, "y": 1, "z": 1, "swap": 2}
 ANGLE_GATES = {"rx": 1, "ry": 1, "rz": 1, "rxx": 2, "ryy": 2, "rzz": 2, "phase": 1, "global_phase": 0}
+MAX_QUBITS = 100_000  # far past any simulator, whose own limit is memory
 _WIDTHS = FIXED_GATES | ANGLE_GATES
 _UNITARY_TOLERANCE = 1e-5  # admits matrices that were stored in single precision
 
@@ -114,8 +115,10 @@ class Circuit:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "qubits", index(self.qubits))  # 1 << a NumPy integer would overflow
-        if self.qubits < 1:
-            raise InputError(f"A circuit needs at least one qubit, not {self.qubits}.")
+        if not 1 <= self.qubits <= MAX_QUBITS:
+            raise InputError(
+                f"A circuit needs at least one qubit and at most {MAX_QUBITS:,}, not {self.qubits}."
+            )
         qubits, columns = range(self.qubits), range(self.columns)
         for gate in self.gates:
             if not all(qubit in qubits for qubit in gate.qubits):

@@ -19,6 +19,7 @@ NO_REQUEST = np.zeros(1, np.int64)
 CYCLES_PER_THREAD = 300_000  # less work than this does not repay waking one
 _KEPT_BYTES = 20 << 20
 _kept = threading.local()
+_loading = threading.Lock()
 # task: (states in scratch, whether results gather there too, cost in forward runs)
 _NEEDS = {
     layout.STATES: (1, False, 1),
@@ -33,13 +34,14 @@ _NEEDS = {
 def load_kernels() -> None:
     """Compile, or read from the cache, the one version of each kernel that serves every call."""
     kernels: dict[Any, Any] = {simulate.simulate: simulate.SIGNATURE, gram.fill_gram: gram.SIGNATURE}
-    with ExitStack() as afterwards:
+    with _loading, ExitStack() as afterwards:
         if gc.isenabled():  # collections would add a fifth to the wait
             gc.disable()
             afterwards.callback(gc.enable)
         for kernel, signature in kernels.items():
-            kernel.compile(signature)
-            kernel.disable_compile()
+            if not kernel.signatures:  # another thread may have come first
+                kernel.compile(signature)
+                kernel.disable_compile()
 
 
 def scratch(purpose: str, floats: int) -> Array:
@@ -59,7 +61,8 @@ def scratch(purpose: str, floats: int) -> Array:
 def execute(plan: Plan, rows: Array, task: int, request: Array, out: Array) -> Array:
     states, results, passes = _NEEDS[task]
     floats = plan.scratch_floats + LANES * ((states * plan.planes << plan.qubits) + results * out.shape[1])
-    threads = plan.cost * passes * -(-len(rows) // LANES) // CYCLES_PER_THREAD
+    cycles = plan.cost * passes + (len(request) << plan.qubits) * (task == layout.EXPECTATIONS)
+    threads = cycles * -(-len(rows) // LANES) // CYCLES_PER_THREAD
     if threads < 2:
         simulate.simulate(plan.code, plan.numbers, rows, task, request, scratch("kernel", floats), out)
         return out

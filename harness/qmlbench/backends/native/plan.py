@@ -145,9 +145,7 @@ class _Writer:
     def _turns(self, runs: list[list[Gate]]) -> None:
         targets = [gates[0].targets[0] for gates in runs]
         is_real = all(map(_all_real, runs))
-        split = (
-            is_real and self._planes == 2
-        )  # a real gate sees the real and imaginary parts as one more qubit
+        split = is_real and self._planes == 2  # real and imaginary parts then count as one more qubit
         fields = [0] * 4
         for index, gates in enumerate(runs):
             factors = list(map(self._factor, gates))

@@ -79,11 +79,7 @@ def undo_diagonal(
     bra: Pointer,
     slopes: Pointer,
 ) -> None:
-    """Take both states back. One Walsh-Hadamard transform per block gives the slopes of all the terms."""
-    if code[PLANES] == 1:  # only signs, which are their own inverse
-        apply_diagonal(record, code, circle, table, ket)
-        apply_diagonal(record, code, circle, table, bra)
-        return
+    """Take two complex states back. One Walsh-Hadamard transform per block gives every term's slope."""
     size, bits, terms = 1 << code[QUBITS], record[2] - 1, skip(code, record[3])
     block, weights = min(size, DIAGONAL_BLOCK), as_reals(skip(table, DIAGONAL_BLOCK))
     for start in range(0, size, DIAGONAL_BLOCK):

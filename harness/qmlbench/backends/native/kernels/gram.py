@@ -1,6 +1,7 @@
 """Squared overlaps, straight from the lane-packed states that the interpreter leaves."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 from numba import types
 
@@ -14,6 +15,7 @@ from qmlbench.backends.native.kernels.lanes import (
     as_scalars,
     imag,
     inlined,
+    pasted,
     real,
     skip,
 )
@@ -25,6 +27,8 @@ SLICE = 512 // LANES
 _GROUPS = 24  # of LANES kets, per tile
 _BRAS = 192
 SCRATCH_FLOATS = 2 * LANES * (_GROUPS * _BRAS + 1)
+# (top, bottom, left, right, reach): row r needs only the columns before r + reach.
+Tile: TypeAlias = tuple[int, int, int, int, int]
 
 
 @inlined
@@ -32,7 +36,45 @@ def _row(packed: Array, row: int, offset: int) -> Pointer:
     return skip(as_scalars(packed), row // LANES * packed.shape[1] + row % LANES + 2 * LANES * offset)
 
 
-@jit(callees=Path(__file__).parent)
+@pasted
+def _sum_tile(bras: Array, kets: Array, length: int, tile: Tile, sums: Pointer) -> None:
+    top, bottom, left, right, reach = tile
+    for offset in range(0, length, SLICE):
+        for row in range(top, bottom, 3):
+            a = _row(bras, row, offset)
+            b, c = _row(bras, min(row + 1, bottom - 1), offset), _row(bras, min(row + 2, bottom - 1), offset)
+            for column in range(left, min(right, row + 2 + reach), LANES):
+                panel = as_complexes(_row(kets, column, offset))
+                x, y, z = three_dots(panel, min(SLICE, length - offset), a, b, c, 2 * LANES, LANES)
+                cell = skip(sums, (row - top) * _GROUPS + (column - left) // LANES)
+                if offset:
+                    x, y, z = x + cell[0], y + cell[_GROUPS], z + cell[2 * _GROUPS]
+                cell[0], cell[_GROUPS], cell[2 * _GROUPS] = x, y, z
+
+
+@pasted
+def _write_squares(sums: Pointer, planes: int, tile: Tile, block: Pointer, width: int) -> None:
+    """Also leaves each row's squares at the start of its sums."""
+    top, bottom, left, right, reach = tile
+    for row in range(top, bottom):
+        needed, cells = min(right, row + reach) - left, skip(sums, (row - top) * _GROUPS)
+        for group in range((needed + LANES - 1) // LANES):
+            u, v = real(cells[group]), imag(cells[group]) * (planes - 1.0)
+            as_reals(cells)[group] = u * u + v * v
+        for column in range(needed):
+            block[row * width + left + column] = as_scalars(cells)[column]
+
+
+@pasted
+def _write_mirror(sums: Pointer, tile: Tile, mirror: Pointer, width: int) -> None:
+    top, bottom, left, right, reach = tile
+    for column in range(left, right):
+        squares = skip(as_scalars(sums), column - left)
+        for row in range(max(top, column - reach + 1), bottom):
+            mirror[column * width + row] = squares[(row - top) * 2 * LANES * _GROUPS]
+
+
+@jit(callees=Path(__file__).parent, no_rewrites=True)
 def fill_gram(
     bras: Array,
     kets: Array,
@@ -55,37 +97,15 @@ def fill_gram(
     sums, width = as_complexes(aligned(as_scalars(scratch))), out.shape[1]
     block = skip(as_scalars(out), row_shift * width + column_shift)
     mirror = skip(as_scalars(out), column_shift * width + row_shift)
-    reach = row_shift - column_shift + 1 if symmetric else columns  # row r needs columns below r + reach
+    reach = row_shift - column_shift + 1 if symmetric else columns
     for top in range(first, last, _BRAS):
         bottom = min(top + _BRAS, last)
         for left in range(0, min(columns, bottom - 1 + reach), _GROUPS * LANES):
-            right = min(left + _GROUPS * LANES, columns)
-            for offset in range(0, length, SLICE):
-                for row in range(top, bottom, 3):
-                    a, b, c = (
-                        _row(bras, row, offset),
-                        _row(bras, min(row + 1, bottom - 1), offset),
-                        _row(bras, min(row + 2, bottom - 1), offset),
-                    )
-                    for column in range(left, min(right, row + 2 + reach), LANES):
-                        panel = as_complexes(_row(kets, column, offset))
-                        x, y, z = three_dots(panel, min(SLICE, length - offset), a, b, c, 2 * LANES, LANES)
-                        cell = skip(sums, (row - top) * _GROUPS + (column - left) // LANES)
-                        if offset:
-                            x, y, z = x + cell[0], y + cell[_GROUPS], z + cell[2 * _GROUPS]
-                        cell[0], cell[_GROUPS], cell[2 * _GROUPS] = x, y, z
-            for row in range(top, bottom):
-                needed, cells = min(right, row + reach) - left, skip(sums, (row - top) * _GROUPS)
-                for group in range((needed + LANES - 1) // LANES):
-                    u, v = real(cells[group]), imag(cells[group]) * (planes - 1.0)
-                    as_reals(cells)[group] = u * u + v * v
-                for column in range(needed):
-                    block[row * width + left + column] = as_scalars(cells)[column]
+            tile = top, bottom, left, min(left + _GROUPS * LANES, columns), reach
+            _sum_tile(bras, kets, length, tile, sums)
+            _write_squares(sums, planes, tile, block, width)
             if symmetric:
-                for column in range(left, right):
-                    squares = skip(as_scalars(sums), column - left)
-                    for row in range(max(top, column - reach + 1), bottom):
-                        mirror[column * width + row] = squares[(row - top) * 2 * LANES * _GROUPS]
+                _write_mirror(sums, tile, mirror, width)
 
 
 _TABLE = types.float64[:, ::1]

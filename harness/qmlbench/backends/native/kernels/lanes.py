@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
+import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils, config
@@ -26,6 +27,7 @@ Pointer: TypeAlias = Any
 
 routine = register_jitable(error_model="numpy", no_rewrites=True)
 inlined = register_jitable(error_model="numpy", no_rewrites=True, forceinline=True)
+pasted = numba.njit(inline="always")  # has no code of its own, so its callees are optimised once less
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _FUSED = ("contract", "reassoc")  # lets sums of products become chains of fused multiply-adds

@@ -53,15 +53,24 @@ def write_columns(columns: Pointer, width: int, out: Pointer, rows: int) -> None
 
 
 @routine
-def expectation(ket: Pointer, size: int, planes: int, word: Pointer, bra: Pointer, keep: bool) -> Reals:
-    """Of the word (flips, signs, re, im), which is (re + i im) Z^signs X^flips. `keep` stores word |ket>."""
+def expectation(ket: Pointer, size: int, planes: int, word: Pointer) -> Reals:
+    """Of the word (flips, signs, re, im), which is (re + i im) Z^signs X^flips."""
+    flips, signs, total = word[0], word[1], join(0.0, 0.0)
+    # An index and its flip give conjugate terms, so visit only those without the lowest flipped bit.
+    copies, upper_bits = 2 if flips else 1, -(flips & -flips)
+    for count in range(size // copies):
+        index = count + (count & upper_bits)
+        term = _amplitude(ket, planes, index ^ flips) * conj(_amplitude(ket, planes, index))
+        total += term * parity_sign(index & signs)
+    return real(total * join(float(copies * word[2]), float(copies * word[3])))
+
+
+@routine
+def apply_word(ket: Pointer, size: int, planes: int, word: Pointer, bra: Pointer) -> None:
     flips, signs, phase = word[0], word[1], join(float(word[2]), float(word[3]))
-    total = join(0.0, 0.0)
     for index in range(size):
-        moved = _amplitude(ket, planes, index ^ flips) * parity_sign(index & signs)
-        total += moved * conj(_amplitude(ket, planes, index))
-        if keep and planes == 2:
-            bra[index] = moved * phase
-        elif keep:
-            as_reals(bra)[index] = real(moved * phase)
-    return real(total * phase)
+        moved = _amplitude(ket, planes, index ^ flips) * phase * parity_sign(index & signs)
+        if planes == 2:
+            bra[index] = moved
+        else:
+            as_reals(bra)[index] = real(moved)

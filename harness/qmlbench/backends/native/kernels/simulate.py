@@ -17,11 +17,13 @@ from qmlbench.backends.native.kernels.lanes import (
     as_reals,
     as_scalars,
     inlined,
+    pasted,
     skip,
     spread,
 )
 from qmlbench.backends.native.kernels.readout import (
     add_probabilities,
+    apply_word,
     expectation,
     write_columns,
     write_states,
@@ -43,7 +45,60 @@ def _clear(values: Pointer, count: int) -> None:
         values[index] = spread(0.0)
 
 
-@jit(callees=Path(__file__).parent)
+@pasted
+def _forward(
+    code: Pointer, numbers: Pointer, circle: Pointer, workspace: Pointer, ket: Pointer, rows: int, keep: bool
+) -> None:
+    """`keep` gives each turn its own place in the workspace, where `_backward` finds its matrices."""
+    _clear(as_reals(ket), code[layout.PLANES] << code[layout.QUBITS])
+    as_reals(ket)[0] = spread(1.0)
+    steps = skip(code, code[layout.STEPS_AT])
+    for step in range(1, steps[0] + 1):
+        record = skip(code, steps[step])
+        if record[0] == layout.TURN:
+            apply_turn(record, code, numbers, circle, skip(workspace, record[7] * keep), ket)
+        elif record[0] == layout.DIAGONAL:
+            apply_diagonal(record, code, circle, workspace, ket)
+        else:
+            apply_dense(record, code, numbers, workspace, ket, rows, 1.0)
+
+
+@pasted
+def _backward(
+    code: Pointer,
+    numbers: Pointer,
+    circle: Pointer,
+    workspace: Pointer,
+    ket: Pointer,
+    bra: Pointer,
+    rows: int,
+    slopes: Pointer,
+) -> None:
+    steps = skip(code, code[layout.STEPS_AT])
+    for step in range(steps[0], 0, -1):
+        record = skip(code, steps[step])
+        if record[0] == layout.TURN:
+            undo_turn(record, code, numbers, circle, skip(workspace, record[7]), ket, bra, slopes)
+        elif record[0] == layout.DENSE:
+            apply_dense(record, code, numbers, workspace, ket, rows, -1.0)
+            apply_dense(record, code, numbers, workspace, bra, rows, -1.0)
+        elif code[layout.PLANES] == 2:
+            undo_diagonal(record, code, circle, workspace, ket, bra, slopes)
+        else:  # only signs, which are their own inverse
+            apply_diagonal(record, code, circle, workspace, ket)
+            apply_diagonal(record, code, circle, workspace, bra)
+
+
+@pasted
+def _read_columns(params: Pointer, width: int, rows: int, columns: Pointer) -> None:
+    """Idle lanes repeat the last row."""
+    for row in range(LANES):
+        source = skip(params, width * (row if row < rows else rows - 1))
+        for column in range(width):
+            as_scalars(columns)[column * LANES + row] = source[column]
+
+
+@jit(callees=Path(__file__).parent, no_rewrites=True)
 def simulate(
     plan: Array, constants: Array, params: Array, task: int, request: Array, scratch: Array, out: Array
 ) -> None:
@@ -54,7 +109,7 @@ def simulate(
     """
     code, numbers, words = as_scalars(plan), as_scalars(constants), as_scalars(request)
     (count, inputs), width = params.shape, out.shape[1]
-    size, planes, steps = 1 << code[layout.QUBITS], code[layout.PLANES], skip(code, code[layout.STEPS_AT])
+    size, planes, adjoint = 1 << code[layout.QUBITS], code[layout.PLANES], task == layout.ADJOINT
     angles, scales = skip(code, code[layout.ANGLES_AT]), skip(numbers, code[layout.FIRST_SCALE])
     workspace = as_complexes(aligned(as_scalars(scratch)))
     circle = skip(workspace, code[layout.WORKSPACE])
@@ -62,57 +117,31 @@ def simulate(
     columns = skip(slopes, angles[0])
     ket = as_complexes(aligned(skip(columns, inputs)))
     bra = as_complexes(skip(as_reals(ket), size * planes + _STAGGER))
-    results = skip(as_reals(bra), size * planes if task == layout.ADJOINT else 0)
+    results = skip(as_reals(bra), size * planes * adjoint)
     for start in range(0, count, LANES):
         rows, target = min(LANES, count - start), skip(as_scalars(out), start * width)
-        for row in range(LANES):
-            source = skip(as_scalars(params), (start + min(row, rows - 1)) * inputs)
-            for column in range(inputs):
-                as_scalars(columns)[column * LANES + row] = source[column]
+        _read_columns(skip(as_scalars(params), start * inputs), inputs, rows, columns)
         evaluate_angles(angles, scales, columns, circle)
         if task == layout.PACKED:
             ket = as_complexes(skip(as_scalars(out), start // LANES * width))
-        _clear(as_reals(ket), size * planes)
-        as_reals(ket)[0] = spread(1.0)
-        for step in range(1, steps[0] + 1):
-            record = skip(code, steps[step])
-            if record[0] == layout.TURN:
-                apply_turn(
-                    record,
-                    code,
-                    numbers,
-                    circle,
-                    skip(workspace, record[7] if task == layout.ADJOINT else 0),
-                    ket,
-                )
-            elif record[0] == layout.DIAGONAL:
-                apply_diagonal(record, code, circle, workspace, ket)
-            else:
-                apply_dense(record, code, numbers, workspace, ket, rows, 1.0)
+        _forward(code, numbers, circle, workspace, ket, rows, adjoint)
         if task == layout.STATES:
             write_states(ket, size, planes, target, rows)
-        if task in (layout.STATES, layout.PACKED):
-            continue
-        _clear(results, width)
-        if task == layout.PROBABILITIES:
-            add_probabilities(ket, planes, words, results)
-        else:
-            for word in range(words[0]):
-                value = expectation(ket, size, planes, skip(words, 4 * word + 1), bra, task == layout.ADJOINT)
-                results[width - words[0] + word] = value
-        if task == layout.ADJOINT:
-            _clear(slopes, angles[0])
-            for step in range(steps[0], 0, -1):
-                record = skip(code, steps[step])
-                if record[0] == layout.TURN:
-                    undo_turn(record, code, numbers, circle, skip(workspace, record[7]), ket, bra, slopes)
-                elif record[0] == layout.DIAGONAL:
-                    undo_diagonal(record, code, circle, workspace, ket, bra, slopes)
-                else:
-                    apply_dense(record, code, numbers, workspace, ket, rows, -1.0)
-                    apply_dense(record, code, numbers, workspace, bra, rows, -1.0)
-            add_slopes_to_columns(angles, scales, slopes, results)
-        write_columns(results, width, target, rows)
+        elif task != layout.PACKED:
+            _clear(results, width)
+            if task == layout.PROBABILITIES:
+                add_probabilities(ket, planes, words, results)
+            else:
+                for word in range(words[0]):
+                    results[width - words[0] + word] = expectation(
+                        ket, size, planes, skip(words, 4 * word + 1)
+                    )
+            if adjoint:
+                apply_word(ket, size, planes, skip(words, 1), bra)
+                _clear(slopes, angles[0])
+                _backward(code, numbers, circle, workspace, ket, bra, rows, slopes)
+                add_slopes_to_columns(angles, scales, slopes, results)
+            write_columns(results, width, target, rows)
 
 
 SIGNATURE = (
