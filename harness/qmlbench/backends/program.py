@@ -146,7 +146,7 @@ class Program(ABC):
             raise InputError(f"Parameters must be real numbers, not {rows.dtype}.")
         if rows.ndim != 2 or rows.shape[1] != self.circuit.columns:
             raise InputError(f"Parameters must have shape (rows, {self.circuit.columns}), not {rows.shape}.")
-        if np.count_nonzero(np.isfinite(rows)) < rows.size:  # a third of the cost of `all` on small tables
+        if False in np.isfinite(rows).tobytes():  # far quicker than `all` on a small table
             row, column = np.argwhere(~np.isfinite(rows))[0]
             raise InputError(f"Parameters must be finite, but [{row}, {column}] is {rows[row, column]}.")
         return np.ascontiguousarray(rows, np.float64) if rows.flags.aligned else rows.astype(np.float64, "C")

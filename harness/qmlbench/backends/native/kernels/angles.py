@@ -11,6 +11,7 @@ from qmlbench.backends.native.kernels.lanes import (
     fma,
     inlined,
     join,
+    largest,
     real,
     rint,
     routine,
@@ -26,14 +27,20 @@ _SINE_OVER_X = tuple((-1) ** n / factorial(2 * n + 1) for n in range(10, -1, -1)
 
 
 @inlined
+def _series(x: Reals, terms: tuple[float, ...]) -> Reals:
+    """Two terms a step, which halves the chain of operations that wait for each other."""
+    total = spread(terms[0])
+    for power in range(1, len(terms), 2):
+        total = fma(total, x * x, fma(x, terms[power], terms[power + 1]))
+    return total
+
+
+@inlined
 def _on_circle(angle: Reals) -> Complexes:
     """exp(i angle)."""
     half_turns = rint(angle * (1 / pi))
     rest = fma(half_turns, -_PI_REMAINDER, fma(half_turns, -pi, angle))
-    square = rest * rest
-    cosine = sine = spread(0.0)
-    for power in range(len(_COSINE)):
-        cosine, sine = fma(cosine, square, _COSINE[power]), fma(sine, square, _SINE_OVER_X[power])
+    cosine, sine = _series(rest * rest, _COSINE), _series(rest * rest, _SINE_OVER_X)
     odd = fma(rint(half_turns * 0.5), -2.0, half_turns)
     return join(cosine, sine * rest) * (odd * odd * -2.0 + 1.0)
 
@@ -41,14 +48,14 @@ def _on_circle(angle: Reals) -> Complexes:
 @routine
 def evaluate_angles(angles: Pointer, scales: Pointer, columns: Pointer, circle: Pointer) -> None:
     """Set circle[a] = exp(i angle a)."""
-    terms, at = skip(angles, 1), 0
+    terms, at, squares = skip(angles, 1), 0, spread(0.0)
     for angle in range(angles[0]):
         total = spread(scales[at])
         for term in range(at + 1, at + 1 + terms[at]):
             total += columns[terms[term]] * scales[term]
-        circle[angle] = join(total, 0.0)
+        circle[angle], squares = join(total, 0.0), squares + total * total
         at += 1 + terms[at]
-    for angle in range(angles[0]):
+    for angle in range(angles[0] if largest(squares) > _LARGEST_REDUCIBLE**2 else 0):
         values = as_scalars(skip(circle, angle))
         for row in range(LANES):
             if abs(values[row]) > _LARGEST_REDUCIBLE:

@@ -160,6 +160,17 @@ def rint(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
+def largest(typing: Any, value: Any) -> Any:
+    """The largest lane of `Reals`."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind, name = ir.FunctionType(ir.DoubleType(), [_VECTOR]), f"llvm.vector.reduce.fmax.v{LANES}f64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+    return types.float64(value), lower
+
+
+@intrinsic
 def parity_sign(typing: Any, bits: Any) -> Any:
     """-1.0 if an odd number of bits are set, else 1.0."""
 

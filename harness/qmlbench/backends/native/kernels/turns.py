@@ -44,6 +44,9 @@ def _fuse(run: Pointer, numbers: Pointer, circle: Pointer, entries: Pointer) -> 
         elif factor[0]:
             phase = phase * circle[angle]
         s, a, b, c = _quaternion(factor, circle, angle)
+        if place == 0:
+            w, x, y, z = s, a, b, c
+            continue
         w, x, y, z = (
             (s * w - a * x) - (b * y + c * z),
             (s * x + a * w) + (b * z - c * y),
