@@ -122,6 +122,15 @@ def test_only_a_true_cnot_rz_cnot_becomes_zz(check_against_numpy, middle, closin
     check_against_numpy(on_two_columns(3, [*start, cnot(0, 1), middle, closing, *start]))
 
 
+@pytest.mark.parametrize(
+    "between", [Gate("h", (0,)), Gate("h", (1,)), cnot(1, 2), cnot(2, 0), Gate("h", (2,))]
+)
+def test_controlled_gates_fuse_only_when_nothing_comes_between(check_against_numpy, between):
+    start = [Gate("ry", (qubit,), Angle.of(1, 1 + qubit)) for qubit in range(3)]
+    first, second = (Gate(name, (1,), Angle.of(0), (0,)) for name in ("rx", "ry"))
+    check_against_numpy(on_two_columns(3, [*start, first, between, second]))
+
+
 @pytest.mark.parametrize("qubits", [7, 8, 9, 11])
 def test_phases_on_any_parity_across_table_blocks(check_against_numpy, qubits):
     rng = np.random.default_rng(qubits)
