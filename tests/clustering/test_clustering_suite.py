@@ -192,7 +192,7 @@ def test_claims_need_every_difference_beyond_chance(study, step, outcome):
     view = replace(
         view, spec={**view.spec, "expected": claimed}, trials=view.trials.assign(accuracy=accuracy)
     )
-    assert [claim.outcome for claim in section.claims(view)] == [outcome] * 4
+    assert [claim.outcome for claim in section.claims(view)] == [outcome] * 6
 
 
 def test_the_replica_lists_the_published_accuracies():

@@ -104,6 +104,12 @@ def test_defaults_recover_clear_clusters_of_any_size(sizes, features):
     assert adjusted_rand_score(QCPCA(len(sizes)).fit_predict(rows), classes) == 1
 
 
+def test_outliers_barely_widen_the_default_delta():
+    rows, _ = make_blobs(90, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    strays = np.random.default_rng(0).uniform(-200, 200, (10, 2))
+    assert QCPCA().fit(np.vstack([rows, strays])).delta_ < 1.5 * QCPCA().fit(rows).delta_
+
+
 @pytest.mark.parametrize(("scale", "shift"), [(1e-30, 0), (1e30, 0), (1, 1e8)])
 def test_units_and_origin_do_not_matter(source_blobs, scale, shift):
     rows, _ = source_blobs(6.0)

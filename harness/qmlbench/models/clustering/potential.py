@@ -20,7 +20,7 @@ from qmlbench.records.base import Array
 _TILE = 256  # two tiles of 256 x 256 doubles stay in the second-level cache
 _SERIES = tuple(1 / factorial(power) for power in range(12, -1, -1))
 _WIDTH_SAMPLE = 1000
-_COMPANY = 4.0
+_COMPANY = 2.0
 _TIE = 1e-9
 
 
@@ -32,24 +32,25 @@ def some_rows(rows: int, most: int) -> Array:
 
 
 def neighbour_distance(rows: Array, share: float) -> float:
-    """The mean distance from a row to the nearest `share` of the others, leaving out its duplicates.
+    """The mean distance from a row to the nearest `share` of the others.
 
     A share of less than one row goes on shrinking, as its square root: in many dimensions even the nearest
     neighbour is so far that the potential would have a single well.
     """
-    sample = rows[some_rows(len(rows), _WIDTH_SAMPLE)]
-    distances = cdist(sample, sample)
-    distances[distances <= _TIE * distances.max()] = np.inf
-    neighbours = share * (len(sample) - 1)
-    count = min(len(sample), max(1, round(neighbours)))
-    nearest = np.partition(distances, count - 1, axis=1)[:, :count]
-    nearest = nearest[np.isfinite(nearest)]
-    return float(nearest.mean()) * min(1.0, neighbours) ** 0.5 if nearest.size else 1.0
+    distances = _rising_distances(rows)
+    neighbours = share * distances.shape[1]
+    return _finite_mean(distances[:, : max(1, round(neighbours))]) * min(1.0, neighbours) ** 0.5
 
 
 def default_delta(rows: Array, clusters: int) -> float:
-    """The width at which a typical row within one cluster's share of the data has weight 1 / e."""
-    return neighbour_distance(rows, 1 / clusters) / np.sqrt(2)
+    """The width at which a typical row within one cluster's share of the data has weight 1 / e.
+
+    Isolated rows would widen it, so those with unusually far third neighbours are left out.
+    """
+    distances = _rising_distances(rows)
+    third = distances[:, :3][:, -1]
+    in_company = distances[third <= 3 * np.median(third) * (1 + _TIE)]
+    return _finite_mean(in_company[:, : max(1, round(distances.shape[1] / clusters))]) / 2**0.5
 
 
 def potential_at_rows(rows: Array, delta: float) -> tuple[Array, Array]:
@@ -105,7 +106,7 @@ def separated_rows(rows: Array, potential: Array, psi: Array, delta: float, coun
     """The rows of lowest potential that are 2 delta apart and not isolated.
 
     A row with no neighbours sits in a well of its own at V = 0, the lowest there is, so a row must have
-    some company: a few neighbours' worth of psi, or a quarter of the median row's if that is less.
+    some company: two neighbours' worth of psi, or a quarter of the median row's if that is less.
     Where no row is far enough, the farthest one serves.
     """
     order = lowest_rows(potential, len(rows))
@@ -116,6 +117,19 @@ def separated_rows(rows: Array, potential: Array, psi: Array, delta: float, coun
         nearest = np.minimum(nearest, cdist(candidates, candidates[chosen[-1:]])[:, 0])
         chosen.append(int(np.argmax(nearest >= min(2 * delta, nearest.max()) * (1 - _TIE))))
     return order[chosen]
+
+
+def _rising_distances(rows: Array) -> Array:
+    """From each of some rows to them all. A row itself and its duplicates come last, as infinite."""
+    sample = rows[some_rows(len(rows), _WIDTH_SAMPLE)]
+    distances = cdist(sample, sample)
+    distances[distances <= _TIE * distances.max()] = np.inf
+    return np.sort(distances, axis=1)
+
+
+def _finite_mean(distances: Array) -> float:
+    finite = distances[np.isfinite(distances)]
+    return float(finite.mean()) if finite.size else 1.0  # where the rows are all alike, any width serves
 
 
 def _exponent_factor(points: Array, square: int) -> Array:

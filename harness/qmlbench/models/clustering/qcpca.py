@@ -49,7 +49,7 @@ class QCPCA(TransformerMixin, Clusterer):
     tau : by default the middle of the widest gap in the spectrum after `n_clusters` - 1 values.
     n_components : where `tau` is not given, put it in the first clear gap after so many values.
     delta : the potential's width. By default `width` / sqrt(2) times the mean distance from a row to the
-        nearest 1 / `n_clusters` of the others.
+        nearest 1 / `n_clusters` of the others, leaving out isolated rows.
     centres : "literal" takes the rows of lowest potential, which often share a cluster or are outliers.
         "separated" keeps them 2 delta apart and passes over isolated rows.
     recentring : "mean" as published, or "weighted" by exp(-beta |x - c|^2), which discounts far rows.
@@ -59,8 +59,8 @@ class QCPCA(TransformerMixin, Clusterer):
 
     Attributes
     ----------
-    labels_, cluster_centers_, inertia_, n_iter_ : as in K-Means. Weighted re-centring sums exponential
-        distances for its inertia.
+    labels_, cluster_centers_, inertia_, n_iter_ : as in K-Means.
+    cost_ : the summed exponential distance from rows to their centres.
     label_history_ : the labels after each iteration.
     mode_, singular_values_, tau_, components_, delta_ : what the fit used. `components_` spans the subspace.
     start_rows_ : the indices of the first centres.
@@ -117,12 +117,15 @@ class QCPCA(TransformerMixin, Clusterer):
         refined = refine(rows, rows[self.start_rows_], self.recentring, self.max_iter, search)
         self._keep(refined, refined.centres)
         self.beta_ = exponential_rate(rows)
+        self.cost_ = float(self._exponential_distances(rows)[np.arange(len(rows)), self.labels_].sum())
         self.resources_ = subspace.resources | _search_resources(search)
         return self, spectrum
 
     def transform(self, X: ArrayLike) -> Array:
         """The exponential distance from each row to each centre."""
-        rows = self._new_rows(X)
+        return self._exponential_distances(self._new_rows(X))
+
+    def _exponential_distances(self, rows: Array) -> Array:
         return -np.expm1(-self.beta_ * cdist(rows, self.cluster_centers_, "sqeuclidean"))
 
     def _check_settings(self) -> None:

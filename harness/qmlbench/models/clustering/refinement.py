@@ -22,7 +22,7 @@ _BLOCK_ENTRIES = 1 << 20
 class Refined:
     centres: Array
     history: Array  # (iterations, rows): the labels after each assignment
-    cost: float  # what the re-centring lowers: summed squared, exponential or city-block distances
+    cost: float  # the summed distance from rows to their centres, as `metric_of` measures it
 
 
 def metric_of(recentring: Recentring) -> str:
@@ -67,8 +67,7 @@ def refine(
         if repeated and beta * ((moved - centres) ** 2).sum(axis=1).max() <= _SETTLED:
             break
         centres = moved
-    cost = -np.expm1(-beta * own) if beta else own
-    return Refined(centres=centres, history=np.array(history), cost=float(cost.sum()))
+    return Refined(centres=centres, history=np.array(history), cost=float(own.sum()))
 
 
 def _measure(rows: Array, centres: Array, metric: str, distances: Array) -> None:

@@ -12,7 +12,7 @@ from qmlbench.tasks.clustering.suite import CIRCUIT_METHOD, DRAWN, MODES, REPEAT
 
 _SOURCE = "Liu, Wang and Chen (2022), doi:10.7544/issn1000-1239.20210333"
 _VARIANTS = {"qc-pca-literal": "as published", "qc-pca": "with separated centres"}
-_OUTLIER_RIVALS = ("k-means", "qc", "edqc", "nsqc")
+_OUTLIER_RIVALS = {"K-Means": ("k-means",), "QC, EDQC and NSQC": ("qc", "edqc", "nsqc")}
 _SCORES = ["accuracy", "ari", "nmi", "constant_accuracy", "silhouette", "iterations", "wall_s"]
 _RESOURCES = [
     *("walk", "qubits", "depth", "dense_gates", "elementary_gates", "post_selection", "fidelity"),
@@ -56,7 +56,7 @@ def protocol(view: SuiteView) -> str:
         "repeats. A repeat draws new rows from a generator, or takes a random half of a fixed table (at most "
         f"{spec['max_rows']:,} rows), where intervals allow for the rows that repeats share. A candidate is "
         "one setting or one restart. Fits that differ only in their starting centres, as those of K-Means "
-        "and QC-PCA do, are chosen by the cost that they lower, NSQC's by separation and consistency, and "
+        "and QC-PCA do, are chosen by their own summed distance, NSQC's by separation and consistency, and "
         "others and the baseline by silhouette. Labels serve only for scoring and for the number of "
         "clusters. Accuracy is under the best matching of clusters to classes, without planted outliers."
     )
@@ -107,12 +107,13 @@ def _ranking_claim(view: SuiteView, variant: str, wording: str) -> Iterator[Clai
 def _outlier_claim(view: SuiteView, variant: str, wording: str) -> Iterator[Claim]:
     if (shares := outlier_series(view)) and variant in view.spec["methods"]:
         dataset = max(shares, key=shares.__getitem__)
-        yield _claim(
-            f"QC-PCA {wording} resists outliers better than its rivals, here at {shares[dataset]:.0%}",
-            "stated, with no experiment on outliers",
-            _accuracies(view, dataset, {variant, *_OUTLIER_RIVALS}),
-            [(variant, rival) for rival in _OUTLIER_RIVALS],
-        )
+        for title, rivals in _OUTLIER_RIVALS.items():
+            yield _claim(
+                f"QC-PCA {wording} resists outliers better than {title}, here at {shares[dataset]:.0%}",
+                "stated, with no experiment on outliers",
+                _accuracies(view, dataset, {variant, *rivals}),
+                [(variant, rival) for rival in rivals],
+            )
 
 
 def _accuracies(view: SuiteView, dataset: str, methods: set[str]) -> pd.DataFrame:

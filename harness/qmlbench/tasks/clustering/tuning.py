@@ -1,7 +1,7 @@
 """Each method's candidates under one budget, and the choice among them, made without labels.
 
 A candidate is one fit: a setting, or a restart of one. Fits that differ only in where they start, as
-K-Means' and QC-PCA's do, compete on the cost that they lower, and others on the balanced silhouette,
+K-Means' and QC-PCA's do, compete on their own summed distance, and others on the balanced silhouette,
 among those that come closest to the number of clusters asked for.
 """
 
@@ -16,7 +16,7 @@ from sklearn.utils import get_tags
 from qmlbench.backends.ledger import charge
 from qmlbench.errors import UnavailableError
 from qmlbench.models.clustering.classical import KCentres
-from qmlbench.models.clustering.descent import QuantumClustering, separation_and_consistency
+from qmlbench.models.clustering.descent import MAX_MOVING_ROWS, QuantumClustering, separation_and_consistency
 from qmlbench.models.clustering.qcpca import DEFAULT_SHOTS, QCPCA
 from qmlbench.records.base import Array, Scalar
 from qmlbench.tasks.clustering.problem import Problem
@@ -27,7 +27,7 @@ from qmlbench.tasks.task import Context
 
 _WIDTHS = (0.5, 2.0)  # times the default delta
 _QC_DELTAS = (0.1, 0.8)  # times the rows' root-mean-square distance from their mean
-_NSQC_NEIGHBOURS = (0.002, 0.5)
+_NSQC_FEWEST_ROWS, _NSQC_LARGEST_SHARE = 0.25, 0.5
 _STRAYS = 0.1  # a cluster with less than this share of an even split is not counted
 
 
@@ -47,7 +47,7 @@ def tune(context: Context[ClusteringSuite], problem: Problem) -> tuple[Candidate
     least = _STRAYS * len(problem.rows) / problem.clusters
     missing = np.array([abs((np.bincount(labels) >= least).sum() - problem.clusters) for labels in solutions])
     if isinstance(tried[0].model, QCPCA):  # by cost alone, exactly as K-Means' restarts
-        costs = np.array([candidate.model.inertia_ for candidate in tried])
+        costs = np.array([candidate.model.cost_ for candidate in tried])
         merits, missing = -costs / (costs.max() or 1.0), 0 * missing
     elif context.trial.method == "nsqc":
         merits = separation_and_consistency(problem.rows, solutions)
@@ -82,7 +82,8 @@ def _candidates(context: Context[ClusteringSuite], problem: Problem) -> Iterator
         case "qc":
             return _descents(problem, "delta", np.multiply(_QC_DELTAS, _radius(problem.rows)), budget)
         case "nsqc":
-            return _descents(problem, "neighbours", np.array(_NSQC_NEIGHBOURS), budget)
+            smallest = _NSQC_FEWEST_ROWS / min(len(problem.rows), MAX_MOVING_ROWS)
+            return _descents(problem, "neighbours", np.array([smallest, _NSQC_LARGEST_SHARE]), budget)
         case "pca-k-means":
             return _restarted(problem, reductions, random_state=_random_state(context))
         case "k-means" | "k-medians":
