@@ -44,7 +44,7 @@ peers: .venv-peers/installed
 
 constraints: setup
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --prerelease disallow \
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --fork-strategy fewest --prerelease disallow \
 		--no-header --no-annotate --extra dev --extra cluster --extra cudaq pyproject.toml --output-file constraints.txt
 
 include bench/targets.mk

@@ -28,7 +28,7 @@ def hostile_run(tmp_path_factory):
         f'name = {quoted}\ndescription = {quoted}\ntask = "kernel"\nrepeats = 3\nlearners = ["krr"]\n'
         f'methods = [{{ name = {quoted}, feature_map = "zz" }}, "separable", "rbf"]\n'
         f'datasets = [{{ name = "{FORMULA}", file = "t.csv", label = "y" }}]\n'
-        f'estimators = [{{ name = {quoted}, path = "sklearn.naive_bayes:GaussianNB" }}]\n'
+        f'estimators = [{{ name = "{FORMULA}", path = "sklearn.naive_bayes:GaussianNB" }}]\n'
         '[check]\nbackends = ["numpy"]'
     )
     return qb.run(folder / "suite.toml", out=folder / "run", workers=0)
@@ -63,7 +63,7 @@ def test_the_page_works_offline_in_a_browser(hostile_run, browser, width):
 def test_names_stay_text_in_markdown(hostile_run):
     page = MarkdownIt("commonmark").enable("table").render((hostile_run.path / "report.md").read_text())
     assert "<script" not in page
-    assert "<td>&lt;script&gt;document.title='run'&lt;/script&gt;|_%&amp;$\\x$-krr</td>" in page
+    assert "<td>&lt;script&gt;document.title='run'&lt;/script&gt;|_%&amp;$\\x$</td>" in page
 
 
 def test_names_stay_text_in_exports(hostile_run, command):

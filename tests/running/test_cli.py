@@ -34,7 +34,7 @@ def test_every_public_name_resolves():
 def test_list_says_what_can_run(command):
     status, listing, _ = command("list")
     assert status == 0
-    for name in ("published/iris-krr", "breast-cancer", "zz", "cudaq:nvidia", "neal", "unavailable: "):
+    for name in ("published/iris", "breast-cancer", "zz", "cudaq:nvidia", "neal", "unavailable: "):
         assert name in listing
 
 
@@ -57,15 +57,15 @@ def test_a_users_table_from_run_to_prediction(command, small_suite, flowers):
     from_frame = qb.run(small_suite(), data=flowers, label="species", workers=0, report=False)
     assert trials["brier"].tolist() == pytest.approx(from_frame.trials["brier"].tolist(), abs=1e-12)
     verdicts = pd.read_csv(io.StringIO(command("export", "run", "--verdicts")[1]))
-    assert verdicts[["method", "baseline"]].to_numpy().tolist() == [["zz-krr", "rbf-krr"]]
+    assert verdicts[["method", "baseline"]].to_numpy().tolist() == [["zz", "rbf"]]
     assert command("export", "run", "--verdicts", "--format", "latex")[1].startswith(r"\begin{tabular}")
 
     flowers.iloc[:, 3::-1].to_csv("new.csv", index=False)
     predicted = pd.read_csv(
-        io.StringIO(command("predict", "run", "--method", "rbf-krr", "--data", "new.csv")[1])
+        io.StringIO(command("predict", "run", "--method", "rbf", "--data", "new.csv")[1])
     )
     assert (predicted["prediction"] == flowers["species"]).mean() > 0.9
-    assert "Did you mean 'rbf-krr'" in command("predict", "run", "--method", "rbf-kr", "--data", "new.csv")[2]
+    assert "Did you mean 'rbf'" in command("predict", "run", "--method", "rbff", "--data", "new.csv")[2]
 
     assert command(*shlex.split(qb.load("run").manifest.command)[1:], "--out", "again", *QUICK)[0] == 0
     assert command("compare", "run", "again")[0] == 0

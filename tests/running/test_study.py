@@ -47,7 +47,7 @@ def test_a_finished_run_is_not_run_again_and_a_changed_one_is_refused(small_suit
 def test_budgets_stop_the_methods_that_spend_them(small_suite, limit, extra):
     run = qb.run(small_suite(f"{extra}[budget]\n{limit} = 100"), **QUICK)
     stopped = run.trials[run.trials["status"] == "over_budget"]
-    assert set(stopped["method"]) == {"zz-krr", "separable-krr"}
+    assert set(stopped["method"]) == {"zz", "separable"}
     assert stopped["reason"].str.contains(f"{limit} or more, and the budget is 100").all()
     assert not run.failures
 
@@ -56,7 +56,7 @@ def test_a_users_grid_is_held_to_the_budget_of_candidates(small_suite):
     entry = 'name = "knn"\npath = "sklearn.neighbors:KNeighborsClassifier"\n'
     grid = f"grid = {{ n_neighbors = {list(range(1, 20))} }}"
     run = qb.run(small_suite(f"[budget]\ncandidates = 6\n[[estimators]]\n{entry}{grid}", repeats=1), **QUICK)
-    assert run.trials.set_index("method")["candidates"][["knn", "zz-krr", "rbf-krr"]].tolist() == [6, 6, 6]
+    assert run.trials.set_index("method")["candidates"][["knn", "zz", "rbf"]].tolist() == [6, 6, 6]
 
 
 @pytest.mark.parametrize(

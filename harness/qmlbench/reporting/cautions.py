@@ -10,19 +10,19 @@ _NAMED = 4
 
 
 def cautions(view: SuiteView) -> Iterator[str]:
-    for stage in dict.fromkeys(rule["stage"] for rule in view.spec["verdicts"]):
-        trials = view.ok(stage)
-        if places := _usual(trials, "concentrated"):
-            yield (
-                f"{view.name}: kernel values are concentrated for {places}. They differ too little to be "
-                "told apart with a practical number of shots."
-            )
-        if places := _usual(trials, "at_grid_edge"):
-            yield (
-                f"{view.name}: validation mostly chose a setting at the edge of its grid for {places}. "
-                "A wider grid might score better; at_grid_edge in the trials names the setting."
-            )
-        yield from _unequal_budgets(view.name, trials)
+    judged = view.trials["stage"].isin([rule["stage"] for rule in view.spec["verdicts"]])
+    trials = view.trials[judged & (view.trials["status"] == "ok")]
+    if places := _usual(trials, "concentrated"):
+        yield (
+            f"{view.name}: kernel values are concentrated for {places}. They differ too little to be "
+            "told apart with a practical number of shots."
+        )
+    if places := _usual(trials, "at_grid_edge"):
+        yield (
+            f"{view.name}: validation mostly chose a setting at the edge of its grid for {places}. "
+            "A wider grid might score better; at_grid_edge in the trials names the setting."
+        )
+    yield from _unequal_budgets(view.name, trials)
 
 
 def _usual(trials: pd.DataFrame, flag: str) -> str:

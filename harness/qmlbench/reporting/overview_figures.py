@@ -22,10 +22,10 @@ _LABEL_LENGTH = 34
 
 def interval_figure(verdicts: pd.DataFrame) -> Figure | None:
     measured = verdicts[verdicts["repeats"] > 0]
-    panels = [rows for _, rows in measured.groupby(["suite", "stage", "metric"], sort=False)]
+    panels = [rows for _, rows in measured.groupby(["suite", "metric"], sort=False)]
     if not panels:
         return None
-    heights = [sum(_lane_height(lane) for lane in _lanes(rows).values()) + 0.1 for rows in panels]
+    heights = [sum(_lane_height(lane) for lane in _lanes(rows).values()) + 0.05 for rows in panels]
     return Figure(
         name="verdicts",
         caption=(
@@ -33,7 +33,7 @@ def interval_figure(verdicts: pd.DataFrame) -> Figure | None:
             "Holm's level. Right of the line favours the quantum side. The band is the margin of equivalence."
         ),
         draw=partial(_draw_intervals, panels, heights),
-        size=(7.0, sum(heights) + 0.68 * len(panels) + 0.4),
+        size=(7.0, sum(heights) + 0.58 * len(panels) + 0.4),
     )
 
 
@@ -48,7 +48,7 @@ def _lanes(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _lane_height(lane: pd.DataFrame) -> float:
-    return min(0.5, 0.15 + 0.035 * len(lane))
+    return min(0.36, 0.14 + 0.025 * len(lane))
 
 
 def _draw_intervals(panels: list[pd.DataFrame], heights: list[float], canvas: Any) -> None:
@@ -94,20 +94,30 @@ def cost_figure(views: list[SuiteView]) -> Figure | None:
     for view in views:
         for rule in view.spec["verdicts"]:
             trials = view.ok(rule["stage"])
-            if rule["design"] != "censored" and rule["metric"] in trials and trials[rule["metric"]].count():
-                panels.append((view.name, rule["metric"], trials.dropna(subset=rule["metric"])))
+            if rule["design"] == "censored" or rule["metric"] not in trials:
+                continue
+            scored = _on_every_dataset(trials[trials["method"] != "constant"].dropna(subset=rule["metric"]))
+            if len(scored):
+                panels.append((view.name, rule["metric"], scored))
                 break
     if not panels:
         return None
     return Figure(
         name="score-against-cost",
         caption=(
-            "Each mark is one method on one backend, averaged over the suite's datasets and repeats. Seconds "
-            "are what the simulator spent, tuning included; circuits are what hardware would have to run."
+            "Each mark is a method's mean over datasets and repeats, for the methods that ran on every "
+            "dataset. Seconds are what the simulator spent, tuning included; circuits are what hardware "
+            "would have to run."
         ),
         draw=partial(_draw_costs, panels),
-        size=(7.5, 2.5 * len(panels) + 0.4),
+        size=(7.5, 2.2 * len(panels) + 0.4),
     )
+
+
+def _on_every_dataset(trials: pd.DataFrame) -> pd.DataFrame:
+    """A mean over fewer, perhaps easier, datasets could not stand beside the others."""
+    covered = trials.groupby(["method", "backend"])["dataset"].transform("nunique")
+    return trials[covered == trials["dataset"].nunique()]
 
 
 def _draw_costs(panels: list[tuple[str, str, pd.DataFrame]], canvas: Any) -> None:

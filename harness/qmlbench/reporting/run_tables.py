@@ -46,7 +46,10 @@ def published(run: Run, claims: Iterable[tuple[str, Claim]]) -> pd.DataFrame:
         }
         for item in run.reproductions
     ]
-    return pd.DataFrame([{"suite": suite, **asdict(claim)} for suite, claim in claims] + values)
+    columns = ["suite", "outcome", "statement", "published", "measured", "source"]
+    return pd.DataFrame(
+        [{"suite": suite, **asdict(claim)} for suite, claim in claims] + values, columns=columns
+    )
 
 
 def unfinished(run: Run) -> pd.DataFrame:

@@ -20,23 +20,31 @@ _CONTROL = {
     "no": "The entanglement-free control did worse.",
     "unclear": "The entanglement-free control trailed, but within chance.",
 }
-_NAMED_DATASETS = 5
+_MOST_NAMED = 5
 
 
 def headlines(verdicts: pd.DataFrame) -> Iterator[str]:
-    """A sentence for each suite and metric."""
+    """A sentence for each suite and metric, and one more where something won."""
     for (suite, metric), rows in verdicts.groupby(["suite", "metric"], sort=False):
-        side = "quantum" if (rows["role"] == "quantum").any() else "quantum-inspired (classically run)"
+        side = "quantum" if (rows["role"] == "quantum").any() else "classically run, quantum-inspired"
         parts = []
         for verdict in VERDICTS:
             datasets = rows.loc[rows["verdict"] == verdict, "dataset"]
-            named = f" ({_some(list(datasets.unique()))})" if verdict in ("better", "worse") else ""
-            if len(datasets):
-                parts.append(f"{verdict} in {len(datasets)}{named}")
-            elif verdict == "better":
-                parts.append("better in none")
+            if len(datasets) or verdict == "better":
+                named = f" ({_some(list(datasets.unique()))})" if verdict == "worse" else ""
+                parts.append(f"{verdict} in {len(datasets) or 'none'}{named}")
         count = f"{len(rows)} comparison{'s' * (len(rows) != 1)} with the classical baseline"
-        yield f"{suite}, on {metric}: of {count}, the {side} side is {_and(parts)}."
+        wins = [_win(row) for row in rows[rows["verdict"] == "better"].itertuples()]
+        yield (
+            f"{suite}, {metric}: of {count}, the {side} side is {_and(parts)}."
+            + f" Better: {_some(wins)}." * bool(wins)
+        )
+
+
+def _win(row: Any) -> str:
+    remarks = ["run classically"] * (row.role != "quantum")
+    remarks += ["as good without entanglement"] * (row.control_as_good == "yes")
+    return f"{row.method} on {row.dataset}" + f" ({'; '.join(remarks)})" * bool(remarks)
 
 
 def sentence(row: Any) -> str:
@@ -77,8 +85,8 @@ def _remedy(row: Any) -> str:
 
 
 def _some(names: list[str]) -> str:
-    more = len(names) - _NAMED_DATASETS
-    return ", ".join(names[:_NAMED_DATASETS]) + (f" and {more} more" if more > 0 else "")
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
 def _and(parts: list[str]) -> str:
