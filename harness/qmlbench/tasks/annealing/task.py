@@ -32,7 +32,8 @@ from qmlbench.tasks.annealing.spec import (
 from qmlbench.tasks.estimators import build_estimator
 from qmlbench.tasks.task import CLASSICAL_BACKEND, Context, Outcome, Task
 
-_EDGES_FOR_A_TABLE = 24  # features times outputs: about 1,200 variables
+# Features times outputs, for a user's table: about 600 variables, and as many as stay within the size limit.
+_USUAL_EDGES, _MOST_EDGES = 12, 80
 _SURELY_SPLITS = 100_000  # rows of generated data, whose trial split would only cost seconds
 
 
@@ -84,13 +85,13 @@ class AnnealingTask(Task[AnnealingSuite]):
             outputs = len(data.classes) if len(data.classes) > 2 else 1
             features = suite.network.max_features
             if "max_features" not in suite.network.model_fields_set:
-                features = max(1, min(features, _EDGES_FOR_A_TABLE // outputs))
+                features = max(1, min(features, max(3, _USUAL_EDGES // outputs), _MOST_EDGES // outputs))
             network = suite.network.model_copy(update={"max_features": features, "test_grid": None})
             changes |= {"network": network, "networks": {}, "claims": ()}
-        if backends and suite.solvers:
-            changes["solvers"] = changes.get("solvers", suite.solvers).model_copy(
-                update={"backends": backends}
-            )
+        # The default solvers suit a tiny QUBO: on a table's, some would take minutes and others be skipped.
+        if suite.solvers and (backends or (data and "backends" not in suite.solvers.model_fields_set)):
+            solvers = changes.get("solvers", suite.solvers)
+            changes["solvers"] = solvers.model_copy(update={"backends": suite.backends})
         return changes
 
     def predict(
