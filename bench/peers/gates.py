@@ -95,7 +95,7 @@ def _gram_case(name: str, qubits: int, rows: int) -> Case:
         target=2 if qubits <= 4 else 10,
         single_precision=frozenset({peers.QSIM}),
         floors={"product alone": product_alone} if qubits > 4 else {},
-        limit_s=2,
+        limit_s=2 if qubits < 12 else 4,
     )
 
 

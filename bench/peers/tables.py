@@ -31,12 +31,14 @@ def verdict(case: Case, timings: dict[str, Timing]) -> list[str]:
         return ["", "", "not measured"]
     fastest = min(peers, key=peers.__getitem__)
     speed_up = peers[fastest] / ours
-    met = f"{case.target:g}x: {'met' if speed_up >= case.target else '**missed**'}"
+    is_bound = not isfinite(timings[fastest].warm_s)
+    shortfall = "undecided" if is_bound else "**missed**"
+    met = f"{case.target:g}x: {'met' if speed_up >= case.target else shortfall}"
     floors = [timings[name].warm_s for name in case.floors if name in timings]
     if floors and speed_up < case.target and isfinite(min(floors)):
         near = ours / min(floors)
         met = f"{near:.2f}x the floor: met" if near <= FLOOR_ALLOWANCE else f"{met}, {near:.2f}x the floor"
-    return [fastest, f"{'over ' * timings[fastest].stopped}{speed_up:.1f}x", met]
+    return [fastest, f"{'over ' * is_bound}{speed_up:.1f}x", met]
 
 
 def render(title: str, results: list[Result]) -> str:
