@@ -15,12 +15,14 @@ from threadpoolctl import threadpool_limits
 
 from qmlbench.backends.jit import jit
 from qmlbench.backends.threads import in_parallel
+from qmlbench.models.clustering.refinement import exponential_rate
 from qmlbench.records.base import Array
 
 _TILE = 256  # two tiles of 256 x 256 doubles stay in the second-level cache
 _SERIES = tuple(1 / factorial(power) for power in range(12, -1, -1))
 _WIDTH_SAMPLE = 1000
 _COMPANY = 2.0
+_SPACINGS = (2, 4, 8)
 _TIE = 1e-9
 
 
@@ -103,20 +105,28 @@ def lowest_rows(potential: Array, count: int) -> Array:
 
 
 def separated_rows(rows: Array, potential: Array, psi: Array, delta: float, count: int) -> Array:
-    """The rows of lowest potential that are 2 delta apart and not isolated.
+    """The rows of lowest potential that are at least 2 delta apart and not isolated.
 
     A row with no neighbours sits in a well of its own at V = 0, the lowest there is, so a row must have
     some company: two neighbours' worth of psi, or a quarter of the median row's if that is less.
-    Where no row is far enough, the farthest one serves.
+    A cluster that holds most rows can be wider than 2 delta, so wider spacings compete on how near
+    they leave the rows to a centre, by exponential distance.
     """
     order = lowest_rows(potential, len(rows))
     order = order[psi[order] - 1 >= min(_COMPANY, (np.median(psi) - 1) / 4) - _TIE]
-    candidates = rows[order]
-    chosen, nearest = [0], np.full(len(order), np.inf)
+    options = [order[_first_apart(rows[order], spacing * delta, count)] for spacing in _SPACINGS]
+    squares = np.array([cdist(rows[option], rows, "sqeuclidean").min(axis=0) for option in options])
+    nearness = np.exp(-exponential_rate(rows) * squares).mean(axis=1)
+    return options[np.argmax(nearness >= nearness.max() - _TIE)]
+
+
+def _first_apart(rows: Array, spacing: float, count: int) -> list[int]:
+    """Where no row is far enough from those already chosen, the farthest one serves."""
+    chosen, nearest = [0], np.full(len(rows), np.inf)
     while len(chosen) < count:
-        nearest = np.minimum(nearest, cdist(candidates, candidates[chosen[-1:]])[:, 0])
-        chosen.append(int(np.argmax(nearest >= min(2 * delta, nearest.max()) * (1 - _TIE))))
-    return order[chosen]
+        nearest = np.minimum(nearest, cdist(rows[chosen[-1:]], rows)[0])
+        chosen.append(int(np.argmax(nearest >= min(spacing, nearest.max()) * (1 - _TIE))))
+    return chosen
 
 
 def _rising_distances(rows: Array) -> Array:

@@ -51,7 +51,7 @@ class QCPCA(TransformerMixin, Clusterer):
     delta : the potential's width. By default `width` / sqrt(2) times the mean distance from a row to the
         nearest 1 / `n_clusters` of the others, leaving out isolated rows.
     centres : "literal" takes the rows of lowest potential, which often share a cluster or are outliers.
-        "separated" keeps them 2 delta apart and passes over isolated rows.
+        "separated" keeps them at least 2 delta apart and passes over isolated rows.
     recentring : "mean" as published, or "weighted" by exp(-beta |x - c|^2), which discounts far rows.
     max_potential_rows : beyond so many rows the potential, whose cost is quadratic, is that of a sample.
     backend, clock_qubits, walk, shots, random_state : for circuit mode.
