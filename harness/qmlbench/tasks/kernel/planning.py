@@ -19,7 +19,7 @@ from qmlbench.tasks.kernel.suite import KernelSuite, MethodSpec
 from qmlbench.tasks.task import CLASSICAL_BACKEND
 
 CONSTANT = "constant"
-MAX_TRAINING_ROWS = 15_000
+MAX_TRAINING_ROWS = 9_000
 
 
 def plan_trials(suite: KernelSuite, datasets: Mapping[str, Dataset]) -> Iterator[Trial]:
