@@ -38,6 +38,7 @@ def verdict(case: Case, timings: dict[str, Timing]) -> list[str]:
     if floors and speed_up < case.target and isfinite(min(floors)):
         near = ours / min(floors)
         met = f"{near:.2f}x the floor: met" if near <= FLOOR_ALLOWANCE else f"{met}, {near:.2f}x the floor"
+    met += "".join(f" without {name}" for name, timing in timings.items() if timing.unknown)
     return [fastest, f"{'over ' * is_bound}{speed_up:.1f}x", met]
 
 

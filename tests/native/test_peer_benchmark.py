@@ -53,4 +53,4 @@ def test_verdicts(peer_s, floor_s, expected):
     case = Case(
         name="toy", entrants=dict.fromkeys([OURS, "peer", "slower", "JAX"]), floors={"floor": None}, target=10
     )
-    assert verdict(case, timings) == expected
+    assert verdict(case, timings) == [*expected[:2], expected[2] + " without JAX"]
