@@ -53,7 +53,7 @@ def tune(context: Context[ClusteringSuite], problem: Problem) -> tuple[Candidate
         merits = separation_and_consistency(problem.rows, solutions)
     else:
         merits = np.array([problem.silhouettes(labels).balanced_silhouette for labels in solutions])
-    order = np.lexsort(([candidate.off_centre for candidate in tried], -merits.round(9), missing))
+    order = np.lexsort(np.array([[candidate.off_centre for candidate in tried], -merits.round(9), missing]))
     return tried[order[0]], tried
 
 
