@@ -80,7 +80,9 @@ def run(
     estimator: Annotated[
         list[str] | None, Option(metavar="MODULE:CLASS", help="Enter a scikit-learn estimator. Repeatable.")
     ] = None,
-    workers: Annotated[int, Option(metavar="N", help="Worker processes.")] = 1,
+    workers: Annotated[
+        int | None, Option(metavar="N", help="Processes. Default: one a core, up to 4.")
+    ] = None,
     threads: Annotated[int | None, Option(metavar="N", help="For each worker. Default: its share.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     baseline: Annotated[

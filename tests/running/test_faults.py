@@ -47,7 +47,7 @@ def test_a_hang_that_blocks_the_interpreter_is_killed_from_outside(small_suite, 
         return run_patiently(pool, job)
 
     monkeypatch.setattr(isolation.WorkerPool, "run", run_with_little_grace)
-    found = outcomes(qb.run(suite, estimators=names, report=False))
+    found = outcomes(qb.run(suite, estimators=names, workers=1, report=False))
     assert found.pop("HoldsTheInterpreter")[0] == "over_budget"
     assert set(found.values()) == {("ok", "")}
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_WORKERS = 512
+_DEFAULT_WORKERS = 4  # at most: each imports the SDKs, and holds a trial's matrices
 
 
 def run(
@@ -40,7 +41,7 @@ def run(
     ignore: str | Sequence[str] = (),
     keep: str | Sequence[str] = (),
     estimators: str | Sequence[str] = (),
-    workers: int = 1,
+    workers: int | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
     report: bool = True,
@@ -63,7 +64,7 @@ def run(
         estimators=_several(estimators),
     )
     folder = _fresh_folder() if out is None else Path(out)
-    threads = _threads_per_worker(folder, workers, threads, scheduler)
+    workers, threads = _share_cores(folder, workers, threads, scheduler)
     plan = make_plan(request)
     with ExitStack() as stack:
         client = stack.enter_context(executors.connect(scheduler)) if scheduler else None
@@ -92,18 +93,20 @@ def _fresh_folder() -> Path:
     return Path("reports", "runs", f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
 
 
-def _threads_per_worker(folder: Path, workers: int, threads: int | None, scheduler: str | None) -> int:
-    if not 0 <= workers <= MAX_WORKERS:
-        raise InputError(f"--workers must be from 0 to {MAX_WORKERS}, not {workers}.")
-    if scheduler and workers != 1:
+def _share_cores(
+    folder: Path, workers: int | None, threads: int | None, scheduler: str | None
+) -> tuple[int, int]:
+    """(workers, threads for each). Most trials are too small for threads, so cores go to workers first."""
+    for option, count, least in (("--workers", workers, 0), ("--threads", threads, 1)):
+        if count is not None and not least <= count <= MAX_WORKERS:
+            raise InputError(f"{option} must be from {least} to {MAX_WORKERS}, not {count}.")
+    if scheduler and workers is not None:
         raise InputError("Give --workers or --scheduler, not both.")
-    if threads is not None:
-        if not 1 <= threads <= MAX_WORKERS:
-            raise InputError(f"--threads must be from 1 to {MAX_WORKERS}, not {threads}.")
-        return threads
-    if (folder / MANIFEST).exists():  # a resumed run keeps its threads, so that its times stay comparable
-        return read_manifest(folder).environment.threads
-    return 1 if scheduler else max(1, thread_count() // max(1, workers))
+    if threads is None and (folder / MANIFEST).exists():  # so that a resumed run's times stay comparable
+        threads = read_manifest(folder).environment.threads
+    if workers is None:
+        workers = max(1, min(_DEFAULT_WORKERS, thread_count() // (threads or 1)))
+    return workers, threads or (1 if scheduler else max(1, thread_count() // max(1, workers)))
 
 
 def _manifest(request: Request, plan: Plan, threads: int) -> RunManifest:
