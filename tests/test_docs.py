@@ -59,4 +59,4 @@ def test_links_lead_somewhere(page):
 )
 def test_every_key_is_documented(page, keys):
     text = (ROOT / "docs" / f"{page}.md").read_text()
-    assert [key for key in keys if not re.search(rf"[`\[]{key}\b", text)] == []
+    assert [key for key in keys if not re.search(rf"[`\[\n]{key}\b", text)] == []

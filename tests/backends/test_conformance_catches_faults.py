@@ -60,6 +60,10 @@ FAULTS = {
     "angles off by 1e-9": (changing_gates(nudged), SUITE.test_jacobian_of_every_gate),
     "no global phase": (
         changing_gates(lambda gate, _: gate if gate.qubits else None),
+        SUITE.test_amplitudes_of_every_gate_under_controls,
+    ),
+    "states negated": (
+        overriding(_states=lambda self, rows: -ArrayProgram._states(self, rows)),
         SUITE.test_generated_circuits,
     ),
     "third control dropped": (

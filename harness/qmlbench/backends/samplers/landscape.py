@@ -1,6 +1,6 @@
 """A QUBO in the integers that the Metropolis kernels work on, and the temperatures that suit it."""
 
-from math import frexp, ldexp, log
+from math import frexp, ldexp, log, sqrt
 
 import dimod
 import numpy as np
@@ -15,7 +15,7 @@ from qmlbench.records.base import Array
 
 _QUENCH = np.zeros(1000, dtype=np.float32)
 _PROBE_SEEDS = np.random.RandomState(0).randint(2**62, size=5, dtype=np.int64)
-_FINEST_GAP = 512  # integer units; a smaller gap may be an artefact of rounding to 32 bits
+_FINEST_GAP = 32  # times the rounding error of a field; a smaller gap may be an artefact of 32 bits
 _ABREAST_VARIABLES = 80
 _SCORED_AT_ONCE = 128
 _HOT = 4.0  # the stiffest variable's gap, in units of the first temperature
@@ -42,7 +42,8 @@ class Landscape:
             raise InputError("The model has a bias that is NaN or infinite.")
         self._matters = self._reach > 1e-14 * self._largest  # the others have only rounding errors
         self._quantise(np.int32)
-        if (self._gaps[self._matters] < _FINEST_GAP / self._scale).any() and self._was_rounded():
+        rounding = sqrt(self._size / 12) / self._scale  # each term is off by up to half a unit, at random
+        if (self._gaps[self._matters] < _FINEST_GAP * rounding).any() and self._was_rounded():
             self._quantise(np.int64)
 
     def beta_range(self) -> tuple[float, float]:
