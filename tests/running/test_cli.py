@@ -61,9 +61,7 @@ def test_a_users_table_from_run_to_prediction(command, small_suite, flowers):
     assert command("export", "run", "--verdicts", "--format", "latex")[1].startswith(r"\begin{tabular}")
 
     flowers.iloc[:, 3::-1].to_csv("new.csv", index=False)
-    predicted = pd.read_csv(
-        io.StringIO(command("predict", "run", "--method", "rbf", "--data", "new.csv")[1])
-    )
+    predicted = pd.read_csv(io.StringIO(command("predict", "run", "--method", "rbf", "--data", "new.csv")[1]))
     assert (predicted["prediction"] == flowers["species"]).mean() > 0.9
     assert "Did you mean 'rbf'" in command("predict", "run", "--method", "rbff", "--data", "new.csv")[2]
 

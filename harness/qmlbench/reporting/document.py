@@ -10,7 +10,8 @@ from qmlbench.records.run import table_notes
 from qmlbench.reporting import run_tables
 from qmlbench.reporting.blocks import Block, Bullets, Claim, Command, SuiteView, Table, Text
 from qmlbench.reporting.cautions import cautions
-from qmlbench.reporting.overview_figures import cost_figure, interval_figure
+from qmlbench.reporting.costs import cost_blocks
+from qmlbench.reporting.intervals import interval_figure
 from qmlbench.reporting.run import Run
 from qmlbench.reporting.sentences import headlines, sentence
 from qmlbench.tasks.registry import TASK_NAMES
@@ -25,8 +26,9 @@ _STATISTICS = (
     "validation score on that dataset. Intervals are t intervals for the mean paired difference. For "
     "resampled splits of one dataset their variance has Nadeau and Bengio's correction. Times are compared "
     "as logarithms, with a miss counted as the whole time budget (a restricted mean). Holm's procedure holds"
-    " the chance of any false better or worse in a suite to 5%, and each interval is at the level of its "
-    "step in that procedure. Equivalent means that the whole interval lies within the margin."
+    " the chance of any false better or worse among a suite's scores, or among its times, to 5%, and each "
+    "interval is at the level of its step in that procedure. Equivalent means that the whole interval lies "
+    "within the margin."
 )
 
 
@@ -53,7 +55,7 @@ def run_document(run: Run) -> Document:
         [
             ("Verdicts", _verdicts(run, views)),
             *((f"Suite {view.name}", _suite(view)) for view in begun),
-            ("Score against cost", [cost_figure(views)]),
+            ("Score against cost", cost_blocks(views)),
             ("Backend agreement", _agreement(run)),
             ("Published claims", _published(run, claims)),
             ("Failures and skips", _failures(run)),

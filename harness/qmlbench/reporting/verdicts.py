@@ -24,10 +24,13 @@ def verdict_table(suites: Mapping[str, Any], records: Sequence[TrialRecord]) -> 
     """A row per comparison. Holm's correction spans each suite, so no verdict depends on another suite."""
     rows = []
     for name, suite in suites.items():
-        family = list(pairings(suite, [record for record in records if record.suite == name]))
-        differences = [pairing.against(pairing.baseline) for pairing in family]
-        adjusted, levels = holm([difference.p_value for difference in differences])
-        rows += [_row(*entry) for entry in zip(family, differences, adjusted, levels, strict=True)]
+        every = list(pairings(suite, [record for record in records if record.suite == name]))
+        # Times are corrected apart, or the clock's noise would move the verdicts on scores.
+        for of_times in (True, False):
+            family = [pairing for pairing in every if pairing.censored == of_times]
+            differences = [pairing.against(pairing.baseline) for pairing in family]
+            adjusted, levels = holm([difference.p_value for difference in differences])
+            rows += [_row(*entry) for entry in zip(family, differences, adjusted, levels, strict=True)]
     return pd.DataFrame(rows, columns=list(COLUMNS))
 
 

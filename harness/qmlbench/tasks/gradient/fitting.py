@@ -93,7 +93,9 @@ def fit_logistic(context: GradientContext, problem: Problem) -> Fitted:
     tables = []
     for strength in strengths:
         charge(candidates=1)
-        model.set_params(C=strength).fit(problem.inputs, problem.labels)
+        # From scikit-learn 1.10, C is given as its inverse.
+        setting = {"alpha": 1 / strength} if hasattr(model, "alpha") else {"C": strength}
+        model.set_params(**setting).fit(problem.inputs, problem.labels)
         tables.append(np.column_stack([model.coef_, model.intercept_]))
     index, score = problem.best([partial(logistic_probabilities, table) for table in tables])
     metrics = {"validation_brier": score, "parameters": tables[index].size, **_choice("c", strengths, index)}

@@ -1,4 +1,4 @@
-"""The figures that span suites: verdict intervals, and score against cost."""
+"""The figure of every verdict's interval."""
 
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.lines import Line2D
 
 from qmlbench.reporting import style
-from qmlbench.reporting.blocks import Figure, SuiteView
+from qmlbench.reporting.blocks import Figure
 
 _LOOKS = {
     "better": (style.BLUE, "^"),
@@ -87,71 +87,3 @@ def _draw_panel(axes: Any, rows: pd.DataFrame) -> None:
     axes.grid(axis="y", visible=False)
     quantity = "log10 of the ratio of" if first["design"] == "censored" else "difference in"
     axes.set_title(f"{first['suite']}: {quantity} {first['metric']}", loc="left", fontweight="bold")
-
-
-def cost_figure(views: list[SuiteView]) -> Figure | None:
-    panels = []
-    for view in views:
-        for rule in view.spec["verdicts"]:
-            trials = view.ok(rule["stage"])
-            if rule["design"] == "censored" or rule["metric"] not in trials:
-                continue
-            scored = _on_every_dataset(trials[trials["method"] != "constant"].dropna(subset=rule["metric"]))
-            if len(scored):
-                panels.append((view.name, rule["metric"], scored))
-                break
-    if not panels:
-        return None
-    return Figure(
-        name="score-against-cost",
-        caption=(
-            "Each mark is a method's mean over datasets and repeats, for the methods that ran on every "
-            "dataset. Seconds are what the simulator spent, tuning included; circuits are what hardware "
-            "would have to run."
-        ),
-        draw=partial(_draw_costs, panels),
-        size=(7.5, 2.2 * len(panels) + 0.4),
-    )
-
-
-def _on_every_dataset(trials: pd.DataFrame) -> pd.DataFrame:
-    """A mean over fewer, perhaps easier, datasets could not stand beside the others."""
-    covered = trials.groupby(["method", "backend"])["dataset"].transform("nunique")
-    return trials[covered == trials["dataset"].nunique()]
-
-
-def _draw_costs(panels: list[tuple[str, str, pd.DataFrame]], canvas: Any) -> None:
-    grid = canvas.subplots(len(panels), 2, squeeze=False, sharey="row")
-    roles: dict[str, Any] = {}
-    for pair, (suite, metric, trials) in zip(grid, panels, strict=True):
-        groups = trials.groupby(["method", "backend", "role"], sort=False, as_index=False)
-        means = groups[[metric, "wall_s", "circuits"]].mean()
-        for axes, cost, label in zip(pair, ("wall_s", "circuits"), ("seconds", "circuits"), strict=True):
-            spenders = means[means[cost] > 0]
-            for role, marks in spenders.groupby("role", sort=False):
-                marker = style.MARKERS[list(style.ROLE_COLOURS).index(role)]
-                colour = style.ROLE_COLOURS[role]
-                roles[role] = axes.scatter(marks[cost], marks[metric], c=colour, marker=marker, s=28)
-            if spenders.empty:
-                axes.text(0.5, 0.5, f"no {label}", transform=axes.transAxes, ha="center", color=style.GREY)
-                axes.set_xticks([])
-                continue
-            axes.set(xscale="log", xlabel=f"{label} per trial")
-            axes.set_xlim(spenders[cost].min() / 1.5, spenders[cost].max() * 4)
-            _name_marks(axes, spenders, cost, metric, float(np.ptp(means[metric])))
-        pair[0].set_ylabel(metric)
-        pair[0].margins(y=0.12)
-        pair[0].set_title(suite, loc="left", fontweight="bold")
-    canvas.legend(roles.values(), roles.keys(), loc="outside upper center", ncols=max(1, len(roles)))
-
-
-def _name_marks(axes: Any, marks: pd.DataFrame, cost: str, metric: str, height: float) -> None:
-    """Name the marks from the top down, passing over one whose name would cover another's."""
-    width = float(np.ptp(np.log(axes.get_xlim())))
-    named: list[tuple[float, float]] = []
-    for _, mark in marks.sort_values(metric, ascending=False).iterrows():
-        x, y = np.log(mark[cost]) / width, mark[metric] / (height or 1)
-        if all(abs(x - other_x) > 0.3 or abs(y - other_y) > 0.1 for other_x, other_y in named):
-            named.append((x, y))
-            place = (mark[cost], mark[metric])
-            axes.annotate(mark["method"][:24], place, (4, 3), textcoords="offset points", fontsize=7.5)
