@@ -31,8 +31,8 @@ def small_suite(workdir):
 
     def write(extra="", *, name="small", repeats=3):
         Path(f"{name}.toml").write_text(
-            f'task = "kernel"\nrepeats = {repeats}\nmethods = ["zz", "separable", "rbf"]\nlearners = ["krr"]\n'
-            f'datasets = [{{ name = "moons", options = {{ rows = 60 }} }}]\n{extra}'
+            f'task = "kernel"\nrepeats = {repeats}\nmethods = ["zz", "separable", "rbf"]\n'
+            f'learners = ["krr"]\ndatasets = [{{ name = "moons", options = {{ rows = 60 }} }}]\n{extra}'
         )
         return f"{name}.toml"
 

@@ -94,6 +94,8 @@ def run(
     """Run suites and write a report."""
     from qmlbench.reporting.terminal import print_summary
 
+    if timing and not baseline:
+        raise InputError("--timing applies to a drift check, so it needs --baseline.")
     base = qmlbench.load(baseline) if baseline else None
     finished = qmlbench.run(
         *suites or (),
@@ -211,7 +213,7 @@ def predict(
     from qmlbench.reporting.formats import as_csv
 
     rows = qmlbench.predict(folder, method, data, suite=suite, dataset=dataset, seed=seed, layers=layers)
-    print(f"Model: {rows.attrs['model']}", file=sys.stderr)
+    print(f"Model: {rows.attrs['model']}", *rows.attrs["notes"], sep="\n", file=sys.stderr)
     sys.stdout.write(as_csv(rows))
 
 

@@ -75,6 +75,9 @@ def contents(folder):
 
 def test_a_baseline_keeps_records_draws_and_a_little_of_the_first_repeat(full, stored):
     old = stored({"id": "stale", "arrays": {"a": [1]}}).path
+    with pytest.raises(InputError, match="not a baseline"):  # as when the two arguments are swapped
+        accept_baseline(full, old)
+    (old / baseline.MARKER).touch()
     accepted = accept_baseline(full, old)
     assert (accepted.records, accepted.manifest, accepted.workers) == (
         full.records,
@@ -88,14 +91,15 @@ def test_a_baseline_keeps_records_draws_and_a_little_of_the_first_repeat(full, s
     assert sorted(old.parent.iterdir()) == [full.path, old]
 
 
-def test_a_baseline_replaces_nothing_but_a_run(full, stored, tmp_path):
+def test_a_baseline_replaces_nothing_but_a_baseline(full, stored, tmp_path):
     annotated = stored({}).path
     (annotated / "notes.txt").write_text("mine")
+    (annotated / baseline.MARKER).touch()
     unfinished = stored({}, planned=2)
     before = contents(tmp_path)
     for run, destination, message in [
-        (full, tmp_path, "is not a run"),
-        (full, annotated / "notes.txt", "is not a run"),
+        (full, tmp_path, "is not a baseline"),
+        (full, annotated / "notes.txt", "is not a baseline"),
         (full, annotated, "would delete notes.txt"),
         (full, full.path, "cannot replace itself"),
         (unfinished, tmp_path / "new", "is unfinished"),
@@ -108,6 +112,7 @@ def test_a_baseline_replaces_nothing_but_a_run(full, stored, tmp_path):
 @pytest.mark.parametrize(("owner", "step"), [(baseline, "write_whole"), (Path, "rename")])
 def test_a_failure_leaves_the_old_baseline(owner, step, full, stored, tmp_path, monkeypatch):
     old, real, calls = stored({}).path, getattr(owner, step), []
+    (old / baseline.MARKER).touch()
     before = contents(tmp_path)
 
     def fail_the_second_time(*arguments):
@@ -134,6 +139,6 @@ def test_trends_mark_steps_and_not_a_change_of_repeats(stored):
     next(block for block in blocks if isinstance(block, Figure)).draw(canvas)
     (line, mark), (_, slower) = (axes.lines for axes in canvas.axes)
     assert line.get_ydata()[:4].tolist() == [1, 1, 1.5, 1.5]
-    assert (list(mark.get_xdata()), list(slower.get_xdata())) == ([2, 3], [3, 4])
+    assert (list(mark.get_xdata()), list(slower.get_xdata())) == ([3], [4])
     with pytest.raises(InputError, match="no trend"):
         list(trend_blocks([run(1, 0.0, 1.0), stored({"suite": "other"})]))

@@ -39,7 +39,9 @@ def repeats():
 
 @pytest.fixture
 def judge():
-    def verdicts(records, **rule):
-        return verdict_table({"s": {"budget": {"seconds": 100}, "verdicts": [ACCURACY_RULE | rule]}}, records)
+    def verdicts(records, also=(), **rule):
+        suite = {"budget": {"seconds": 100}, "split": {"shuffle": True}, "datasets": []}
+        rules = [ACCURACY_RULE | rule, *(ACCURACY_RULE | other for other in also)]
+        return verdict_table({"s": suite | {"verdicts": rules}}, records)
 
     return verdicts

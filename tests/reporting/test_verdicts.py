@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from qmlbench.reporting.sentences import headlines, sentence
-from qmlbench.reporting.verdicts import verdict_table
 
 JITTER = np.random.default_rng(1).normal(0, 0.004, 10)
 BASE = np.linspace(0.7, 0.8, 10)
@@ -88,15 +87,12 @@ def test_equal_censored_times_are_rarely_called_different(repeats, judge):
     assert false_alarms <= 10
 
 
-def test_the_clock_cannot_move_a_verdict_on_a_score(repeats):
+def test_the_clock_cannot_move_a_verdict_on_a_score(repeats, judge):
     scores = repeats("q", "quantum", BASE + 5 * JITTER) + repeats("c", "classical", BASE)
-    rule = {"stage": "score", "validation": "validation", "validation_higher_is_better": True}
-    rules = [rule | TIME_RULE, rule | {"metric": "accuracy", "higher_is_better": True, "design": "resampled"}]
-    suites = {"s": {"budget": {"seconds": 100}, "verdicts": [{"margin": 0.02} | each for each in rules]}}
 
     def interval(seconds):
         times = repeats("q", "quantum", seconds + JITTER, metric="time_s", dataset="timed")
         times += repeats("c", "classical", 1 - JITTER, metric="time_s", dataset="timed")
-        return verdict_table(suites, scores + times).set_index("metric").loc["accuracy", ["low", "high"]]
+        return judge(scores + times, also=[TIME_RULE]).set_index("metric").loc["accuracy", ["low", "high"]]
 
     assert interval(1.0001 - 2 * JITTER.mean()).tolist() == interval(9.0).tolist()

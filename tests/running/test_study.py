@@ -1,8 +1,13 @@
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from sklearn.datasets import make_blobs, make_regression
+from sklearn.kernel_ridge import KernelRidge
 
 import qmlbench as qb
+from qmlbench.running.plan import make_plan
+from qmlbench.running.request import Request
 
 QUICK = {"workers": 0, "report": False}
 EXPECTED = """
@@ -76,3 +81,78 @@ def test_expected_values_are_checked(small_suite, entry, outcome, fails):
 def test_an_expected_value_that_could_never_fail_is_refused(small_suite):
     with pytest.raises(qb.InputError, match="no trial matches"):
         qb.run(small_suite(expecting(method="constnat")), **QUICK)
+
+
+def test_repeats_of_one_unshuffled_split_give_no_interval(small_suite):
+    (row,) = qb.run(small_suite("split.shuffle = false", repeats=10), **QUICK).verdicts.itertuples()
+    assert (row.verdict, row.repeats, row.high) == ("inconclusive", 1, float("inf"))
+
+
+def test_a_misspelt_verdict_rule_is_named(small_suite):
+    def rule(stage, metric):
+        return (
+            f'[[verdicts]]\nstage = "{stage}"\nmetric = "{metric}"\nmargin = 1\n'
+            'validation = "validation_brier"\n'
+            'higher_is_better = false\nvalidation_higher_is_better = false\ndesign = "resampled"'
+        )
+
+    with pytest.raises(qb.InputError, match="Did you mean 'score'"):
+        qb.run(small_suite(rule("scores", "brier")), **QUICK)
+    assert "Did you mean 'brier'" in qb.run(small_suite(rule("score", "breir")), **QUICK).failures[0]
+    assert not qb.run(small_suite(rule("score", "brier")), **QUICK).failures
+
+
+@pytest.mark.parametrize("labels", [(1, 11), (False, True), ("01", "02"), (0.5, 1.5), ("b", "A")])
+def test_predictions_line_up_with_the_users_labels(small_suite, labels):
+    features, classes = make_blobs(60, centers=2, cluster_std=0.1, random_state=0)
+    frame = pd.DataFrame(features).assign(y=[labels[index] for index in classes])
+    run = qb.run([small_suite(repeats=1)], data=frame, label="y", **QUICK)
+    some = frame.iloc[[40, 3, 17, 8]]
+    assert (qb.predict(run, "rbf", some)["prediction"] == some["y"]).all()
+    Path("new.csv").write_text("0,1\n1,2\n,\n3,0\n")
+    assert qb.predict(run, "rbf", "new.csv").attrs["notes"] == ["Skipped 1 blank row."]
+
+
+@pytest.mark.parametrize(("label", "suites"), [("y", ["annealing"]), (None, ["clustering"])])
+def test_a_default_run_takes_the_suites_that_fit_the_table(workdir, label, suites):
+    features, target = make_regression(60, 2, random_state=0)
+    request = Request(data=pd.DataFrame(features).assign(y=target), label=label)
+    assert list(make_plan(request).study.suites) == suites
+
+
+def test_an_estimator_object_is_refused_with_the_way_to_name_it(small_suite):
+    with pytest.raises(qb.InputError, match="MODULE:CLASS"):
+        qb.run(small_suite(), estimators=[object()], **QUICK)
+
+
+def test_few_shots_do_not_fail_the_check_of_singular_values(workdir):
+    Path("few.toml").write_text(
+        'task = "clustering"\nrepeats = 5\nshots = 20\nmethods = ["k-means"]\nbudget.candidates = 1\n'
+        'datasets = [{ name = "blobs", redraw = true, options = { rows = 16, features = 4 } }]\n'
+        'circuit = { scored = ["blobs"], retries = 1 }'
+    )
+    run = qb.run("few.toml", **QUICK)
+    assert run.trials["singular_value_error"].count() == 5
+    assert run.failures == []
+
+
+def test_the_quantum_kernel_serves_kernel_ridge_a_pair_at_a_time():
+    features, target = make_regression(8, 2, random_state=0)
+    kernel = qb.QuantumKernel()
+    by_pairs = KernelRidge(kernel=kernel).fit(features, target).dual_coef_
+    assert by_pairs == pytest.approx(
+        KernelRidge(kernel="precomputed").fit(kernel(features), target).dual_coef_
+    )
+
+
+@pytest.mark.parametrize("task", ["kernel", "gradient", "annealing"])
+def test_every_task_agrees_on_what_a_classifier_is(workdir, task):
+    Path(f"old_{task}.py").write_text(
+        "from sklearn.base import BaseEstimator, ClassifierMixin\n"
+        "class Old(BaseEstimator, ClassifierMixin):\n"
+        "    def fit(self, X, y): return self\n"
+        "    def predict(self, X): return (X[:, 0] > 9).astype(int)\n"
+    )
+    Path("one.toml").write_text(f'task = "{task}"\nrepeats = 1\ndatasets = [{{ name = "moons" }}]')
+    run = qb.run("one.toml", estimators=[f"old_{task}:Old", "sklearn.linear_model:Ridge"], **QUICK)
+    assert run.trials.set_index("method")["status"][["Old", "Ridge"]].tolist() == ["ok", "skipped"]

@@ -3,10 +3,10 @@
 import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, model_validator
 
 from qmlbench.records.base import Array, Strict, digest
 
@@ -22,6 +22,15 @@ class DatasetSpec(Strict):
     label_kind: Literal["auto", "classes", "numbers"] = "auto"
     ignore: tuple[str, ...] = ()  # columns of the table to leave out
     keep: tuple[str, ...] = ()  # columns to use although they look like IDs, dates or free text
+
+    @model_validator(mode="after")
+    def _is_a_table_or_a_source(self) -> Self:
+        of_table = self.label is not None or self.ignore or self.keep or self.label_kind != "auto"
+        if self.file is None and of_table:
+            raise ValueError("label, label_kind, ignore and keep describe a `file`, and there is none.")
+        if self.file is not None and (self.source or self.options or self.draw or self.redraw):
+            raise ValueError("a `file` takes no source, options, draw or redraw.")
+        return self
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

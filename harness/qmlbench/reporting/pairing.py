@@ -43,6 +43,7 @@ class Series:
 class Pairing:
     rule: Mapping[str, Any]
     horizon: float  # the seconds budget, where a censored time that missed is counted
+    one_split: bool  # every repeat has the same rows, so they say nothing of other rows
     method: Series
     baseline: Series | None
     control: Series | None
@@ -65,6 +66,8 @@ class Pairing:
     def against(self, other: Series | None) -> PairedDifference:
         ours, theirs = self.scores(self.method), self.scores(other)
         differences = np.array([ours[seed] - theirs[seed] for seed in ours if seed in theirs])
+        if self.one_split and len(differences):
+            differences = differences.mean(keepdims=True)
         test_rows = self.method.mean("test_rows")
         overlap = test_rows / self.method.mean("train_rows") if self.rule["design"] == "resampled" else 0.0
         step = 1 / test_rows if self.rule["metric"] == "accuracy" and test_rows > 0 else 0.0
@@ -72,7 +75,8 @@ class Pairing:
 
 
 def pairings(suite: Mapping[str, Any], records: Sequence[TrialRecord]) -> Iterator[Pairing]:
-    horizon = suite["budget"]["seconds"]
+    horizon, shuffled = suite["budget"]["seconds"], suite["split"]["shuffle"]
+    never_varied = {spec["name"] for spec in suite["datasets"] if not (shuffled or spec["redraw"])}
     for rule in suite["verdicts"]:
         for everyone in _series_by_dataset([record for record in records if record.stage == rule["stage"]]):
             for method in everyone:
@@ -85,6 +89,7 @@ def pairings(suite: Mapping[str, Any], records: Sequence[TrialRecord]) -> Iterat
                 yield Pairing(
                     rule=rule,
                     horizon=horizon,
+                    one_split=rule["design"] != "censored" and method.first.dataset in never_varied,
                     method=method,
                     baseline=_picked_by_validation(classical, rule, horizon),
                     control=next(iter(controls), None),

@@ -1,11 +1,12 @@
 """A stored run, opened for reading."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from qmlbench.errors import unknown_name
 from qmlbench.records import store
 from qmlbench.records.base import Array
 from qmlbench.records.run import Environment
@@ -63,7 +64,15 @@ class Run:
             for item in self.reproductions
             if item.outcome == "not reproduced" and not item.is_claim
         ]
-        return errors + checks + misses
+        return errors + checks + misses + list(self._dead_verdict_rules())
+
+    def _dead_verdict_rules(self) -> Iterator[str]:
+        for name, suite in self.manifest.suites.items():
+            for rule in (rule for rule in suite["verdicts"] if not rule["optional"]):
+                staged = (r for r in self.records if (r.suite, r.stage) == (name, rule["stage"]))
+                recorded = {metric for record in staged for metric in record.metrics}
+                for metric in sorted({rule["metric"], rule["validation"]} - recorded) if recorded else ():
+                    yield f"{name}: {unknown_name('metric of a verdict,', metric, recorded)}"
 
     @property
     def status_line(self) -> str:

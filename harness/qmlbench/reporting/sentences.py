@@ -1,7 +1,7 @@
 """Verdicts in plain sentences."""
 
 from collections.abc import Iterator
-from math import isfinite
+from math import isfinite, isnan
 from typing import Any
 
 import pandas as pd
@@ -76,12 +76,14 @@ def _difference(row: Any) -> str:
 
 def _remedy(row: Any) -> str:
     if row.repeats < 2:
-        return "One repeat gives no interval."
+        return "One split gives no interval."
     if isfinite(row.repeats_to_settle):
         return f"About {row.repeats_to_settle:.0f} repeats would settle it."
+    if isnan(row.repeats_to_settle):
+        return "Try ten repeats or more."
     if row.design == "resampled":
-        return "More repeats would not settle it, as they reuse the same rows: it needs more data."
-    return "Even 10,000 repeats would not settle it."
+        return "If this mean and spread hold, it needs more data: further repeats reuse the same rows."
+    return "If this mean and spread hold, even 10,000 repeats would not settle it."
 
 
 def _some(names: list[str]) -> str:

@@ -11,6 +11,7 @@ from qmlbench.records.base import Array
 
 ALPHA = 0.05
 _MOST_REPEATS = 10_000
+_FEWEST_TO_GIVE_UP = 5  # fewer repeats say too little of the spread
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,9 @@ class PairedDifference:
             return np.nan
         counts = np.unique(np.geomspace(self.repeats + 1, max(self.repeats + 1, _MOST_REPEATS), 80).round())
         enough = self._half_width(alpha, counts) < max(abs(self.mean), margin - abs(self.mean))
-        return float(counts[enough.argmax()]) if enough.any() else np.inf
+        if enough.any():
+            return float(counts[enough.argmax()])
+        return np.inf if self.repeats >= _FEWEST_TO_GIVE_UP else np.nan
 
     def _half_width(self, alpha: float, repeats: Array) -> Array:
         if self._is_constant:

@@ -37,6 +37,8 @@ def verdict_table(suites: Mapping[str, Any], records: Sequence[TrialRecord]) -> 
 def _row(pairing: Pairing, difference: PairedDifference, p_holm: float, level: float) -> dict[str, Any]:
     rule, trial = pairing.rule, pairing.method.first
     low, high = difference.interval(level)
+    if rule["metric"] == "accuracy" and np.isfinite(low):  # few repeats give more than is possible
+        low, high = max(low, -1.0), min(high, 1.0)
     misses = pairing.misses(pairing.method), pairing.misses(pairing.baseline)
     verdict = _verdict(pairing, low, high, *misses)
     unsettled = verdict == "inconclusive" and not any(misses)

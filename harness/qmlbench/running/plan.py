@@ -39,6 +39,9 @@ def make_plan(request: Request) -> Plan:
         sys.path.append(str(Path.cwd()))  # users' estimators and circuits import from the working folder
     written = load_suites(request.suites)
     table = _read_table(request.table_spec, request.data) if request.table_spec else None
+    if table and not request.suites:
+        kind = "classes" if table.classes else "none" if table.target is None else "numbers"
+        written = [suite for suite in written if kind in get_task(suite.task).label_kinds]
     request.check_backends(written)
     suites: dict[str, Suite] = {}
     tables: dict[tuple[str, str], Dataset] = {}
@@ -49,6 +52,9 @@ def make_plan(request: Request) -> Plan:
         _check_backend_names(suite)
         datasets = {spec.name: _load(spec, suite, table) for spec in suite.datasets}
         trials = _trials(suite, datasets, room=MAX_TRIALS - len(jobs))
+        stages = {trial.stage for trial in trials}
+        for rule in (rule for rule in suite.verdicts if not rule.optional and rule.stage not in stages):
+            raise unknown_name("stage of a verdict,", rule.stage, stages)
         suites[suite.name] = _with_reachable_expectations(suite, trials, narrowed=request.changes_trials)
         tables |= {(suite.name, spec.name): datasets[spec.name] for spec in suite.datasets if spec.file}
         infos += [_describe(suite, dataset) for dataset in datasets.values()]

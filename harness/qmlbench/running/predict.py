@@ -1,7 +1,8 @@
 """`qmlbench.predict`: score new rows with a model that a trial stored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -28,7 +29,8 @@ def predict(
 ) -> pd.DataFrame:
     """A row of output for each row of `data`, prepared as the model's training rows were.
 
-    Name `suite` or `dataset` when several fit. `attrs["model"]` of the result says which trial was used.
+    Name `suite` or `dataset` when several fit. `attrs["model"]` of the result says which trial was used,
+    and `attrs["notes"]` names any rows of a file that were skipped.
     """
     stored = run if isinstance(run, Run) else load(run)
     models = [record for record in stored.records if record.metrics.get("has_model")]
@@ -36,7 +38,8 @@ def predict(
         raise InputError(f"{stored.path} holds no model to predict with.")
     for column, wanted in {"suite": suite, "dataset": dataset, "method": method, "seed": seed}.items():
         models = _narrowed(models, column, wanted)
-    record, info, features = _fitting_model(stored, models, data)
+    notes: list[str] = []
+    record, info, features = _fitting_model(stored, models, partial(_features, data, notes.append))
     arrays = stored.arrays(record.id)
     if set(record.arrays) - set(arrays):
         raise InputError(
@@ -44,7 +47,12 @@ def predict(
         )
     spec = validate_suite(stored.manifest.suites[record.suite], f"{stored.path}/run.json")
     output = pd.DataFrame(get_task(spec.task).predict(spec, record, arrays, info, features, layers=layers))
-    output.attrs["model"] = record.label
+    if info.encoding.get("labels") and output["prediction"].isin(info.classes).all():
+        as_written = dict(zip(info.classes, info.encoding["labels"], strict=True))
+        output["prediction"] = output["prediction"].map(as_written)
+    if isinstance(data, pd.DataFrame):
+        output.index = data.index
+    output.attrs = {"model": record.label, "notes": list(dict.fromkeys(notes))}
     return output
 
 
@@ -57,17 +65,17 @@ def _narrowed(models: list[TrialRecord], column: str, wanted: str | int | None) 
 
 
 def _fitting_model(
-    run: Run, models: Sequence[TrialRecord], data: str | Path | pd.DataFrame
+    run: Run, models: Sequence[TrialRecord], read: Callable[[DatasetInfo], Array]
 ) -> tuple[TrialRecord, DatasetInfo, Array]:
     """The first model of the one dataset whose columns the table has."""
     first = {(record.suite, record.dataset): record for record in reversed(models)}
     infos = [info for info in run.manifest.datasets if (info.suite, info.name) in first]
     if len(infos) == 1:
-        return first[infos[0].suite, infos[0].name], infos[0], _features(data, infos[0])
+        return first[infos[0].suite, infos[0].name], infos[0], read(infos[0])
     fitting = []
     for info in infos:
         with suppress(InputError):
-            fitting.append((first[info.suite, info.name], info, _features(data, info)))
+            fitting.append((first[info.suite, info.name], info, read(info)))
     if len(fitting) != 1:
         choices = ", ".join(f"{info.name} ({info.suite})" for info in [fit[1] for fit in fitting] or infos)
         cause = "fits several models" if fitting else "fits no model"
@@ -75,5 +83,6 @@ def _fitting_model(
     return fitting[0]
 
 
-def _features(data: str | Path | pd.DataFrame, info: DatasetInfo) -> Array:
-    return table_features(data, info.encoding or {"columns": [{"name": name} for name in info.feature_names]})
+def _features(data: str | Path | pd.DataFrame, tell: Callable[[str], None], info: DatasetInfo) -> Array:
+    encoding = info.encoding or {"columns": [{"name": name} for name in info.feature_names]}
+    return table_features(data, encoding, tell)

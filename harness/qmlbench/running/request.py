@@ -62,8 +62,7 @@ class Request:
         kind = self.label_kind or "auto"
         if kind not in ("auto", "classes", "numbers"):
             raise unknown_name("label kind", kind, ("auto", "classes", "numbers"))
-        label = None if self.label is None else str(self.label)
-        columns = {"label": label, "label_kind": kind, "ignore": self.ignore, "keep": self.keep}
+        columns = {"label": self.label, "label_kind": kind, "ignore": self.ignore, "keep": self.keep}
         return DatasetSpec.model_validate({"name": Path(file).stem, "file": file, **columns})
 
     @property

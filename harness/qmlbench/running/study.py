@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,16 +53,16 @@ def run(
     debugger or profiler but cannot stop a hang or survive a crash. Failed checks are in `Run.failures`.
     """
     request = Request(
-        suites=suites,
+        suites=[name for given in suites for name in _several(given, "a suite's name or path")],
         repeats=repeats,
-        backends=_several(backends),
+        backends=_several(backends, "a backend's name"),
         shots=shots,
         data=data,
-        label=label,
+        label=None if label is None else _several([label], "the label column's name")[0],
         label_kind=label_kind,
-        ignore=_several(ignore),
-        keep=_several(keep),
-        estimators=_several(estimators),
+        ignore=_several(ignore, "a column's name"),
+        keep=_several(keep, "a column's name"),
+        estimators=_several(estimators, "an estimator as 'MODULE:CLASS'"),
     )
     folder = _fresh_folder() if out is None else Path(out)
     workers, threads = _share_cores(folder, workers, threads, scheduler)
@@ -85,8 +86,13 @@ def run(
     return finished
 
 
-def _several(names: str | Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+def _several(names: object, what: str) -> tuple[str, ...]:
+    """One name or a list of them. Numbers count, since a DataFrame's columns may be numbered."""
+    listed = names if isinstance(names, list | tuple) else [names]
+    for name in listed:
+        if not isinstance(name, str | Path | Integral):
+            raise InputError(f"Give {what}, not a {type(name).__name__}.")
+    return tuple(map(str, listed))
 
 
 def _fresh_folder() -> Path:

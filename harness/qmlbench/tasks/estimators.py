@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qmlbench.backends.ledger import charge, unrecorded
-from qmlbench.errors import InputError
+from qmlbench.errors import InputError, UnavailableError
 from qmlbench.tasks.suite import EstimatorSpec
 
 
@@ -23,6 +23,18 @@ def build_estimator(spec: EstimatorSpec, **settings: Any) -> Any:
     except Exception as error:  # importing runs the user's code, which may raise anything
         raise InputError(f"Cannot use estimator {spec.path!r}: {type(error).__name__}: {error}") from error
     return estimator
+
+
+def require_predictor(spec: EstimatorSpec, *, of_classes: bool) -> None:
+    """Skip a trial whose estimator solves another kind of problem. One that does not say is let in."""
+    from sklearn import base, utils
+
+    estimator, wanted = build_estimator(spec), "classifier" if of_classes else "regressor"
+    # With a mixin after BaseEstimator among the bases, as older code has it, the tags do not tell.
+    others = (base.ClusterMixin, base.RegressorMixin if of_classes else base.ClassifierMixin)
+    declared = utils.get_tags(estimator).estimator_type
+    if declared not in (None, wanted) or isinstance(estimator, others) or not hasattr(estimator, "predict"):
+        raise UnavailableError(f"{spec.path} is not a {wanted}.")
 
 
 def candidates(

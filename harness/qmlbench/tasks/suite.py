@@ -64,6 +64,7 @@ class VerdictRule(Strict):
     # share nothing. `censored` is for times, where a miss is infinite and the margin is in log10 of a ratio.
     design: Literal["resampled", "independent", "censored"]
     margin: PositiveFloat  # differences within it count as equivalent
+    optional: bool = False  # its stage or metrics may be absent, which is otherwise taken for a slip
 
 
 class Suite(Strict):

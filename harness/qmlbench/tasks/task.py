@@ -71,6 +71,7 @@ class Task(ABC, Generic[SuiteT]):
     suite_type: type[SuiteT]
     methods: Mapping[str, str]  # name: a line for `qmlbench list`
     backend_kind: Literal["circuit", "sampler"] = "circuit"  # which names `--backend` may give
+    label_kinds: tuple[str, ...] = ("classes",)  # of the tables that it joins a default run on
 
     @abstractmethod
     def plan(self, suite: SuiteT, datasets: Mapping[str, Dataset]) -> Iterable[Trial]:

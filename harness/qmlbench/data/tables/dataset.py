@@ -1,6 +1,6 @@
 """A user's table as a dataset, and new rows as that dataset's features."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from qmlbench.data.dataset import Dataset
 from qmlbench.data.tables.columns import Feature, choose_feature, read_feature
-from qmlbench.data.tables.grid import Grid, check_size, name_key
+from qmlbench.data.tables.grid import Grid, check_size, name_key, tidy
 from qmlbench.data.tables.labels import Label, LabelKind, read_label
 from qmlbench.data.tables.reading import read_grid
 from qmlbench.errors import InputError
@@ -48,16 +48,35 @@ def table_dataset(
         classes=labels.classes if labels else (),
         source="a DataFrame" if isinstance(table, pd.DataFrame) else Path(table).name,
         notes=(*grid.notes, *_notes(grid, features, left_out, labels)),
-        encoding={"columns": [{"name": item.name, "categories": list(item.categories)} for item in features]},
+        encoding={
+            "columns": [{"name": item.name, "categories": list(item.categories)} for item in features],
+            "labels": _label_values(table, label_column, labels),
+        },
     )
 
 
-def table_features(table: Path | str | pd.DataFrame, encoding: Mapping[str, Any]) -> Array:
-    """New rows as features. Columns are found by name, in any order, and others are passed over."""
+def table_features(
+    table: Path | str | pd.DataFrame, encoding: Mapping[str, Any], tell: Callable[[str], object] = str
+) -> Array:
+    """New rows as features. Columns are found by name, in any order, and `tell` hears of skipped rows."""
     grid = read_grid(table, [column["name"] for column in encoding["columns"]])
     _refuse_summary_row(grid)
+    for note in grid.notes:
+        tell(note)
     columns = encoding["columns"]
     return _matrix(grid, [read_feature(grid, item["name"], item.get("categories", ())) for item in columns])
+
+
+def _label_values(table: Path | str | pd.DataFrame, column: int | None, label: Label | None) -> list[Any]:
+    """Each class as its owner wrote it, so that predictions can be compared with the labels."""
+    if label is None or not label.classes:
+        return []
+    if not isinstance(table, pd.DataFrame):
+        return list(label.values)
+    cells = table.iloc[:, column].dropna()
+    cells = cells[cells.astype(str).map(tidy) != ""] if len(cells) > len(label.target) else cells
+    firsts = cells.iloc[np.unique(label.target, return_index=True)[1]].tolist()
+    return [value if isinstance(value, int | float | str) else str(value) for value in firsts]
 
 
 def _choose_features(

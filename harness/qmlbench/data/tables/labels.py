@@ -18,6 +18,7 @@ class Label(NamedTuple):
     target: Array
     classes: tuple[str, ...]
     note: str
+    values: tuple[str | float, ...] = ()  # the classes, as numbers if they are numbers
 
 
 def read_label(grid: Grid, column: int, kind: LabelKind) -> Label:
@@ -40,7 +41,8 @@ def read_label(grid: Grid, column: int, kind: LabelKind) -> Label:
         raise InputError(f"{grid.origin}: the label {name!r} is {classes[0]!r} in every row.")
     sizes = [f"{title} ({size:,})" for title, size in zip(classes, np.bincount(target), strict=True)]
     listed = ", ".join(sizes[:20]) + (", ..." if len(sizes) > 20 else "")
-    return Label(target, classes, f"Label {name!r} has {len(classes)} classes: {listed}.")
+    written = classes if numbers is None else tuple(int(v) if v.is_integer() else float(v) for v in values)
+    return Label(target, classes, f"Label {name!r} has {len(classes)} classes: {listed}.", written)
 
 
 def _label_numbers(grid: Grid, column: int, kind: LabelKind) -> Array | None:

@@ -130,8 +130,16 @@ class MeasuredSpectrum(Spectrum):
             "post_selection": float(kept / self.circuits.norm) ** 2,
             "fidelity": float(abs(np.vdot(wanted, projected)) / (np.linalg.norm(wanted) * kept)) ** 2,
             "singular_value_error": float(np.abs(self.values - exact.values).max()),
-            "singular_value_tolerance": self.resolution,
+            "singular_value_tolerance": self.resolution + self._stray_share() * float(exact.values[0]),
         }
+
+    def _stray_share(self) -> float:
+        """How much of a slice's middle may hold another value's readings. None, past 725 shots a feature.
+
+        By the Dvoretzky-Kiefer-Wolfowitz bound, a slice's edges move further once in a million samples.
+        """
+        slices = self.matrix.shape[1]
+        return max(0.0, float(np.sqrt(slices * np.log(2e6) / (2 * self.shots))) - 0.1) / 0.8
 
 
 def values_from_readings(counts: Array, circuits: WalkCircuits) -> Array:

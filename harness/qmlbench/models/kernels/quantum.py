@@ -55,6 +55,8 @@ class QuantumKernel(BaseEstimator):
         self.random_state = random_state
 
     def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> Array:
+        if Y is not None and np.ndim(X) == np.ndim(Y) == 1:  # KernelRidge asks for one pair at a time
+            return self.measure(np.atleast_2d(X), np.atleast_2d(Y))[0, 0]
         others = None if Y is X else Y  # SVC.fit passes its rows twice
         gram = self.measure(X, others)
         return nearest_psd(gram) if others is None and (self.shots or self.noise) else gram

@@ -17,7 +17,8 @@ from qmlbench.reporting.run import Run, load
 
 _SPARE_BYTES = 350_000  # of each suite's arrays that the drift check can do without
 _BLOCK = 4096  # the least that a file takes on disk
-_RUN_FILES = {store.MANIFEST, store.TRIALS, store.ARRAYS, store.WORKERS}
+MARKER = "BASELINE"
+_RUN_FILES = {MARKER, store.MANIFEST, store.TRIALS, store.ARRAYS, store.WORKERS}
 _REBUILT = {".lock", ".DS_Store", "figures", "paper", "report.html", "report.md", "trends.html", "trends.md"}
 
 
@@ -50,8 +51,8 @@ def accept_baseline(run: Run | Path | str, destination: Path | str) -> Run:
 def _refuse_other_files(destination: Path) -> None:
     if not destination.exists() or (destination.is_dir() and not any(destination.iterdir())):
         return
-    if not (destination / store.MANIFEST).is_file():
-        raise InputError(f"{destination} is not a run, so it will not be replaced. Name a new folder.")
+    if not (destination / MARKER).is_file():
+        raise InputError(f"{destination} is not a baseline, so it will not be replaced. Name a new folder.")
     store.read_manifest(destination)
     if others := sorted({path.name for path in destination.iterdir()} - _RUN_FILES - _REBUILT):
         raise InputError(
@@ -60,6 +61,7 @@ def _refuse_other_files(destination: Path) -> None:
 
 
 def _files(run: Run, folder: Path) -> Iterator[tuple[Path, bytes]]:
+    yield folder / MARKER, b"A compact copy of a run. `qmlbench accept` may replace this folder.\n"
     yield folder / store.MANIFEST, (run.path / store.MANIFEST).read_bytes()
     lines = (record.model_dump_json(exclude_defaults=True) + "\n" for record in run.records)
     yield folder / store.TRIALS, "".join(lines).encode()

@@ -40,6 +40,8 @@ def trend_blocks(runs: Sequence[Run]) -> Iterator[Block]:
     if not any(metrics.values()):
         raise InputError("No trial has a result in two of these runs, so there is no trend to draw.")
     yield _runs_table(runs)
+    if lone := [suite for suite in suites if suite not in metrics]:
+        yield Text(f"In one run only, and so not drawn: {', '.join(lone)}.")
     found: dict[tuple[int, int], list[Alert]] = {}
     for suite, lines in metrics.items():
         steps: _Steps = {}
@@ -60,12 +62,12 @@ def _alerts(earlier: Run, later: Run) -> list[Alert]:
 
 
 def _runs_table(runs: Sequence[Run]) -> Table:
-    changes = ["", *("; ".join(environment_changes(*pair)) or "nothing" for pair in pairwise(runs))]
+    changes = ["", *("; ".join(environment_changes(*pair)) or "none" for pair in pairwise(runs))]
     rows = [
         (number, str(run.path), run.manifest.started, run.manifest.environment.commit, change)
         for number, (run, change) in enumerate(zip(runs, changes, strict=True), 1)
     ]
-    columns = ["run", "folder", "started", "commit", "differs from the run before in"]
+    columns = ["run", "folder", "started", "commit", "changes of code or machine"]
     return Table(name="runs", caption="The runs", frame=pd.DataFrame(rows, columns=columns))
 
 
@@ -102,7 +104,8 @@ def _lines(suite: str, runs: dict[int, Run]) -> dict[str, _Lines]:
 
 def _numbers(record: TrialRecord) -> Iterator[tuple[str, float]]:
     for name, value in record.metrics.items():
-        if isinstance(value, int | float) and abs(value) < np.inf:
+        is_setting = isinstance(value, bool) or name.endswith(("_rows", "tolerance"))
+        if isinstance(value, int | float) and abs(value) < np.inf and not is_setting:
             yield name, float(value)
 
 
@@ -112,6 +115,11 @@ def _figures(suite: str, numbers: list[int], metrics: dict[str, _Lines], steps: 
         for alert in alerts:
             marks[alert.quantity].add((alert.place, number))
     names = sorted(metrics, key=lambda name: (not marks[name], name.endswith("_s"), name))
+    methods = dict.fromkeys(place.method for lines in metrics.values() for place in lines)
+    looks = {
+        method: {"color": colour, "marker": style.MARKERS[at // len(style.PALETTE) % len(style.MARKERS)]}
+        for at, (method, colour) in enumerate(style.colours(methods).items())
+    }
     for start in range(0, len(names), _PANELS):
         panels = [(name, metrics[name], marks[name]) for name in names[start : start + _PANELS]]
         rows = -(-len(panels) // _COLUMNS)
@@ -119,28 +127,32 @@ def _figures(suite: str, numbers: list[int], metrics: dict[str, _Lines], steps: 
             name=f"{suite}-trend-{start // _PANELS + 1}",
             caption=f"Suite {suite}, by run. Each line is a method's mean over the trials that all share. "
             "A diamond marks a step, which may be too small to see. A move without one is within chance or "
-            "tolerance, or is a time on another machine.",
-            draw=partial(_draw, numbers, panels, rows),
-            size=(8.0, 0.3 + 1.55 * rows),
+            "tolerance, has too few trials to test, or is a time on another machine.",
+            draw=partial(_draw, numbers, panels, rows, looks),
+            size=(8.0, 0.3 + 1.55 * rows + 0.2 * -(-len(looks) // _COLUMNS)),
         )
 
 
-def _draw(numbers: list[int], panels: list[Any], rows: int, figure: "matplotlib.figure.Figure") -> None:
+def _draw(
+    numbers: list[int],
+    panels: list[Any],
+    rows: int,
+    looks: dict[str, Any],
+    figure: "matplotlib.figure.Figure",
+) -> None:
+    drawn = {}
     for index, (name, lines, marks) in enumerate(panels, 1):
         axes = figure.add_subplot(rows, _COLUMNS, index)
         means = np.array(list(lines.values()))
-        # One artist for all the methods: NaN parts each line from the next.
-        heights = np.c_[means, np.full(len(means), np.nan)].ravel()
-        axes.plot(np.resize([*numbers, np.nan], len(heights)), heights, ".-", color=style.GREY, lw=0.7, ms=3)
+        for place, line in lines.items():
+            (drawn[place.method],) = axes.plot(numbers, line, lw=0.9, ms=2.5, **looks[place.method])
         for place, number in sorted(marks):
             if place in lines:
-                ends = slice(numbers.index(number) - 1, numbers.index(number) + 1)
-                axes.plot(
-                    numbers[ends], lines[place][ends], "D-", color=style.RED, markevery=[1], ms=4, lw=1.2
-                )
+                axes.plot(number, lines[place][numbers.index(number)], "D", color="black", ms=7, mfc="none")
         if np.nanmin(means) > 0 and np.nanmax(means) > 100 * np.nanmin(means):
             axes.set_yscale("log")
         axes.set_xticks(numbers[:: -(-len(numbers) // 6)])
         axes.set_title(name, fontsize=9)
         axes.tick_params(labelsize=8)
     figure.supxlabel("run", fontsize=9)
+    figure.legend(drawn.values(), drawn.keys(), loc="outside upper center", ncols=_COLUMNS)

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from qmlbench.errors import UnavailableError
 from qmlbench.records.base import Array
 from qmlbench.tasks.annealing.course import SCORES, Course
 from qmlbench.tasks.annealing.problem import Rows
 from qmlbench.tasks.annealing.spec import AnnealingSuite
-from qmlbench.tasks.estimators import build_estimator, candidates
+from qmlbench.tasks.estimators import candidates, require_predictor
 from qmlbench.tasks.scores import class_probabilities
 from qmlbench.tasks.suite import EstimatorSpec
 from qmlbench.tasks.task import Context, Outcome
@@ -17,14 +16,11 @@ from qmlbench.tasks.task import Context, Outcome
 
 def fit_estimator(context: Context[AnnealingSuite], spec: EstimatorSpec | None) -> Outcome:
     """A user's estimator, or the constant for None. Its time to loss is one fit, if it meets the target."""
-    from sklearn.base import is_classifier, is_regressor
-
     course = Course(context)
     problem, train = course.problem, course.problem.train[: course.rows]
-    kind, fits = ("Classifier", is_classifier) if problem.classes else ("Regressor", is_regressor)
+    kind = "Classifier" if problem.classes else "Regressor"
     entry = spec or EstimatorSpec(name="constant", path=f"sklearn.dummy:Dummy{kind}")
-    if not fits(build_estimator(entry)):
-        raise UnavailableError(f"{entry.name} is not a {kind.lower()}, which {context.trial.dataset} needs.")
+    require_predictor(entry, of_classes=bool(problem.classes))
 
     def outputs(estimator: Any, rows: Rows) -> Array:
         if not problem.classes:

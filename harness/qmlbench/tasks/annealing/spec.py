@@ -98,6 +98,7 @@ def _quality_rule(metric: str) -> VerdictRule:
         validation_higher_is_better=False,
         design="resampled",
         margin=0.01,
+        optional=True,
     )
 
 
@@ -124,6 +125,7 @@ class AnnealingSuite(Suite):
             validation_higher_is_better=False,
             design="censored",
             margin=0.1,
+            optional=True,
         ),
         _quality_rule("accuracy"),
         _quality_rule("r2"),

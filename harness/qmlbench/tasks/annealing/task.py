@@ -39,6 +39,7 @@ _SURELY_SPLITS = 100_000  # rows of generated data, whose trial split would only
 
 class AnnealingTask(Task[AnnealingSuite]):
     suite_type = AnnealingSuite
+    label_kinds = ("classes", "numbers")
     methods = METHODS
     backend_kind = "sampler"
 

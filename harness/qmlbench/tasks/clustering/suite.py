@@ -67,6 +67,7 @@ def _rule(stage: str, metric: str, design: Literal["independent", "resampled"]) 
         validation_higher_is_better=True,
         design=design,
         margin=0.02,
+        optional=True,
     )
 
 

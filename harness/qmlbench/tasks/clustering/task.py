@@ -29,6 +29,7 @@ _MOST_ITEMS_OFF_NATIVE = 16  # an oracle has a gate for each item, and the SDKs 
 
 class ClusteringTask(Task[ClusteringSuite]):
     suite_type = ClusteringSuite
+    label_kinds = ("classes", "none")
     methods = {name: method.description for name, method in METHODS.items()}
 
     def plan(self, suite: ClusteringSuite, datasets: Mapping[str, Dataset]) -> Iterator[Trial]:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import softmax
 
 from qmlbench.backends.ledger import Ledger, charge, unrecorded
-from qmlbench.errors import OverBudgetError, UnavailableError
+from qmlbench.errors import OverBudgetError
 from qmlbench.models.hybrid.networks import HybridNetwork, Network
 from qmlbench.models.hybrid.training import (
     class_targets,
@@ -20,7 +20,7 @@ from qmlbench.models.hybrid.training import (
     scaled_penalty,
 )
 from qmlbench.records.base import Array
-from qmlbench.tasks.estimators import build_estimator, candidates
+from qmlbench.tasks.estimators import candidates, require_predictor
 from qmlbench.tasks.gradient.layers import GradientContext, warm_layer
 from qmlbench.tasks.gradient.suite import Span
 from qmlbench.tasks.scores import brier, class_probabilities
@@ -117,9 +117,7 @@ def fit_constant(problem: Problem) -> Fitted:
 
 def fit_estimator(context: GradientContext, problem: Problem, spec: EstimatorSpec) -> Fitted:
     with unrecorded(compiling=True):
-        from sklearn.base import is_classifier
-    if not is_classifier(build_estimator(spec)):
-        raise UnavailableError(f"{spec.path} is not a classifier.")
+        require_predictor(spec, of_classes=True)
     tried, models = [], []
     for settings, estimator in candidates(spec, context.suite.budget.candidates, context.rng("grid")):
         estimator.fit(problem.inputs, problem.labels)

@@ -103,5 +103,6 @@ class GradientSuite(Suite):
             validation_higher_is_better=False,
             design="resampled",
             margin=0.02,
+            optional=True,
         ),
     )

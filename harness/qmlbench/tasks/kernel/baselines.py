@@ -4,13 +4,13 @@ import json
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_clusterer, is_regressor
+from sklearn.base import clone
 
 from qmlbench.errors import UnavailableError
 from qmlbench.models.kernels.calibration import fit_sharpness, softmax
 from qmlbench.models.kernels.learners import SupportVectors, predicted
 from qmlbench.records.base import Array
-from qmlbench.tasks.estimators import build_estimator, candidates
+from qmlbench.tasks.estimators import candidates, require_predictor
 from qmlbench.tasks.kernel.rows import Rows
 from qmlbench.tasks.kernel.scoring import split_sizes, test_scores
 from qmlbench.tasks.kernel.suite import KernelSuite
@@ -36,9 +36,7 @@ def score_constant(context: Context[KernelSuite]) -> Outcome:
 
 def score_estimator(context: Context[KernelSuite], spec: EstimatorSpec) -> Outcome:
     """The same rows, budget and rule of choice as a kernel method."""
-    blank = build_estimator(spec)
-    if is_regressor(blank) or is_clusterer(blank) or not hasattr(blank, "predict"):
-        raise UnavailableError(f"{spec.path} is not a classifier.")
+    require_predictor(spec, of_classes=True)
     if not len(context.split.validation):
         raise UnavailableError("An estimator is tuned on validation rows, and this suite's split has none.")
     with context.timed():

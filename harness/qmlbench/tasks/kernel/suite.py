@@ -103,6 +103,7 @@ class KernelSuite(Suite):
             validation_higher_is_better=False,
             design="resampled",
             margin=0.02,
+            optional=True,
         ),
     )
 
