@@ -49,7 +49,6 @@ class Document:
 def run_document(run: Run) -> Document:
     views = [run.view(name) for name in run.manifest.suites]
     begun = [view for view in views if len(view.trials)]
-    claims = [(view.name, claim) for view in begun for claim in _claims(view)]
     return _document(
         run,
         [
@@ -57,7 +56,7 @@ def run_document(run: Run) -> Document:
             *((f"Suite {view.name}", _suite(view)) for view in begun),
             ("Score against cost", cost_blocks(views)),
             ("Backend agreement", _agreement(run)),
-            ("Published claims", _published(run, claims)),
+            ("Published claims", _published(run)),
             ("Failures and skips", _failures(run)),
             ("Methods", _methods(run, begun)),
         ],
@@ -116,9 +115,11 @@ def _suite(view: SuiteView) -> Iterator[Block]:
     yield from _section_module(view).blocks(view)
 
 
-def _claims(view: SuiteView) -> Iterable[Claim]:
-    module = _section_module(view)
-    return module.claims(view) if hasattr(module, "claims") else ()
+def claims(run: Run) -> Iterator[tuple[str, Claim]]:
+    """With its suite, each published claim that no single expected value can state."""
+    for view in map(run.view, run.manifest.suites):
+        if len(view.trials) and hasattr(module := _section_module(view), "claims"):
+            yield from ((view.name, claim) for claim in module.claims(view))
 
 
 def _agreement(run: Run) -> Iterator[Block]:
@@ -126,8 +127,8 @@ def _agreement(run: Run) -> Iterator[Block]:
         yield Table(name="agreement", caption="The same circuits on each backend", frame=table)
 
 
-def _published(run: Run, claims: list[tuple[str, Claim]]) -> Iterator[Block]:
-    if len(table := run_tables.published(run, claims)):
+def _published(run: Run) -> Iterator[Block]:
+    if len(table := run_tables.published(run, claims(run))):
         counts = table["outcome"].value_counts()
         yield Text(f"Of {len(table)}: {', '.join(f'{count} {name}' for name, count in counts.items())}.")
         yield Table(name="published", caption="Published beside measured", frame=table)

@@ -12,13 +12,18 @@ _MOST_LINES = 10
 
 
 def print_summary(run: Run) -> None:
+    from qmlbench.reporting.document import claims
     from qmlbench.reporting.sentences import headlines, sentence
 
     print(run.status_line)
     few = len(run.verdicts) <= _MOST_LINES
     _print_list("Verdicts", map(sentence, run.verdicts.itertuples()) if few else headlines(run.verdicts))
-    outcomes = Counter((item.suite, item.outcome) for item in run.reproductions)
-    _print_list("Published values", (f"{suite}: {n} {outcome}" for (suite, outcome), n in outcomes.items()))
+    outcomes: Counter[tuple[str, str]] = Counter((item.suite, item.outcome) for item in run.reproductions)
+    outcomes.update((suite, claim.outcome) for suite, claim in claims(run))
+    _print_list(
+        "Published values and claims",
+        (f"{suite}: {n} {outcome}" for (suite, outcome), n in sorted(outcomes.items())),
+    )
     for status, title in (("skipped", "Skipped"), ("over_budget", "Over budget")):
         reasons = Counter((r.backend, r.reason) for r in run.records if r.status == status)
         _print_list(title, (f"{n} on {backend}: {reason}" for (backend, reason), n in reasons.items()))
