@@ -156,3 +156,10 @@ def test_every_task_agrees_on_what_a_classifier_is(workdir, task):
     Path("one.toml").write_text(f'task = "{task}"\nrepeats = 1\ndatasets = [{{ name = "moons" }}]')
     run = qb.run("one.toml", estimators=[f"old_{task}:Old", "sklearn.linear_model:Ridge"], **QUICK)
     assert run.trials.set_index("method")["status"][["Old", "Ridge"]].tolist() == ["ok", "skipped"]
+
+
+@pytest.mark.parametrize("name", ["zz", "constant"])
+def test_an_estimator_cannot_stand_in_for_a_built_in_method(small_suite, name):
+    entry = f'estimators = [{{ name = "{name}", path = "sklearn.svm:SVC" }}]'
+    with pytest.raises(qb.InputError, match="name of a built-in method"):
+        qb.run(small_suite(entry, repeats=1), **QUICK)

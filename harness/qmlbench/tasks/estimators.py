@@ -1,6 +1,6 @@
 """Users' scikit-learn estimators, entered under the same budget as our methods."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from pkgutil import resolve_name
 from typing import Any
 
@@ -12,7 +12,7 @@ from qmlbench.tasks.suite import EstimatorSpec
 
 
 def build_estimator(spec: EstimatorSpec, **settings: Any) -> Any:
-    """An unfitted estimator. Tasks call it while planning too, so that a bad entry stops the run early."""
+    """An unfitted estimator."""
     try:
         with unrecorded(compiling=True):
             estimator_type = resolve_name(spec.path)
@@ -23,6 +23,14 @@ def build_estimator(spec: EstimatorSpec, **settings: Any) -> Any:
     except Exception as error:  # importing runs the user's code, which may raise anything
         raise InputError(f"Cannot use estimator {spec.path!r}: {type(error).__name__}: {error}") from error
     return estimator
+
+
+def check_entries(specs: Iterable[EstimatorSpec], built_in: Container[str]) -> None:
+    """For planning, so that a bad entry stops the run early. Trials find their method by its name."""
+    for spec in specs:
+        if spec.name in built_in:
+            raise InputError(f"Estimator {spec.name!r} has the name of a built-in method. Give it another.")
+        build_estimator(spec)
 
 
 def require_predictor(spec: EstimatorSpec, *, of_classes: bool) -> None:

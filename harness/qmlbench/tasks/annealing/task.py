@@ -29,7 +29,7 @@ from qmlbench.tasks.annealing.spec import (
     Stage,
     Sweep,
 )
-from qmlbench.tasks.estimators import build_estimator
+from qmlbench.tasks.estimators import check_entries
 from qmlbench.tasks.task import CLASSICAL_BACKEND, Context, Outcome, Task
 
 # Features times outputs, for a user's table: about 600 variables, and as many as stay within the size limit.
@@ -156,10 +156,7 @@ def _check_names(suite: AnnealingSuite, datasets: Mapping[str, Dataset]) -> None
             raise InputError(
                 f"sampler_options.{name} cannot set {option}: use reads, grids.sweeps or first_seed."
             )
-    for spec in suite.estimators:
-        if spec.name in METHODS:
-            raise InputError(f"Estimator {spec.name!r} has the name of a built-in method. Give it another.")
-        build_estimator(spec)
+    check_entries(suite.estimators, METHODS)
 
 
 def _check_dataset(suite: AnnealingSuite, data: Dataset, stages: Mapping[str, Stage]) -> None:

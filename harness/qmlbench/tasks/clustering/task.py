@@ -16,7 +16,7 @@ from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import Trial, TrialRecord
 from qmlbench.tasks.clustering import suite as names
 from qmlbench.tasks.clustering.suite import CIRCUIT_METHOD, METHODS, ClusteringSuite, Method
-from qmlbench.tasks.estimators import build_estimator
+from qmlbench.tasks.estimators import check_entries
 from qmlbench.tasks.task import CLASSICAL_BACKEND, Context, Outcome, Task
 
 _CHECKS = {
@@ -35,10 +35,7 @@ class ClusteringTask(Task[ClusteringSuite]):
     def plan(self, suite: ClusteringSuite, datasets: Mapping[str, Dataset]) -> Iterator[Trial]:
         for name in sorted({*suite.circuit.scored, *suite.circuit.compared} - datasets.keys()):
             raise unknown_name("dataset in `circuit`,", name, datasets)
-        for estimator in suite.estimators:
-            if estimator.name in METHODS:
-                raise InputError(f"Estimator {estimator.name!r} has the name of a built-in method.")
-            build_estimator(estimator)
+        check_entries(suite.estimators, METHODS)
         for spec in suite.datasets:
             dataset = datasets[spec.name]
             _require_clusterable(dataset, suite)

@@ -14,7 +14,7 @@ from qmlbench.models.hybrid.training import output_count
 from qmlbench.records.base import Array
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import Trial, TrialRecord
-from qmlbench.tasks.estimators import build_estimator
+from qmlbench.tasks.estimators import check_entries
 from qmlbench.tasks.gradient.cost import run_cost
 from qmlbench.tasks.gradient.diagnostics import run_plateau, run_shots
 from qmlbench.tasks.gradient.layers import GradientContext
@@ -91,10 +91,7 @@ class GradientTask(Task[GradientSuite]):
                 raise unknown_name("backend", name, backend_names())
         if suite.descent and (name := suite.descent.dataset or "") and name not in datasets:
             raise unknown_name("dataset", name, datasets)
-        for spec in suite.estimators:
-            if spec.name in self.methods:
-                raise InputError(f"Estimator {spec.name!r} has the name of a built-in method. Rename it.")
-            build_estimator(spec)
+        check_entries(suite.estimators, self.methods)
         for dataset in datasets.values():
             _check_dataset(suite, dataset)
 

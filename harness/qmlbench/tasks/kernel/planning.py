@@ -13,7 +13,7 @@ from qmlbench.data.dataset import Dataset
 from qmlbench.data.splits import split_rows
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.records.trial import Role, Trial
-from qmlbench.tasks.estimators import build_estimator
+from qmlbench.tasks.estimators import check_entries
 from qmlbench.tasks.kernel.methods import Method, kernel_specs, map_source, methods
 from qmlbench.tasks.kernel.suite import KernelSuite, MethodSpec
 from qmlbench.tasks.task import CLASSICAL_BACKEND
@@ -59,8 +59,7 @@ def _check_suite(suite: KernelSuite, entered: list[Method], datasets: Mapping[st
         raise InputError(
             f"Suite {suite.name!r} sets noise, which native cannot apply. Use numpy, cirq or cudaq."
         )
-    for spec in suite.estimators:
-        build_estimator(spec)
+    check_entries(suite.estimators, {CONSTANT, *(method.name for method in entered)})
 
 
 def _check_rows(suite: KernelSuite, dataset: Dataset, entered: list[Method]) -> None:
