@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -31,6 +31,13 @@ def write_whole(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    """As one whole .npz without pickles, under exactly this name."""
+    packed = io.BytesIO()
+    np.savez(packed, allow_pickle=False, **arrays)
+    write_whole(path, packed.getvalue())
+
+
 class RunWriter:
     def __init__(self, folder: Path, lines: BinaryIO, finished: set[str]) -> None:
         self.folder, self._lines, self.finished = folder, lines, finished
@@ -43,9 +50,7 @@ class RunWriter:
             write_whole(path, worker.model_dump_json(indent=1).encode())
             self._known_workers.add(record.worker)
         if arrays:
-            packed = io.BytesIO()
-            np.savez(packed, allow_pickle=False, **arrays)
-            write_whole(store.array_path(self.folder, record.id), packed.getvalue())
+            write_arrays(store.array_path(self.folder, record.id), arrays)
         self._lines.write(record.model_dump_json(exclude_defaults=True).encode() + b"\n")
         self._lines.flush()
         self.finished.add(record.id)

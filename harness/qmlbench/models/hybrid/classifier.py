@@ -27,6 +27,7 @@ from qmlbench.models.hybrid.training import (
     some_rows,
 )
 from qmlbench.records.base import Array
+from qmlbench.records.writer import write_arrays
 
 CHECKPOINT_VERSION = 1
 
@@ -118,8 +119,7 @@ class HybridClassifier(ClassifierMixin, BaseEstimator):
         }
         text = json.dumps(header, default=np.generic.item)
         arrays: dict[str, Any] = {"header": text, "parameters": self.parameters_}
-        with Path(path).open("wb") as file:  # given a name, NumPy would add a suffix to it
-            np.savez(file, allow_pickle=False, **arrays, **self.preparation_.to_arrays())
+        write_arrays(Path(path), arrays | self.preparation_.to_arrays())
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -28,6 +28,7 @@ from qmlbench.models.kan.outputs import indicators, probabilities
 from qmlbench.models.kan.qubo import Qubo, Reduction
 from qmlbench.models.kan.size import require_reducible
 from qmlbench.records.base import Array
+from qmlbench.records.writer import write_arrays
 
 _SAVE_FORMAT = 1
 
@@ -93,8 +94,8 @@ class _AnnealedKAN(BaseEstimator):
         state = {name: getattr(self, name) for name in _SAVED if hasattr(self, name)}
         plain: dict[str, Any] = {name: np.array(np.asarray(value).tolist()) for name, value in state.items()}
         plain |= {"sums": self.moments_.sums, "low": self.moments_.low, "high": self.moments_.high}
-        with Path(path).open("wb") as file:
-            np.savez(file, kind=f"{type(self).__name__} {_SAVE_FORMAT}", settings=settings, **plain)
+        header = {"kind": f"{type(self).__name__} {_SAVE_FORMAT}", "settings": settings}
+        write_arrays(Path(path), header | plain)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
