@@ -47,14 +47,13 @@ class Document:
 
 
 def run_document(run: Run) -> Document:
-    views = [run.view(name) for name in run.manifest.suites]
-    begun = [view for view in views if len(view.trials)]
+    begun = [view for view in run.views if len(view.trials)]
     return _document(
         run,
         [
-            ("Verdicts", _verdicts(run, views)),
+            ("Verdicts", _verdicts(run)),
             *((f"Suite {view.name}", _suite(view)) for view in begun),
-            ("Score against cost", cost_blocks(views)),
+            ("Score against cost", cost_blocks(run.views)),
             ("Backend agreement", _agreement(run)),
             ("Published claims", _published(run)),
             ("Failures and skips", _failures(run)),
@@ -65,8 +64,7 @@ def run_document(run: Run) -> Document:
 
 def overview(run: Run) -> Document:
     """The opening alone, for a notebook."""
-    views = [run.view(name) for name in run.manifest.suites]
-    return _document(run, [("Verdicts", _verdicts(run, views)), ("Failures and skips", _failures(run))])
+    return _document(run, [("Verdicts", _verdicts(run)), ("Failures and skips", _failures(run))])
 
 
 def trend_document(runs: Sequence[Run]) -> Document:
@@ -86,7 +84,7 @@ def _document(run: Run, parts: Iterable[tuple[str, Iterable[Block | None]]]) -> 
     )
 
 
-def _verdicts(run: Run, views: list[SuiteView]) -> Iterator[Block | None]:
+def _verdicts(run: Run) -> Iterator[Block | None]:
     if run.failures:
         yield Text(f"{len(run.failures)} checks failed in this run. See Failures and skips before citing it.")
     yield Bullets(table_notes(run.manifest.datasets), title="How your data was read")
@@ -99,7 +97,7 @@ def _verdicts(run: Run, views: list[SuiteView]) -> Iterator[Block | None]:
     yield interval_figure(verdicts)
     yield Bullets(sentences, title="Every verdict in words", folded=len(sentences) > _SENTENCES_IN_VIEW)
     yield Table(name="verdicts", caption="Every verdict", frame=verdicts[_VERDICT_COLUMNS])
-    yield Bullets((caution for view in views for caution in cautions(view)), title="Warnings")
+    yield Bullets((caution for view in run.views for caution in cautions(view)), title="Warnings")
 
 
 def _section_module(view: SuiteView) -> ModuleType:
@@ -117,7 +115,7 @@ def _suite(view: SuiteView) -> Iterator[Block]:
 
 def claims(run: Run) -> Iterator[tuple[str, Claim]]:
     """With its suite, each published claim that no single expected value can state."""
-    for view in map(run.view, run.manifest.suites):
+    for view in run.views:
         if len(view.trials) and hasattr(module := _section_module(view), "claims"):
             yield from ((view.name, claim) for claim in module.claims(view))
 

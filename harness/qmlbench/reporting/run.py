@@ -86,6 +86,10 @@ class Run:
         """The stored arrays of the trial with this `id`."""
         return store.read_arrays(self.path, trial_id)
 
+    @cached_property
+    def views(self) -> list["SuiteView"]:
+        return [self.view(suite) for suite in self.manifest.suites]
+
     def view(self, suite: str) -> "SuiteView":
         from qmlbench.reporting.blocks import SuiteView
 

@@ -67,6 +67,20 @@ class VerdictRule(Strict):
     optional: bool = False  # its stage or metrics may be absent, which is otherwise taken for a slip
 
 
+def accuracy_rule(stage: str) -> VerdictRule:
+    """Test accuracy on resampled splits, against the baseline with the best validation Brier score."""
+    return VerdictRule(
+        stage=stage,
+        metric="accuracy",
+        higher_is_better=True,
+        validation="validation_brier",
+        validation_higher_is_better=False,
+        design="resampled",
+        margin=0.02,
+        optional=True,
+    )
+
+
 class Suite(Strict):
     name: str
     task: str

@@ -10,7 +10,7 @@ from qmlbench.data.preparation import Scaling
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Strict
 from qmlbench.records.trial import Role
-from qmlbench.tasks.suite import Suite, VerdictRule
+from qmlbench.tasks.suite import Suite, VerdictRule, accuracy_rule
 
 Grid: TypeAlias = Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
 LearnerName: TypeAlias = Literal["krr", "svm"]
@@ -94,18 +94,7 @@ class KernelSuite(Suite):
     stored_repeats: NonNegativeInt = 1  # the first so many keep their model and Gram matrix
     stored_rows: int = Field(default=500, ge=10)  # of a stored Gram matrix
     check: CheckSpec = CheckSpec()
-    verdicts: tuple[VerdictRule, ...] = (
-        VerdictRule(
-            stage="score",
-            metric="accuracy",
-            higher_is_better=True,
-            validation="validation_brier",
-            validation_higher_is_better=False,
-            design="resampled",
-            margin=0.02,
-            optional=True,
-        ),
-    )
+    verdicts: tuple[VerdictRule, ...] = (accuracy_rule("score"),)
 
     @model_validator(mode="after")
     def _scaling_is_a_range(self) -> Self:
