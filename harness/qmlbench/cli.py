@@ -20,6 +20,10 @@ app = typer.Typer(
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.", show_default=False)]
 Timing = Annotated[bool, Option("--timing", help="Let a change of speed fail the check too.")]
+NoHeader = Annotated[bool, Option("--no-header", help="The table has none. Its columns are named 1, 2, ...")]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of the table's text, such as cp1250. Default: detected.")
+]
 
 
 class TableFormat(StrEnum):
@@ -77,6 +81,13 @@ def run(
         list[str] | None, Option(metavar="COLUMN", help="Use though ID-like. Repeatable.")
     ] = None,
     ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave out. Repeatable.")] = None,
+    group: Annotated[
+        str | None, Option(metavar="COLUMN", help="Keep rows that share its value on one side of a split.")
+    ] = None,
+    time: Annotated[str | None, Option(metavar="COLUMN", help="Train on earlier rows only.")] = None,
+    test: Annotated[Path | None, Option(metavar="FILE", help="Test on this table's rows.")] = None,
+    no_header: NoHeader = False,
+    encoding: Encoding = None,
     estimator: Annotated[
         list[str] | None, Option(metavar="MODULE:CLASS", help="Enter a scikit-learn estimator. Repeatable.")
     ] = None,
@@ -108,6 +119,11 @@ def run(
         label_kind=label_kind,
         ignore=ignore or (),
         keep=keep or (),
+        group=group,
+        time=time,
+        test=test,
+        header=not no_header,
+        encoding=encoding,
         estimators=estimator or (),
         workers=workers,
         threads=threads,
@@ -208,11 +224,23 @@ def predict(
     dataset: Annotated[str | None, Option(metavar="NAME", help="Where several have these columns.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Default: the first with a model.")] = None,
     layers: Annotated[bool, Option("--layers", help="Show each layer's values too.")] = False,
+    no_header: NoHeader = False,
+    encoding: Encoding = None,
 ) -> None:
     """Score new rows with a stored model, as CSV."""
     from qmlbench.reporting.formats import as_csv
 
-    rows = qmlbench.predict(folder, method, data, suite=suite, dataset=dataset, seed=seed, layers=layers)
+    rows = qmlbench.predict(
+        folder,
+        method,
+        data,
+        suite=suite,
+        dataset=dataset,
+        seed=seed,
+        layers=layers,
+        header=not no_header,
+        encoding=encoding,
+    )
     print(f"Model: {rows.attrs['model']}", *rows.attrs["notes"], sep="\n", file=sys.stderr)
     sys.stdout.write(as_csv(rows))
 

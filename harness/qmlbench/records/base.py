@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from qmlbench.errors import unknown_name
 
+FILE_KEYS = ("file", "test_file")  # the settings that hold paths
+
 Scalar: TypeAlias = bool | int | float | str | None
 Array: TypeAlias = NDArray[Any]
 
@@ -55,7 +57,7 @@ def changed_values(old: Any, new: Any, place: str = "") -> list[str]:
 
 
 def without_paths(value: Any) -> Any:
-    """Settings less their `file` keys: what a file holds is hashed, and where it lies changes nothing."""
+    """Settings less their paths: what a file holds is hashed, and where it lies changes nothing."""
     if isinstance(value, dict):
-        return {key: without_paths(item) for key, item in value.items() if key != "file"}
+        return {key: without_paths(item) for key, item in value.items() if key not in FILE_KEYS}
     return [without_paths(item) for item in value] if isinstance(value, list) else value

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from qmlbench.data.catalog import load_dataset
-from qmlbench.data.dataset import Dataset, DatasetSpec
+from qmlbench.data.dataset import TABLE_KEYS, Dataset, DatasetSpec
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.records.base import digest, without_paths
 from qmlbench.records.run import DatasetInfo
@@ -38,7 +38,7 @@ def make_plan(request: Request) -> Plan:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # users' estimators and circuits import from the working folder
     written = load_suites(request.suites)
-    table = _read_table(request.table_spec, request.data) if request.table_spec else None
+    table = _read_table(request.table_spec, request.data, request.test) if request.table_spec else None
     if table and not request.suites:
         kind = "classes" if table.classes else "none" if table.target is None else "numbers"
         written = [suite for suite in written if kind in get_task(suite.task).label_kinds]
@@ -73,13 +73,13 @@ def _check_backend_names(suite: Suite) -> None:
 def _load(spec: DatasetSpec, suite: Suite, given: Dataset | None) -> Dataset:
     if spec.file is None:
         return load_dataset(spec, suite.first_seed)
-    return given or _read_table(spec, spec.file)
+    return given or _read_table(spec, spec.file, spec.test_file)
 
 
-def _read_table(spec: DatasetSpec, table: Any) -> Dataset:
+def _read_table(spec: DatasetSpec, table: Any, test: Any) -> Dataset:
     from qmlbench.data.tables.dataset import table_dataset
 
-    return table_dataset(table, **spec.model_dump(include={"name", "label", "label_kind", "ignore", "keep"}))
+    return table_dataset(table, test=test, **spec.model_dump(include={"name", *TABLE_KEYS}))
 
 
 def _trials(suite: Suite, datasets: Mapping[str, Dataset], room: int) -> list[Trial]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -26,11 +25,14 @@ def predict(
     dataset: str | None = None,
     seed: int | None = None,
     layers: bool = False,
+    header: bool = True,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """A row of output for each row of `data`, prepared as the model's training rows were.
 
     Name `suite` or `dataset` when several fit. `attrs["model"]` of the result says which trial was used,
-    and `attrs["notes"]` names any rows of a file that were skipped.
+    and `attrs["notes"]` names any rows of a file that were skipped. `header` and `encoding` say how to read
+    the file, as in `qmlbench.run`.
     """
     stored = run if isinstance(run, Run) else load(run)
     models = [record for record in stored.records if record.metrics.get("has_model")]
@@ -39,7 +41,12 @@ def predict(
     for column, wanted in {"suite": suite, "dataset": dataset, "method": method, "seed": seed}.items():
         models = _narrowed(models, column, wanted)
     notes: list[str] = []
-    record, info, features = _fitting_model(stored, models, partial(_features, data, notes.append))
+
+    def read(info: DatasetInfo) -> Array:
+        columns = info.encoding or {"columns": [{"name": name} for name in info.feature_names]}
+        return table_features(data, columns, notes.append, header=header, encoding=encoding)
+
+    record, info, features = _fitting_model(stored, models, read)
     arrays = stored.arrays(record.id)
     if set(record.arrays) - set(arrays):
         raise InputError(
@@ -81,8 +88,3 @@ def _fitting_model(
         cause = "fits several models" if fitting else "fits no model"
         raise InputError(f"The table {cause}. Choose with --dataset or --suite from: {choices}.")
     return fitting[0]
-
-
-def _features(data: str | Path | pd.DataFrame, tell: Callable[[str], None], info: DatasetInfo) -> Array:
-    encoding = info.encoding or {"columns": [{"name": name} for name in info.feature_names]}
-    return table_features(data, encoding, tell)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qmlbench.data.dataset import Dataset, DatasetSpec
+from qmlbench.data.dataset import TABLE_KEYS, Dataset, DatasetSpec
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.running.offerings import backend_registry
 from qmlbench.running.suites import validate_suite
@@ -15,6 +15,13 @@ from qmlbench.tasks.suite import Suite
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+def _file_name(table: "str | Path | pd.DataFrame | None", placeholder: str) -> str | None:
+    """A DataFrame has no file, and must be saved under the placeholder's name to be run again."""
+    if table is None:
+        return None
+    return str(table) if isinstance(table, str | Path) else placeholder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,11 +35,12 @@ class Request:
     label_kind: str | None = None
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()
+    group: str | None = None
+    time: str | None = None
+    test: "str | Path | pd.DataFrame | None" = None
+    header: bool = True
+    encoding: str | None = None
     estimators: Sequence[str] = ()
-
-    @property
-    def data_file(self) -> str | None:
-        return str(self.data) if isinstance(self.data, str | Path) else None
 
     @property
     def command(self) -> str:
@@ -40,29 +48,40 @@ class Request:
             "--repeats": [self.repeats],
             "--backend": self.backends,
             "--shots": [self.shots],
-            "--data": [self.table_spec and self.table_spec.file],
+            "--data": [_file_name(self.data, "data.csv")],
             "--label": [self.label],
             "--label-kind": [self.label_kind],
             "--ignore": self.ignore,
             "--keep": self.keep,
+            "--group": [self.group],
+            "--time": [self.time],
+            "--test": [_file_name(self.test, "test.csv")],
+            "--encoding": [self.encoding],
             "--estimator": self.estimators,
         }
         pairs = [(flag, value) for flag, values in options.items() for value in values if value is not None]
-        return shlex.join(map(str, ["qmlbench", "run", *self.suites, *(w for pair in pairs for w in pair)]))
+        words = [word for pair in pairs for word in pair]
+        switches = [] if self.header else ["--no-header"]
+        return shlex.join(map(str, ["qmlbench", "run", *self.suites, *words, *switches]))
 
     @property
     def table_spec(self) -> DatasetSpec | None:
-        if self.data is None:
-            if self.label is not None or self.ignore or self.keep or self.label_kind:
+        file, test_file = _file_name(self.data, "data.csv"), _file_name(self.test, "test.csv")
+        if file is None:
+            named = (self.label, self.label_kind, self.group, self.time, test_file, self.encoding)
+            if any(value is not None for value in named) or self.ignore or self.keep or not self.header:
                 raise InputError(
-                    "--label, --label-kind, --ignore and --keep describe --data, which is missing."
+                    "--label, --label-kind, --ignore, --keep, --group, --time, --test, --no-header and "
+                    "--encoding describe --data, which is missing."
                 )
             return None
-        file = self.data_file or "data.csv"  # a DataFrame has no file, and must be saved to be run again
         kind = self.label_kind or "auto"
         if kind not in ("auto", "classes", "numbers"):
             raise unknown_name("label kind", kind, ("auto", "classes", "numbers"))
-        columns = {"label": self.label, "label_kind": kind, "ignore": self.ignore, "keep": self.keep}
+        columns = {key: getattr(self, key) for key in TABLE_KEYS} | {
+            "label_kind": kind,
+            "test_file": test_file,
+        }
         return DatasetSpec.model_validate({"name": Path(file).stem, "file": file, **columns})
 
     @property

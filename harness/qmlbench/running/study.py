@@ -41,6 +41,11 @@ def run(
     label_kind: str | None = None,
     ignore: str | Sequence[str] = (),
     keep: str | Sequence[str] = (),
+    group: str | None = None,
+    time: str | None = None,
+    test: "str | Path | pd.DataFrame | None" = None,
+    header: bool = True,
+    encoding: str | None = None,
     estimators: str | Sequence[str] = (),
     workers: int | None = None,
     threads: int | None = None,
@@ -58,10 +63,15 @@ def run(
         backends=_several(backends, "a backend's name"),
         shots=shots,
         data=data,
-        label=None if label is None else _several([label], "the label column's name")[0],
+        label=_column(label, "label"),
         label_kind=label_kind,
         ignore=_several(ignore, "a column's name"),
         keep=_several(keep, "a column's name"),
+        group=_column(group, "group"),
+        time=_column(time, "time"),
+        test=test,
+        header=header,
+        encoding=encoding,
         estimators=_several(estimators, "an estimator as 'MODULE:CLASS'"),
     )
     folder = _fresh_folder() if out is None else Path(out)
@@ -93,6 +103,10 @@ def _several(names: object, what: str) -> tuple[str, ...]:
         if not isinstance(name, str | Path | Integral):
             raise InputError(f"Give {what}, not a {type(name).__name__}.")
     return tuple(map(str, listed))
+
+
+def _column(name: object, role: str) -> str | None:
+    return None if name is None else _several([name], f"the {role} column's name")[0]
 
 
 def _fresh_folder() -> Path:

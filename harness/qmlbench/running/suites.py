@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from qmlbench.data.bundle import bundle_root
 from qmlbench.errors import InputError, unknown_name
-from qmlbench.records.base import explain
+from qmlbench.records.base import FILE_KEYS, explain
 from qmlbench.tasks.registry import TASK_NAMES, get_task
 from qmlbench.tasks.suite import Suite
 
@@ -67,8 +67,8 @@ def _read(name: str, path: Path) -> Suite:
 
 
 def _anchored(value: Any, folder: Path) -> Any:
-    """Make every `file` absolute, so that a suite means the same from any working folder."""
+    """Make every file's path absolute, so that a suite means the same from any working folder."""
     if isinstance(value, dict):
-        files = {"file": str(folder / value["file"])} if isinstance(value.get("file"), str) else {}
+        files = {key: str(folder / value[key]) for key in FILE_KEYS if isinstance(value.get(key), str)}
         return {key: _anchored(item, folder) for key, item in value.items()} | files
     return [_anchored(item, folder) for item in value] if isinstance(value, list) else value

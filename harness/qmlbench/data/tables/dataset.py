@@ -28,11 +28,18 @@ def table_dataset(
     ignore: Sequence[str] = (),
     keep: Sequence[str] = (),
     label_kind: LabelKind = "auto",
+    group: str | None = None,
+    time: str | None = None,
+    test: Path | str | pd.DataFrame | None = None,
+    header: bool = True,
+    encoding: str | None = None,
 ) -> Dataset:
     """Read a CSV, TSV, Excel or Parquet file, or a DataFrame. Its notes say what became of each column.
 
     `ignore` leaves columns out, and `keep` uses ones that would be left out as IDs, dates or free text.
     """
+    if group or time or test is not None or not header or encoding:
+        raise InputError("Groups, times, test files, headerless files and encodings cannot be read yet.")
     grid = read_grid(table, [] if label is None else [str(label)]).without_blank_rows()
     _refuse_summary_row(grid)
     label_column = None if label is None else grid.find(str(label))
@@ -56,14 +63,21 @@ def table_dataset(
 
 
 def table_features(
-    table: Path | str | pd.DataFrame, encoding: Mapping[str, Any], tell: Callable[[str], object] = str
+    table: Path | str | pd.DataFrame,
+    stored: Mapping[str, Any],
+    tell: Callable[[str], object] = str,
+    *,
+    header: bool = True,
+    encoding: str | None = None,
 ) -> Array:
     """New rows as features. Columns are found by name, in any order, and `tell` hears of skipped rows."""
-    grid = read_grid(table, [column["name"] for column in encoding["columns"]])
+    if not header or encoding:
+        raise InputError("Headerless files and encodings cannot be read yet.")
+    grid = read_grid(table, [column["name"] for column in stored["columns"]])
     _refuse_summary_row(grid)
     for note in grid.notes:
         tell(note)
-    columns = encoding["columns"]
+    columns = stored["columns"]
     return _matrix(grid, [read_feature(grid, item["name"], item.get("categories", ())) for item in columns])
 
 
