@@ -5,7 +5,7 @@ from typing import Any
 
 from qmlbench.records.base import Strict, changed_values, digest, without_paths
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Environment(Strict):
@@ -42,7 +42,8 @@ def table_notes(datasets: Iterable[DatasetInfo]) -> list[str]:
 
 
 class RunManifest(Strict):
-    format_version: int = FORMAT_VERSION
+    format_version: int = FORMAT_VERSION  # always today's once read, since reading migrates
+    stored_version: int = FORMAT_VERSION  # the format that the trials ran under, which their arrays follow
     started: str  # ISO 8601, UTC
     command: str  # reproduces the run
     suites: dict[str, dict[str, Any]]  # by name, resolved: defaults and overrides filled in
@@ -52,6 +53,8 @@ class RunManifest(Strict):
 
     def differences(self, other: "RunManifest") -> list[str]:
         """What would make the trials of the two runs unfit to mix."""
+        if self.stored_version != other.stored_version:
+            return [f"it was stored by an earlier release, in format {self.stored_version}"]
         if list(self.suites) != list(other.suites):
             return [f"the suites were {', '.join(self.suites)}, now {', '.join(other.suites)}"]
         return changed_values(self._inputs(), other._inputs())

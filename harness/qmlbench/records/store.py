@@ -1,6 +1,8 @@
 """Reading a run's folder. It holds JSON and plain arrays only, so opening it never executes code."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -9,6 +11,7 @@ from pydantic import ValidationError
 
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array, explain
+from qmlbench.records.migrations import Json, migrate_manifest, migrate_record
 from qmlbench.records.run import FORMAT_VERSION, Environment, RunManifest
 from qmlbench.records.trial import TrialRecord
 
@@ -16,31 +19,36 @@ MANIFEST = "run.json"
 TRIALS = "trials.jsonl"
 ARRAYS = "arrays"
 WORKERS = "workers"
+_DAMAGE = (ValueError, KeyError, TypeError)  # what parsing, migrating or validating bad JSON raises
 
 
 def read_manifest(folder: Path) -> RunManifest:
+    """`run.json`, migrated to today's format."""
+    stored = _stored_manifest(folder)
+    with _damage_in(str(folder / MANIFEST)):
+        migrate_manifest(stored)
+        return RunManifest.model_validate(stored)
+
+
+def _stored_manifest(folder: Path) -> Json:
     path = folder / MANIFEST
     if not path.is_file():
         cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{str(folder)!r} is not a stored run: {cause}.")
-    try:
+    with _damage_in(str(path)):
         stored = json.loads(path.read_bytes())
-        version = int(stored["format_version"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged: {error}") from error
-    if version > FORMAT_VERSION:
+        is_newer = stored["format_version"] > FORMAT_VERSION
+    if is_newer:
         raise InputError(
-            f"{folder} is stored in format {version}, and this qmlbench reads up to {FORMAT_VERSION}. "
-            "Upgrade qmlbench to open it."
+            f"{folder} is stored in format {stored['format_version']}, and this qmlbench reads up to "
+            f"{FORMAT_VERSION}. Upgrade qmlbench to open it."
         )
-    try:
-        return RunManifest.model_validate(stored)
-    except ValidationError as error:
-        raise InputError(f"{path} is damaged: {explain(error)}") from error
+    return stored
 
 
 def read_records(folder: Path) -> list[TrialRecord]:
-    """Finished trials, in the order planned. A last line that was cut short is no finished trial."""
+    """Finished trials, migrated, in the order planned. A last line cut short is no finished trial."""
+    manifest = _stored_manifest(folder)
     path = folder / TRIALS
     records: list[TrialRecord] = []
     if not path.exists():
@@ -48,20 +56,38 @@ def read_records(folder: Path) -> list[TrialRecord]:
     with path.open("rb") as lines:
         for number, line in enumerate(lines, start=1):
             try:
-                records += [TrialRecord.model_validate_json(line)] if line.strip() else []
-            except ValidationError as error:
+                if line.strip():
+                    records.append(_parse_record(line, manifest))
+            except _DAMAGE as error:
                 if line.endswith(b"\n"):
-                    raise InputError(f"Line {number} of {path} is damaged: {explain(error)}") from error
+                    raise _damaged(f"Line {number} of {path}", error) from error
     return sorted(records, key=lambda record: record.position)
+
+
+def _parse_record(line: bytes, stored_manifest: Json) -> TrialRecord:
+    record = json.loads(line)
+    migrate_record(record, stored_manifest)
+    return TrialRecord.model_validate(record)
+
+
+def _damaged(place: str, error: Exception) -> InputError:
+    cause = explain(error) if isinstance(error, ValidationError) else f"{type(error).__name__}: {error}"
+    return InputError(f"{place} is damaged: {cause}")
+
+
+@contextmanager
+def _damage_in(place: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise _damaged(place, error) from error
 
 
 def read_workers(folder: Path) -> dict[str, Environment]:
     """The environments that ran trials, by `TrialRecord.worker`."""
     paths = sorted((folder / WORKERS).glob("*.json"))
-    try:
+    with _damage_in(f"A file in {folder / WORKERS}"):
         return {path.stem: Environment.model_validate_json(path.read_bytes()) for path in paths}
-    except ValidationError as error:
-        raise InputError(f"A file in {folder / WORKERS} is damaged: {explain(error)}") from error
 
 
 def array_path(folder: Path, trial_id: str) -> Path:

@@ -12,8 +12,8 @@ from qmlbench.reporting.blocks import Block, Bullets, Claim, Command, SuiteView,
 from qmlbench.reporting.cautions import cautions
 from qmlbench.reporting.costs import cost_blocks
 from qmlbench.reporting.intervals import interval_figure
-from qmlbench.reporting.run import Run
 from qmlbench.reporting.sentences import headlines, sentence
+from qmlbench.reporting.stored import StoredRun
 from qmlbench.tasks.registry import TASK_NAMES
 
 _SENTENCES_IN_VIEW = 8
@@ -46,7 +46,7 @@ class Document:
     sections: list[Section]
 
 
-def run_document(run: Run) -> Document:
+def run_document(run: StoredRun) -> Document:
     begun = [view for view in run.views if len(view.trials)]
     return _document(
         run,
@@ -62,19 +62,19 @@ def run_document(run: Run) -> Document:
     )
 
 
-def overview(run: Run) -> Document:
+def overview(run: StoredRun) -> Document:
     """The opening alone, for a notebook."""
     return _document(run, [("Verdicts", _verdicts(run)), ("Failures and skips", _failures(run))])
 
 
-def trend_document(runs: Sequence[Run]) -> Document:
+def trend_document(runs: Sequence[StoredRun]) -> Document:
     from qmlbench.reporting.drift.trends import trend_blocks
 
     sections = [Section("Trends", list(trend_blocks(runs)))]
     return Document(name="trends", title="qmlbench trends", subtitle=f"{len(runs)} runs", sections=sections)
 
 
-def _document(run: Run, parts: Iterable[tuple[str, Iterable[Block | None]]]) -> Document:
+def _document(run: StoredRun, parts: Iterable[tuple[str, Iterable[Block | None]]]) -> Document:
     sections = [Section(title, [block for block in blocks if block is not None]) for title, blocks in parts]
     return Document(
         name="report",
@@ -84,7 +84,7 @@ def _document(run: Run, parts: Iterable[tuple[str, Iterable[Block | None]]]) -> 
     )
 
 
-def _verdicts(run: Run) -> Iterator[Block | None]:
+def _verdicts(run: StoredRun) -> Iterator[Block | None]:
     if run.failures:
         yield Text(f"{len(run.failures)} checks failed in this run. See Failures and skips before citing it.")
     yield Bullets(table_notes(run.manifest.datasets), title="How your data was read")
@@ -113,26 +113,26 @@ def _suite(view: SuiteView) -> Iterator[Block]:
     yield from _section_module(view).blocks(view)
 
 
-def claims(run: Run) -> Iterator[tuple[str, Claim]]:
+def claims(run: StoredRun) -> Iterator[tuple[str, Claim]]:
     """With its suite, each published claim that no single expected value can state."""
     for view in run.views:
         if len(view.trials) and hasattr(module := _section_module(view), "claims"):
             yield from ((view.name, claim) for claim in module.claims(view))
 
 
-def _agreement(run: Run) -> Iterator[Block]:
+def _agreement(run: StoredRun) -> Iterator[Block]:
     if len(table := run_tables.agreement(run)):
         yield Table(name="agreement", caption="The same circuits on each backend", frame=table)
 
 
-def _published(run: Run) -> Iterator[Block]:
+def _published(run: StoredRun) -> Iterator[Block]:
     if len(table := run_tables.published(run, claims(run))):
         counts = table["outcome"].value_counts()
         yield Text(f"Of {len(table)}: {', '.join(f'{count} {name}' for name, count in counts.items())}.")
         yield Table(name="published", caption="Published beside measured", frame=table)
 
 
-def _failures(run: Run) -> Iterator[Block]:
+def _failures(run: StoredRun) -> Iterator[Block]:
     yield Bullets(run.failures, title="Failed checks", folded=len(run.failures) > _SENTENCES_IN_VIEW)
     if len(table := run_tables.unfinished(run)):
         yield Table(name="unfinished", caption="Trials without a result", frame=table)
@@ -140,7 +140,7 @@ def _failures(run: Run) -> Iterator[Block]:
         yield Text("None.")
 
 
-def _methods(run: Run, views: list[SuiteView]) -> Iterator[Block]:
+def _methods(run: StoredRun, views: list[SuiteView]) -> Iterator[Block]:
     for view in views:
         budget = ", ".join(f"{limit:,.12g} {name}" for name, limit in view.spec["budget"].items() if limit)
         margins = ", ".join(f"{rule['margin']:g} in {rule['metric']}" for rule in view.spec["verdicts"])

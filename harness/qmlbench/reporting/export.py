@@ -1,7 +1,7 @@
 """`qmlbench export`: a run's trials or verdicts as one table."""
 
 from qmlbench.reporting.formats import as_csv, as_latex, as_markdown
-from qmlbench.reporting.run import Run
+from qmlbench.reporting.stored import StoredRun
 
 # What fits across a page. CSV has every column.
 _TRIAL_COLUMNS = ("suite", "dataset", "method", "backend", "seed", "status", "accuracy", "brier", "wall_s")
@@ -18,7 +18,7 @@ _VERDICT_COLUMNS = (
 )
 
 
-def exported_table(run: Run, table_format: str, *, verdicts: bool) -> str:
+def exported_table(run: StoredRun, table_format: str, *, verdicts: bool) -> str:
     frame = run.verdicts if verdicts else run.trials
     if table_format == "csv":
         return as_csv(frame)

@@ -6,10 +6,10 @@ from dataclasses import asdict
 import pandas as pd
 
 from qmlbench.reporting.blocks import Claim
-from qmlbench.reporting.run import Run
+from qmlbench.reporting.stored import StoredRun
 
 
-def agreement(run: Run) -> pd.DataFrame:
+def agreement(run: StoredRun) -> pd.DataFrame:
     """Each backend's largest error against its tolerance, and what a circuit took there."""
     checked = [record for record in run.records if record.stage == "check"]
     wanted = ["suite", "backend", "status", "max_error", "tolerance", "circuits", "per_circuit_s"]
@@ -34,7 +34,7 @@ def agreement(run: Run) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-def published(run: Run, claims: Iterable[tuple[str, Claim]]) -> pd.DataFrame:
+def published(run: StoredRun, claims: Iterable[tuple[str, Claim]]) -> pd.DataFrame:
     values = [
         {
             "suite": item.suite,
@@ -52,7 +52,7 @@ def published(run: Run, claims: Iterable[tuple[str, Claim]]) -> pd.DataFrame:
     )
 
 
-def unfinished(run: Run) -> pd.DataFrame:
+def unfinished(run: StoredRun) -> pd.DataFrame:
     """Every trial that is not ok, with those that share a reason on one row."""
     trials = run.trials[run.trials["status"] != "ok"]
     groups = trials.groupby(["status", "suite", "backend", "reason"], sort=False, as_index=False)
@@ -61,7 +61,7 @@ def unfinished(run: Run) -> pd.DataFrame:
     return table.iloc[order][["status", "trials", "suite", "backend", "methods", "datasets", "reason"]]
 
 
-def datasets(run: Run) -> pd.DataFrame:
+def datasets(run: StoredRun) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "suite": info.suite,
@@ -76,7 +76,7 @@ def datasets(run: Run) -> pd.DataFrame:
     )
 
 
-def environments(run: Run) -> pd.DataFrame:
+def environments(run: StoredRun) -> pd.DataFrame:
     """A column for the run, and one for each worker that differs from it."""
     own = run.manifest.environment
     others = {f"worker {key}": worker for key, worker in run.workers.items() if worker != own}

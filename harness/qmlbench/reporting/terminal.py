@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from qmlbench.reporting.formats import one_line
-from qmlbench.reporting.run import Run
+from qmlbench.reporting.stored import StoredRun
 
 _MOST_LINES = 10
 
 
-def print_summary(run: Run) -> None:
+def print_summary(run: StoredRun) -> None:
     from qmlbench.reporting.document import claims
     from qmlbench.reporting.sentences import headlines, sentence
 

@@ -13,7 +13,7 @@ from qmlbench.records import store
 from qmlbench.records.base import Array
 from qmlbench.records.trial import TrialRecord
 from qmlbench.records.writer import write_whole
-from qmlbench.reporting.run import Run, load
+from qmlbench.reporting.stored import StoredRun, opened
 
 _SPARE_BYTES = 350_000  # of each suite's arrays that the drift check can do without
 _BLOCK = 4096  # the least that a file takes on disk
@@ -22,9 +22,9 @@ _RUN_FILES = {MARKER, store.MANIFEST, store.TRIALS, store.ARRAYS, store.WORKERS}
 _REBUILT = {".lock", ".DS_Store", "figures", "paper", "report.html", "report.md", "trends.html", "trends.md"}
 
 
-def accept_baseline(run: Run | Path | str, destination: Path | str) -> Run:
+def accept_baseline(run: StoredRun | Path | str, destination: Path | str) -> StoredRun:
     """Copy every record, the sampled arrays and a few others. The old one stays until the copy is whole."""
-    run = run if isinstance(run, Run) else load(run)
+    run = opened(run)
     destination = Path(destination).resolve()
     if len(run.records) < run.manifest.planned_trials:
         raise InputError(f"{run.path} is unfinished: {run.status_line}. Resume it before accepting it.")
@@ -45,7 +45,7 @@ def accept_baseline(run: Run | Path | str, destination: Path | str) -> Run:
             retired.rename(destination)
         shutil.rmtree(draft, ignore_errors=True)
     shutil.rmtree(retired, ignore_errors=True)
-    return load(destination)
+    return StoredRun(destination)
 
 
 def _refuse_other_files(destination: Path) -> None:
@@ -60,9 +60,9 @@ def _refuse_other_files(destination: Path) -> None:
         )
 
 
-def _files(run: Run, folder: Path) -> Iterator[tuple[Path, bytes]]:
+def _files(run: StoredRun, folder: Path) -> Iterator[tuple[Path, bytes]]:
     yield folder / MARKER, b"A compact copy of a run. `qmlbench accept` may replace this folder.\n"
-    yield folder / store.MANIFEST, (run.path / store.MANIFEST).read_bytes()
+    yield folder / store.MANIFEST, run.manifest.model_dump_json(indent=1).encode()
     lines = (record.model_dump_json(exclude_defaults=True) + "\n" for record in run.records)
     yield folder / store.TRIALS, "".join(lines).encode()
     for path in (run.path / store.WORKERS).glob("*.json"):
@@ -75,12 +75,12 @@ def _files(run: Run, folder: Path) -> Iterator[tuple[Path, bytes]]:
             yield store.array_path(folder, record.id), _packed(draws)
 
 
-def _draws(run: Run, record: TrialRecord) -> dict[str, Array]:
+def _draws(run: StoredRun, record: TrialRecord) -> dict[str, Array]:
     names = set(record.sampled) & set(record.arrays)
     return {name: array for name, array in run.arrays(record.id).items() if name in names} if names else {}
 
 
-def _first_repeats(run: Run) -> Iterator[tuple[str, bytes]]:
+def _first_repeats(run: StoredRun) -> Iterator[tuple[str, bytes]]:
     """Figures show the first repeat, so as much of it as fits keeps all its arrays."""
     for suite, spec in run.manifest.suites.items():
         room = _SPARE_BYTES

@@ -10,22 +10,32 @@ from qmlbench.records.base import Array
 from qmlbench.records.store import array_path
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.drift import exact, inputs
-from qmlbench.reporting.drift.findings import Alert, Kind, Pair, Place
-from qmlbench.reporting.drift.findings import Comparison as Comparison
+from qmlbench.reporting.drift.findings import Alert, Findings, Kind, Pair, Place
+from qmlbench.reporting.drift.formats import render
 from qmlbench.reporting.drift.sampled import Samples
 from qmlbench.reporting.drift.timing import on_like_machines, timing_alert, timings
-from qmlbench.reporting.run import Run, load
+from qmlbench.reporting.stored import StoredRun, opened
+
+
+class Comparison(Findings):
+    """What `compare` found. It prints as a table, in a terminal or a notebook."""
+
+    def __repr__(self) -> str:
+        return render(self, "table")
+
+    def _repr_markdown_(self) -> str:
+        return render(self, "markdown")
 
 
 def compare(
-    base: Run | Path | str, new: Run | Path | str, *, timing: bool = False, partial: bool = False
+    base: StoredRun | Path | str, new: StoredRun | Path | str, *, timing: bool = False, partial: bool = False
 ) -> Comparison:
     """What moved from `base` to `new`, in either direction. The runs agree if `.alerts` is empty.
 
     With `timing`, a change of speed is an alert too. `partial` says that `new` leaves out suites, datasets,
     backends or repeats on purpose.
     """
-    base, new = (run if isinstance(run, Run) else load(run) for run in (base, new))
+    base, new = (opened(run) for run in (base, new))
     before, after = ({record.key: record for record in run.records} for run in (base, new))
     pairs = [Pair(record, after[key]) for key, record in before.items() if key in after]
     if not any(pair.base.status == "ok" for pair in pairs):
@@ -70,7 +80,7 @@ def compare(
     )
 
 
-def _run_alerts(base: Run, new: Run, *, times_are_unlike: bool) -> Iterator[Alert]:
+def _run_alerts(base: StoredRun, new: StoredRun, *, times_are_unlike: bool) -> Iterator[Alert]:
     def alert(quantity: str, was: str, now: str, detail: str) -> Alert:
         place = Place()
         return Alert(
@@ -104,7 +114,7 @@ def _status_alerts(
         yield from exact.check_alerts(Pair(record.model_copy(update={"checks": ()}), record))
 
 
-def _number_alerts(pairs: Sequence[Pair], base: Run, new: Run) -> tuple[list[Alert], list[str]]:
+def _number_alerts(pairs: Sequence[Pair], base: StoredRun, new: StoredRun) -> tuple[list[Alert], list[str]]:
     alerts: list[Alert] = []
     samples = Samples()
     for pair in pairs:
@@ -117,7 +127,7 @@ def _number_alerts(pairs: Sequence[Pair], base: Run, new: Run) -> tuple[list[Ale
     return alerts + shifts, notes
 
 
-def _arrays(pair: Pair, base: Run, new: Run) -> tuple[dict[str, Array], dict[str, Array]] | None:
+def _arrays(pair: Pair, base: StoredRun, new: StoredRun) -> tuple[dict[str, Array], dict[str, Array]] | None:
     """None if the files are the same. Reading their bytes is many times quicker than opening them."""
     if not (pair.base.arrays and pair.new.arrays):
         return {}, {}

@@ -93,7 +93,7 @@ class Timing:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Comparison:
+class Findings:
     base: str
     new: str
     changes: list[str]  # the packages, commits, machines and settings that differ
@@ -101,13 +101,3 @@ class Comparison:
     timings: list[Timing]
     notes: list[str]  # what is worth knowing and is no alert
     compared: dict[Place, int]  # how many trials both runs hold
-
-    def __repr__(self) -> str:
-        from qmlbench.reporting.drift.formats import render
-
-        return render(self, "table")
-
-    def _repr_markdown_(self) -> str:
-        from qmlbench.reporting.drift.formats import render
-
-        return render(self, "markdown")

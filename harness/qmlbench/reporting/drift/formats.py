@@ -12,21 +12,21 @@ from xml.etree import ElementTree
 
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Scalar
-from qmlbench.reporting.drift.findings import Alert, Comparison, Place
+from qmlbench.reporting.drift.findings import Alert, Findings, Place
 from qmlbench.reporting.formats import markdown_text, one_line
 
 _MOST_ROWS = 40
 _ALERT_COLUMNS = ["quantity", "base", "new", "tolerance"]
 
 
-def render(comparison: Comparison, format: str = "table") -> str:
+def render(comparison: Findings, format: str = "table") -> str:
     """`table` and `markdown` show the worst of each sort of alert; `json` and `junit` hold them all."""
     if format not in _WRITERS:
         raise unknown_name("format", format, _WRITERS)
     return _WRITERS[format](comparison)
 
 
-def _headline(comparison: Comparison) -> str:
+def _headline(comparison: Findings) -> str:
     count = len(comparison.alerts)
     finding = f"Drift: {count:,} alert{'s' * (count > 1)}" if count else "No drift"
     trials = sum(comparison.compared.values())
@@ -71,14 +71,14 @@ def worst_alerts(alerts: list[Alert]) -> Iterator[tuple[Alert, str]]:
         yield worst, "; ".join(filter(None, [worst.detail, others * (len(group) > 1)]))
 
 
-def _listed_alerts(comparison: Comparison) -> tuple[list[tuple[Alert, str]], list[str]]:
+def _listed_alerts(comparison: Findings) -> tuple[list[tuple[Alert, str]], list[str]]:
     """Those that fit, and a note of any others."""
     rows = list(worst_alerts(comparison.alerts))
     note = f"Further quantities that moved: {len(rows) - _MOST_ROWS}. --format json lists every alert."
     return rows[:_MOST_ROWS], [note] * (len(rows) > _MOST_ROWS)
 
 
-def _time_rows(comparison: Comparison) -> list[list[str]]:
+def _time_rows(comparison: Findings) -> list[list[str]]:
     """Each suite's, and those that moved."""
     rows = [["time of", "quantity", "base (s)", "new (s)", "new / base (95%)"]]
     for item in [item for item in comparison.timings if item.moved or not item.place.stage][:_MOST_ROWS]:
@@ -88,7 +88,7 @@ def _time_rows(comparison: Comparison) -> list[list[str]]:
     return rows if len(rows) > 1 else []
 
 
-def _changes(comparison: Comparison) -> list[str]:
+def _changes(comparison: Findings) -> list[str]:
     return comparison.changes or ["nothing in the packages, the commit or the machine"]
 
 
@@ -98,7 +98,7 @@ def _aligned(rows: list[list[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
 
-def _table(comparison: Comparison) -> str:
+def _table(comparison: Findings) -> str:
     """Trials' names are long, so each goes under its row, where a narrow terminal can wrap it."""
     width = min(shutil.get_terminal_size((110, 24)).columns, 110)
 
@@ -121,7 +121,7 @@ def _table(comparison: Comparison) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def _markdown(comparison: Comparison) -> str:
+def _markdown(comparison: Findings) -> str:
     def table(rows: list[list[str]]) -> list[str]:
         lines = [f"| {' | '.join(map(markdown_text, row))} |" for row in rows]
         return [lines[0], "|" + "---|" * len(rows[0]), *lines[1:]] if len(rows) > 1 else []
@@ -142,7 +142,7 @@ def _markdown(comparison: Comparison) -> str:
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
 
-def _json(comparison: Comparison) -> str:
+def _json(comparison: Findings) -> str:
     def entry(item: Any) -> dict[str, Any]:
         fields = asdict(item)
         fields = fields.pop("place")._asdict() | fields
@@ -162,7 +162,7 @@ def _json(comparison: Comparison) -> str:
     return json.dumps(content, indent=1)
 
 
-def _junit(comparison: Comparison) -> str:
+def _junit(comparison: Findings) -> str:
     """A test case for each method of each stage."""
     cases: dict[Place, list[Alert]] = {place: [] for place in comparison.compared}
     for alert in comparison.alerts:
@@ -190,7 +190,7 @@ def _sentences(alerts: list[Alert]) -> Iterator[str]:
         yield one_line(f"{alert.trial}: {quantity} was {base}, now {new} (tolerance: {tolerance}{detail})")
 
 
-_WRITERS: dict[str, Callable[[Comparison], str]] = {
+_WRITERS: dict[str, Callable[[Findings], str]] = {
     "table": _table,
     "markdown": _markdown,
     "json": _json,

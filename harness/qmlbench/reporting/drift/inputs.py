@@ -7,18 +7,18 @@ from qmlbench.records.base import changed_values, without_paths
 from qmlbench.records.run import Environment, RunManifest
 from qmlbench.records.trial import Trial
 from qmlbench.reporting.drift.findings import Alert, Pair, Place
-from qmlbench.reporting.run import Run
+from qmlbench.reporting.stored import StoredRun
 
 _COMMENTARY = ("description", "expected", "verdicts")
 
 
-def environment_changes(base: Run, new: Run) -> list[str]:
+def environment_changes(base: StoredRun, new: StoredRun) -> list[str]:
     was, now = _environment(base), _environment(new)
     shown = {name: (was.get(name, "absent"), now.get(name, "absent")) for name in was | now}
     return [f"{name}: {old} -> {current}" for name, (old, current) in shown.items() if old != current]
 
 
-def _environment(run: Run) -> dict[str, str]:
+def _environment(run: StoredRun) -> dict[str, str]:
     """Workers may differ from each other, and it is theirs that made the numbers."""
     values: dict[str, set[str]] = {}
     environments: Sequence[Environment] = list(run.workers.values()) or [run.manifest.environment]

@@ -8,16 +8,16 @@ import numpy as np
 
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.drift.findings import Alert, Pair, Place, Timing
-from qmlbench.reporting.run import Run
 from qmlbench.reporting.statistics import ALPHA, PairedDifference
+from qmlbench.reporting.stored import StoredRun
 
 # An interval over one run's trials cannot see the load on the machine, which this margin allows for.
 MARGIN = 1.3
 _SHORTEST_MOVE = 0.02  # seconds over all of a method's trials; one pause of the process can cost less
 
 
-def on_like_machines(pairs: Sequence[Pair], base: Run, new: Run) -> list[Pair]:
-    def conditions(run: Run, record: TrialRecord) -> object:
+def on_like_machines(pairs: Sequence[Pair], base: StoredRun, new: StoredRun) -> list[Pair]:
+    def conditions(run: StoredRun, record: TrialRecord) -> object:
         environment = run.workers.get(record.worker, run.manifest.environment)
         return environment.machine, environment.threads
 

@@ -20,7 +20,7 @@ from qmlbench.reporting.drift.findings import Alert, Place
 from qmlbench.reporting.drift.formats import alert_cells, worst_alerts
 from qmlbench.reporting.drift.inputs import environment_changes
 from qmlbench.reporting.drift.timing import timing_alert
-from qmlbench.reporting.run import Run
+from qmlbench.reporting.stored import StoredRun
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -30,7 +30,7 @@ _Lines: TypeAlias = dict[Place, Array]  # each method's mean of one metric, in e
 _Steps: TypeAlias = dict[int, list[Alert]]  # by the number of the run that differs from the one before it
 
 
-def trend_blocks(runs: Sequence[Run]) -> Iterator[Block]:
+def trend_blocks(runs: Sequence[StoredRun]) -> Iterator[Block]:
     """The runs are taken in the order given. A step is whatever `compare` would raise an alert for."""
     suites = dict.fromkeys(suite for run in runs for suite in run.manifest.suites)
     numbered = {
@@ -54,14 +54,14 @@ def trend_blocks(runs: Sequence[Run]) -> Iterator[Block]:
         yield from _figures(suite, list(numbered[suite]), lines, steps)
 
 
-def _alerts(earlier: Run, later: Run) -> list[Alert]:
+def _alerts(earlier: StoredRun, later: StoredRun) -> list[Alert]:
     with suppress(InputError):  # runs with no trial in common have no step between them
         comparison = compare(earlier, later, partial=True)
         return comparison.alerts + [timing_alert(timing) for timing in comparison.timings if timing.moved]
     return []
 
 
-def _runs_table(runs: Sequence[Run]) -> Table:
+def _runs_table(runs: Sequence[StoredRun]) -> Table:
     changes = ["", *("; ".join(environment_changes(*pair)) or "none" for pair in pairwise(runs))]
     rows = [
         (number, str(run.path), run.manifest.started, run.manifest.environment.commit, change)
@@ -81,7 +81,7 @@ def _steps_table(suite: str, steps: _Steps) -> Table:
     return Table(name=f"{suite}-steps", caption="Steps", frame=pd.DataFrame(rows, columns=columns))
 
 
-def _lines(suite: str, runs: dict[int, Run]) -> dict[str, _Lines]:
+def _lines(suite: str, runs: dict[int, StoredRun]) -> dict[str, _Lines]:
     """Means over trials that all the runs share, so that more or fewer repeats do not look like a step."""
     values: dict[tuple[str, Place], dict[str, Array]] = defaultdict(dict)
     for column, run in enumerate(runs.values()):

@@ -1,0 +1,117 @@
+"""A run's folder, opened for reading. It knows nothing of the reports that are made from it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qmlbench.errors import unknown_name
+from qmlbench.records import store
+from qmlbench.records.base import Array
+from qmlbench.records.run import Environment
+from qmlbench.records.trial import TrialRecord
+from qmlbench.reporting.expected import Reproduction, reproductions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from qmlbench.reporting.blocks import SuiteView
+
+_FIRST_COLUMNS = ("suite", "dataset", "method", "backend", "seed", "status", "reason", "stage", "role")
+_COMMON_METRICS = ("accuracy", "brier", "loss", "max_error", "circuits", "shots", "wall_s")
+
+
+class StoredRun:
+    """`trials` and `verdicts` are DataFrames. They, like the report, are computed from the stored records."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.manifest = store.read_manifest(self.path)
+        self.records = store.read_records(self.path)
+
+    @cached_property
+    def workers(self) -> dict[str, Environment]:
+        return store.read_workers(self.path)
+
+    @cached_property
+    def trials(self) -> "pd.DataFrame":
+        return _frame(self.records)
+
+    @cached_property
+    def verdicts(self) -> "pd.DataFrame":
+        from qmlbench.reporting.verdicts import verdict_table
+
+        return verdict_table(self.manifest.suites, self.records)
+
+    @cached_property
+    def reproductions(self) -> list[Reproduction]:
+        return list(reproductions(self.manifest.suites, self.records))
+
+    @cached_property
+    def failures(self) -> list[str]:
+        """Trial errors, errors over tolerance and missed expected values: what makes the exit status 1."""
+        errors = [f"{record.label}: {record.reason}" for record in self.records if record.status == "error"]
+        checks = [
+            f"{record.label}: {check.name} is off by {check.error:.3g}, tolerance {check.tolerance:g}"
+            for record in self.records
+            for check in record.checks
+            if not check.passed
+        ]
+        misses = [
+            f"{item.suite}: {item.what} is {'missing' if item.measured is None else item.measured}, "
+            f"expected {item.published} within {item.tolerance:g} in every trial"
+            for item in self.reproductions
+            if item.outcome == "not reproduced" and not item.is_claim
+        ]
+        return errors + checks + misses + list(self._dead_verdict_rules())
+
+    def _dead_verdict_rules(self) -> Iterator[str]:
+        for name, suite in self.manifest.suites.items():
+            for rule in (rule for rule in suite["verdicts"] if not rule["optional"]):
+                staged = (r for r in self.records if (r.suite, r.stage) == (name, rule["stage"]))
+                recorded = {metric for record in staged for metric in record.metrics}
+                for metric in sorted({rule["metric"], rule["validation"]} - recorded) if recorded else ():
+                    yield f"{name}: {unknown_name('metric of a verdict,', metric, recorded)}"
+
+    @property
+    def status_line(self) -> str:
+        counts = Counter(record.status for record in self.records)
+        parts = [f"{count:,} {status.replace('_', ' ')}" for status, count in counts.most_common()]
+        missing = self.manifest.planned_trials - len(self.records)
+        if missing > 0:
+            parts.append(f"{missing:,} not run yet")
+        return f"{self.manifest.planned_trials:,} trials ({', '.join(parts)})"
+
+    def arrays(self, trial_id: str) -> dict[str, Array]:
+        """The stored arrays of the trial with this `id`."""
+        return store.read_arrays(self.path, trial_id)
+
+    @cached_property
+    def views(self) -> list["SuiteView"]:
+        return [self.view(suite) for suite in self.manifest.suites]
+
+    def view(self, suite: str) -> "SuiteView":
+        from qmlbench.reporting.blocks import SuiteView
+
+        return SuiteView(
+            name=suite,
+            spec=self.manifest.suites[suite],
+            datasets={info.name: info for info in self.manifest.datasets if info.suite == suite},
+            trials=_frame(record for record in self.records if record.suite == suite),
+            arrays=self.arrays,
+        )
+
+
+def opened(run: StoredRun | str | Path) -> StoredRun:
+    """The run itself, or the one in this folder."""
+    return run if isinstance(run, StoredRun) else StoredRun(run)
+
+
+def _frame(records: Iterable[TrialRecord]) -> "pd.DataFrame":
+    import pandas as pd
+
+    frame = pd.DataFrame([record.row for record in records])
+    common = [name for name in _COMMON_METRICS if name in frame]
+    others = [name for name in frame.columns if name != "id"]
+    return frame.reindex(columns=list(dict.fromkeys([*_FIRST_COLUMNS, *common, *others, "control", "id"])))
