@@ -22,7 +22,9 @@ def regressed(rows=200):
 
 def labelled(target, classes=()):
     features = np.zeros((len(target), 1))
-    return Dataset(name="t", features=features, target=np.array(target), feature_names=("x",), classes=classes)
+    return Dataset(
+        name="t", features=features, target=np.array(target), feature_names=("x",), classes=classes
+    )
 
 
 @pytest.mark.parametrize("classes", [2, 3, 7])
@@ -76,7 +78,9 @@ def test_the_default_metric_suits_the_label():
     assert judged_metric(None, labelled([0.5, 1.5])).name == "r2"
 
 
-@pytest.mark.parametrize(("name", "message"), [("auc", "holds numbers. Use one of: r2, rmse"), ("rsme", "rmse")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("auc", "holds numbers. Use one of: r2, rmse"), ("rsme", "rmse")]
+)
 def test_a_metric_that_does_not_fit_is_refused(name, message):
     with pytest.raises(InputError, match=message):
         judged_metric(name, labelled([0.5, 1.5]))

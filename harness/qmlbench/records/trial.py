@@ -9,7 +9,7 @@ from qmlbench.records.base import Scalar, Strict, digest
 Status: TypeAlias = Literal["ok", "skipped", "over_budget", "error"]
 Precision: TypeAlias = Literal["double", "single"]
 # `quantum` and `quantum-inspired` (such as simulated annealing) methods get verdicts, `classical` ones may
-# serve as their baseline, a `control` has no entanglement, and a `reference` is shown and takes no side.
+# serve as their baseline, a `control` is one with a part removed, and a `reference` takes no side.
 Role: TypeAlias = Literal["quantum", "quantum-inspired", "classical", "control", "reference"]
 
 
@@ -24,7 +24,8 @@ class Trial(Strict):
     seed: int
     params: dict[str, Scalar] = {}  # further sweep coordinates, such as qubits
     role: Role = "reference"
-    control: str | None = None  # the method that is this one without entanglement
+    control: str | None = None  # the method that is this one with its quantum part taken away
+    control_kind: str = ""  # how the control differs, such as "without entanglement"
 
     @property
     def key(self) -> str:

@@ -24,7 +24,7 @@ MAX_TRIALS = 1_000_000
 _SAMPLED_REPEATS = 100
 # These choose which trials there are, or judge them afterwards, and change no trial's result.
 _OUTSIDE_IDENTITY = {"description", "repeats", "first_seed", "backends", "datasets", "estimators"}
-_JUDGEMENTS = {"expected", "verdicts"}
+_JUDGEMENTS = {"expected", "verdicts", "primary"}
 
 
 @dataclass(frozen=True, kw_only=True)

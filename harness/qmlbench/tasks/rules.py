@@ -22,11 +22,13 @@ class Expected(Strict):
     # Only a `published` value was printed by its source. A `recomputed` one was worked out for a published
     # set-up, and a `self-check` is a test of our own. Neither is listed among the published claims.
     kind: Literal["published", "recomputed", "self-check"] = "published"
-    # What the source leaves out, if its value cannot be tested as published. The measured value is still shown.
+    # What the source leaves out, if its value cannot be tested as published. Ours is still shown.
     untestable: str = ""
 
 
-def claim_outcome(estimate: float, interval: tuple[float, float], claimed: tuple[float, float]) -> ClaimOutcome:
+def claim_outcome(
+    estimate: float, interval: tuple[float, float], claimed: tuple[float, float]
+) -> ClaimOutcome:
     """Judge a claim that the true value lies in the range `claimed`, from an estimate and its interval.
 
     Only an interval wholly outside the range counts against a claim, so too few repeats leave it undecided.

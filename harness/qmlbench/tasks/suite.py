@@ -2,14 +2,17 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from qmlbench.backends.program import Noise
 from qmlbench.data.dataset import DatasetSpec
 from qmlbench.data.splits import SplitSpec
-from qmlbench.records.base import Scalar, Strict
+from qmlbench.errors import unknown_name
+from qmlbench.records.base import Strict
+from qmlbench.tasks.metrics import METRICS
+from qmlbench.tasks.rules import Expected, VerdictRule
 
 MAX_REPEATS = 100_000
 
@@ -40,47 +43,6 @@ class EstimatorSpec(Strict):
         return self
 
 
-class Expected(Strict):
-    """A published value, and the trials that should give it."""
-
-    where: dict[str, Scalar]  # trial columns, such as method and seed
-    metric: str
-    value: float
-    tolerance: NonNegativeFloat
-    source: str
-    over: Literal["each", "mean"] = "each"
-    claim: bool = False  # someone's claim: a miss is shown as not reproduced and does not fail the run
-
-
-class VerdictRule(Strict):
-    """How the trials of one stage are compared. Trials pair up by dataset, params and seed."""
-
-    stage: str
-    metric: str
-    higher_is_better: bool
-    validation: str  # the metric that picks the classical baseline; it never depends on test rows
-    validation_higher_is_better: bool
-    # `resampled` splits of one dataset need the metrics train_rows and test_rows. `independent` repeats
-    # share nothing. `censored` is for times, where a miss is infinite and the margin is in log10 of a ratio.
-    design: Literal["resampled", "independent", "censored"]
-    margin: PositiveFloat  # differences within it count as equivalent
-    optional: bool = False  # its stage or metrics may be absent, which is otherwise taken for a slip
-
-
-def accuracy_rule(stage: str) -> VerdictRule:
-    """Test accuracy on resampled splits, against the baseline with the best validation Brier score."""
-    return VerdictRule(
-        stage=stage,
-        metric="accuracy",
-        higher_is_better=True,
-        validation="validation_brier",
-        validation_higher_is_better=False,
-        design="resampled",
-        margin=0.02,
-        optional=True,
-    )
-
-
 class Suite(Strict):
     name: str
     task: str
@@ -94,6 +56,8 @@ class Suite(Strict):
     split: SplitSpec = SplitSpec()
     datasets: tuple[DatasetSpec, ...] = ()
     estimators: tuple[EstimatorSpec, ...] = ()
+    metric: str | None = None  # the one that is judged; by default each dataset gets one that suits it
+    primary: tuple[str, ...] = ()  # the methods of the primary comparisons; by default the best quantum one
     expected: tuple[Expected, ...] = ()
     verdicts: tuple[VerdictRule, ...] = ()
 
@@ -104,6 +68,13 @@ class Suite(Strict):
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:
         names = Counter(dataset.name for dataset in self.datasets)
-        for name in (name for name, count in names.items() if count > 1):
-            raise ValueError(f"Two datasets are named {name!r}.")
+        for name, count in names.items():
+            if count > 1:
+                raise ValueError(f"Two datasets are named {name!r}.")
+        return self
+
+    @model_validator(mode="after")
+    def _metric_is_known(self) -> Self:
+        if self.metric is not None and self.metric not in METRICS:
+            raise unknown_name("metric", self.metric, METRICS)
         return self

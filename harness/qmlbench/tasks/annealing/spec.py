@@ -6,7 +6,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Strict
-from qmlbench.tasks.suite import Suite, VerdictRule
+from qmlbench.tasks.rules import VerdictRule
+from qmlbench.tasks.suite import Suite
 
 METHODS = {
     "annealed": "KAN from the best read of its QUBO",

@@ -7,7 +7,8 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Strict
 from qmlbench.records.trial import Role
-from qmlbench.tasks.suite import Suite, VerdictRule
+from qmlbench.tasks.rules import VerdictRule
+from qmlbench.tasks.suite import Suite
 
 
 class Method(NamedTuple):

@@ -7,7 +7,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from qmlbench.backends.gradients import GRADIENT_METHODS, GradientMethod
 from qmlbench.models.hybrid.layer import MAX_DEPTH, MAX_QUBITS, GradientChoice
 from qmlbench.records.base import Strict
-from qmlbench.tasks.suite import Budget, Suite, VerdictRule, accuracy_rule
+from qmlbench.tasks.rules import VerdictRule, judged_rule
+from qmlbench.tasks.suite import Budget, Suite
 
 Qubits = Annotated[int, Field(ge=1, le=MAX_QUBITS)]
 Depth = Annotated[int, Field(ge=0, le=MAX_DEPTH)]
@@ -94,4 +95,4 @@ class GradientSuite(Suite):
     plateau: Plateau | None = None
     replica: Replica | None = None
     max_noisy_qubits: Qubits = 6  # depolarising noise squares the size of the state
-    verdicts: tuple[VerdictRule, ...] = (accuracy_rule("train"),)
+    verdicts: tuple[VerdictRule, ...] = (judged_rule("train"),)

@@ -10,7 +10,8 @@ from qmlbench.data.preparation import Scaling
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Strict
 from qmlbench.records.trial import Role
-from qmlbench.tasks.suite import Suite, VerdictRule, accuracy_rule
+from qmlbench.tasks.rules import VerdictRule, judged_rule
+from qmlbench.tasks.suite import Suite
 
 Grid: TypeAlias = Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
 LearnerName: TypeAlias = Literal["krr", "svm"]
@@ -94,7 +95,7 @@ class KernelSuite(Suite):
     stored_repeats: NonNegativeInt = 1  # the first so many keep their model and Gram matrix
     stored_rows: int = Field(default=500, ge=10)  # of a stored Gram matrix
     check: CheckSpec = CheckSpec()
-    verdicts: tuple[VerdictRule, ...] = (accuracy_rule("score"),)
+    verdicts: tuple[VerdictRule, ...] = (judged_rule("score"),)
 
     @model_validator(mode="after")
     def _scaling_is_a_range(self) -> Self:
