@@ -16,7 +16,7 @@ def load(name, seed=0, **options):
     return load_dataset(DatasetSpec(name=name, options=options, redraw=True), seed)
 
 
-@pytest.mark.parametrize("name", bundled.SOURCES)
+@pytest.mark.parametrize("name", ["iris", "wine", "breast-cancer"])
 def test_bundled_data_is_scikit_learns_and_keeps_its_credit(name):
     ours, theirs = load(name), getattr(datasets, f"load_{name.replace('-', '_')}")()
     np.testing.assert_array_equal(ours.features, theirs.data)

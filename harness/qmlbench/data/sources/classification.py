@@ -14,6 +14,7 @@ _MAX_DRAWS = 200  # batches of candidate rows, before a margin counts as too wid
 
 
 def circles(seed: int, *, rows: int = 200, noise: float = 0.1, factor: float = 0.5) -> Dataset:
+    """Noisy points on a circle, and on a smaller one inside it."""
     from sklearn.datasets import make_circles
 
     features, target = make_circles(rows, noise=noise, factor=factor, random_state=seed)
@@ -21,6 +22,7 @@ def circles(seed: int, *, rows: int = 200, noise: float = 0.1, factor: float = 0
 
 
 def moons(seed: int, *, rows: int = 200, noise: float = 0.1) -> Dataset:
+    """Noisy points on two interleaved half circles."""
     from sklearn.datasets import make_moons
 
     features, target = make_moons(rows, noise=noise, random_state=seed)

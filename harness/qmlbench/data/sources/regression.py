@@ -40,4 +40,10 @@ def _sampled(
     )
 
 
-SOURCES: dict[str, Callable[..., Dataset]] = {name: partial(_sampled, name) for name in _FORMULAS}
+def _source(name: str) -> Callable[..., Dataset]:
+    make = partial(_sampled, name)
+    make.__doc__ = f"Regression: {_FORMULAS[name][0]} on the unit square."  # which `qmlbench list` shows
+    return make
+
+
+SOURCES: dict[str, Callable[..., Dataset]] = {name: _source(name) for name in _FORMULAS}
