@@ -55,8 +55,8 @@ MATRICES = {
 
 
 def state(text, values=()):
-    circuit, _, parameters = lift_qasm(text)
-    return get_backend("numpy").compile(circuit).states(parameters([values]))[0]
+    lifted = lift_qasm(text)
+    return get_backend("numpy").compile(lifted.circuit).states(lifted.parameters([values]))[0]
 
 
 @pytest.mark.parametrize("call", MATRICES)
@@ -101,7 +101,7 @@ def test_version_three_with_loops_arrays_and_formulas():
     for i, j in (0, 1), (1, 2), (2, 0):
         expected += cirq.ZZ(q[i], q[j]) ** (2 * (np.pi - x[i]) * (np.pi - x[j]) / np.pi)
     expected += cirq.ry(np.arcsin(0.8)).on_each(q[1:3])
-    assert lift_qasm(text).features == ("x[0]", "x[1]", "x[2]")
+    assert lift_qasm(text).symbols == ("x[0]", "x[1]", "x[2]")
     assert_allclose(state(text, x), expected.unitary()[:, 0], atol=1e-13)
     with pytest.raises(InputError, match="sum of scaled symbols"):
         Circuit.from_qasm(text)

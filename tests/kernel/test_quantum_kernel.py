@@ -3,23 +3,27 @@ from itertools import combinations
 
 import cirq
 import numpy as np
+import pandas as pd
 import pytest
 import sympy
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import clone
 from sklearn.datasets import make_circles
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import qmlbench as qb
 from qmlbench.backends.ledger import Ledger
+from qmlbench.circuits.feature_maps import feature_map
 from qmlbench.models.kernels.quantum import nearest_psd
 
 ROWS = np.random.default_rng(0).uniform(-1, 1, (7, 3))
 
 
-def written_out(name, x):
+def written_out(name, x, pairs=None):
     """One repeat of each map, gate by gate from its definition."""
     q = cirq.LineQubit.range(len(x))
     if name == "separable":
@@ -30,14 +34,14 @@ def written_out(name, x):
         turns = [cirq.ry(angle)(q[slot % half]) for slot, angle in enumerate(angles)]
         return [*turns[:half], *map(cirq.CNOT, q, q[1:]), *turns[half:]]
     gates = [[cirq.H(q[i]), cirq.rz(x[i] * (2 if name == "zz" else 1))(q[i])] for i in range(len(x))]
-    for i, j in combinations(range(len(x)), 2):
+    for i, j in combinations(range(len(x)), 2) if pairs is None else pairs:
         angle = 2 * (np.pi - x[i]) * (np.pi - x[j]) if name == "zz" else x[i] * x[j]
         gates += [cirq.CNOT(q[i], q[j]), cirq.rz(angle)(q[j]), cirq.CNOT(q[i], q[j])]
     return gates
 
 
-def states(name, rows, reps):
-    circuits = (cirq.Circuit(written_out(name, row) * reps) for row in rows)
+def states(name, rows, reps, pairs=None):
+    circuits = (cirq.Circuit(written_out(name, row, pairs) * reps) for row in rows)
     return np.array([circuit.final_state_vector(dtype=np.complex128) for circuit in circuits])
 
 
@@ -47,6 +51,60 @@ def test_named_maps_match_their_definitions_in_cirq(name, features, reps):
     kets = states(name, 0.7 * rows, reps)
     found = qb.QuantumKernel(name, reps, bandwidth=0.7)(rows)
     np.testing.assert_allclose(found, np.abs(kets @ kets.conj().T) ** 2, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["zz", "iqp"])
+@pytest.mark.parametrize(
+    ("entanglement", "features", "pairs"),
+    [
+        ("linear", 4, [(0, 1), (1, 2), (2, 3)]),
+        ("ring", 4, [(0, 1), (1, 2), (2, 3), (3, 0)]),
+        ("ring", 2, [(0, 1)]),
+        ("ring", 1, []),
+    ],
+)
+def test_entanglement_chooses_the_coupled_pairs(name, entanglement, features, pairs):
+    rows = np.random.default_rng(0).uniform(-1, 1, (3, features))
+    kets = states(name, rows, 2, pairs)
+    found = qb.QuantumKernel(name, entanglement=entanglement)(rows)
+    np.testing.assert_allclose(found, np.abs(kets @ kets.conj().T) ** 2, atol=1e-12)
+
+
+def test_a_line_of_a_thousand_features_can_be_built():
+    line = feature_map("zz", 1000, entanglement="linear")
+    assert (line.circuit.qubits, line.lift(np.zeros((2, 1000))).shape) == (1000, (2, 1999))
+
+
+def test_shots_are_independent_however_the_entries_are_asked_for():
+    def kernel():
+        return qb.QuantumKernel("separable", shots=100, random_state=0)
+
+    one, many = np.zeros((1, 1)), np.full((200, 1), np.pi / 2)  # each fidelity is 0.5
+    by_pair = pairwise_kernels(one, many, metric=kernel())
+    np.testing.assert_array_equal(by_pair, pairwise_kernels(one, many, metric=kernel()))
+    shifts = np.arange(200.0)[:, None, None]
+    by_row = [kernel()(one + shift, many[:1] + shift) for shift in shifts]
+    projected = [kernel().projections(many[:1] + 2 * np.pi * shift)[0, 2] / 2 for shift in shifts]
+    for draws in (kernel()(one, many), by_pair, by_row, projected):
+        assert np.std(draws) == pytest.approx(0.05, abs=0.008)
+
+
+def test_a_sampled_square_matrix_is_never_built_pair_by_pair():
+    y = ROWS[:, 0]
+    with pytest.raises(qb.InputError, match='kernel="precomputed"'):
+        KernelRidge(kernel=qb.QuantumKernel(shots=100, random_state=0)).fit(ROWS, y)
+    by_pair = KernelRidge(kernel=qb.QuantumKernel()).fit(ROWS, y)
+    whole = KernelRidge(kernel="precomputed").fit(qb.QuantumKernel()(ROWS), y)
+    np.testing.assert_allclose(by_pair.dual_coef_, whole.dual_coef_, atol=1e-12)
+
+
+def test_frames_may_mix_floats_booleans_and_nullable_types():
+    frame = pd.get_dummies(pd.DataFrame({"size": [0.1, 0.7, 0.4], "count": [1, 2, 3], "kind": list("aba")}))
+    expected = qb.QuantumKernel()(frame.astype(float).to_numpy())
+    for table in (frame, frame.convert_dtypes(), frame.convert_dtypes(dtype_backend="pyarrow")):
+        np.testing.assert_array_equal(qb.QuantumKernel()(table), expected)
+    with pytest.raises(qb.InputError, match=r"\[0, 0\] is <NA>"):
+        qb.QuantumKernel()(frame.convert_dtypes().shift())
 
 
 def test_the_reference_value_of_the_zz_map():
@@ -121,6 +179,9 @@ def test_it_is_a_kernel_for_svc_that_a_grid_search_can_tune_and_pickle():
     [
         ({"feature_map": "zzz"}, [ROWS], "Did you mean 'zz'"),
         ({"feature_map": 3}, [ROWS], "not 3"),
+        ({"entanglement": "line"}, [ROWS], "Did you mean 'linear'"),
+        ({"feature_map": "separable", "entanglement": "ring"}, [ROWS], "Only the maps"),
+        ({}, [[[0.1, 0.2], [0.3]]], "same number of features"),
         ({"reps": 0}, [ROWS], "not 0"),
         ({"shots": 0}, [ROWS], "not 0"),
         ({"bandwidth": "wide"}, [ROWS], "'wide'"),

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import combinations
-from typing import Any
+from functools import lru_cache, partial
+from itertools import combinations, pairwise
+from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
+from qmlbench.circuits.sources import convert, is_name
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.records.base import Array
 
-MAX_FEATURES = 128  # far more than any simulator holds; refused before thousands of gates are built
+Entanglement: TypeAlias = Literal["full", "linear", "ring"]
+MAX_FEATURES = 10_000
+MAX_FULLY_ENTANGLED = 128  # far more than any simulator holds; refused before thousands of gates are built
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,15 +46,28 @@ def _ry_cnot(features: int) -> FeatureMap:
     return FeatureMap(circuit=Circuit(qubits=qubits, gates=gates, columns=features), features=features)
 
 
-def _ising(features: int, scale: float, centre: float) -> FeatureMap:
+def coupled_pairs(qubits: int, entanglement: Entanglement) -> list[tuple[int, int]]:
+    """Every pair of qubits, each with the next, or those and the first with the last. No pair comes twice."""
+    if entanglement == "full":
+        if qubits > MAX_FULLY_ENTANGLED:
+            raise InputError(
+                f"A fully entangled map takes up to {MAX_FULLY_ENTANGLED} features, not {qubits}. "
+                "For more, set the entanglement to 'linear' or 'ring'."
+            )
+        return list(combinations(range(qubits), 2))
+    line = list(pairwise(range(qubits)))
+    return [*line, (0, qubits - 1)] if entanglement == "ring" and qubits > 2 else line
+
+
+def _ising(features: int, entanglement: Entanglement, *, scale: float, centre: float) -> FeatureMap:
     """H and RZ(scale x_i) on each qubit, then RZZ(scale (x_i - centre) (x_j - centre)) on each pair."""
-    pairs = list(combinations(range(features), 2))
+    pairs = coupled_pairs(features, entanglement)
     gates = (
         *(Gate("h", (qubit,)) for qubit in range(features)),
         *(Gate("rz", (qubit,), Angle.of(qubit, scale)) for qubit in range(features)),
         *(Gate("rzz", pair, Angle.of(features + index, scale)) for index, pair in enumerate(pairs)),
     )
-    first, second = np.triu_indices(features, 1)
+    first, second = np.array(pairs, dtype=np.intp).reshape(-1, 2).T
 
     def lift(rows: Array) -> Array:
         moved = rows - centre
@@ -67,40 +83,48 @@ def _separable(features: int) -> FeatureMap:
 
 
 # name: (one repeat on a number of features, the usual number of repeats)
-NAMED_MAPS: dict[str, tuple[Callable[[int], FeatureMap], int]] = {
+NAMED_MAPS: dict[str, tuple[Callable[..., FeatureMap], int]] = {
     "ry-cnot": (_ry_cnot, 1),
-    "zz": (lambda features: _ising(features, 2.0, np.pi), 2),
-    "iqp": (lambda features: _ising(features, 1.0, 0.0), 2),
+    "zz": (partial(_ising, scale=2.0, centre=np.pi), 2),
+    "iqp": (partial(_ising, scale=1.0, centre=0.0), 2),
     "separable": (_separable, 1),
 }
+PAIRED_MAPS = ("zz", "iqp")  # those that take `entanglement`
 
 
-def feature_map(source: Any, features: int, reps: int | None = None) -> FeatureMap:
-    """From a name, OpenQASM text, a `Circuit` or a `cirq.Circuit`. Only a named map adapts to `features`."""
+def feature_map(
+    source: Any, features: int, reps: int | None = None, entanglement: Entanglement = "full"
+) -> FeatureMap:
+    """Build a named map for so many features, or convert the user's own (see `sources.convert`).
+
+    `reps` repeats the map. `entanglement` chooses the pairs of qubits that "zz" and "iqp" couple.
+    """
+    if entanglement not in get_args(Entanglement):
+        raise unknown_name("entanglement", str(entanglement), get_args(Entanglement))
+    if entanglement != "full" and not (is_name(source) and source in PAIRED_MAPS):
+        raise InputError(f"Only the maps 'zz' and 'iqp' take an entanglement, so leave out {entanglement!r}.")
+    if is_name(source):
+        return _named(source, features, reps, entanglement)
     if hasattr(source, "freeze"):  # a Cirq circuit hashes only once frozen
         source = source.freeze()
-    if not (isinstance(source, str | Circuit) or hasattr(source, "all_operations")):
-        raise InputError(f"A feature map is a name, OpenQASM text or a circuit, not {source!r}.")
-    return _build(source, features, reps)
+    return _own(source, features, reps)
 
 
 @lru_cache(maxsize=64, typed=True)
-def _build(source: Any, features: int, reps: int | None) -> FeatureMap:
-    if isinstance(source, str) and ";" not in source:
-        if source not in NAMED_MAPS:
-            raise unknown_name("feature map", source, NAMED_MAPS)
-        if not 1 <= features <= MAX_FEATURES:
-            raise InputError(f"Feature map {source!r} takes 1 to {MAX_FEATURES} features, not {features}.")
-        build, usual_reps = NAMED_MAPS[source]
-        return build(features).repeated(usual_reps if reps is None else reps)
-    if isinstance(source, Circuit):
-        own = FeatureMap(circuit=source, features=source.columns)
-    else:
-        from qmlbench.circuits.from_cirq import lift_cirq
-        from qmlbench.circuits.from_qasm import lift_qasm
+def _named(name: str, features: int, reps: int | None, entanglement: Entanglement) -> FeatureMap:
+    if name not in NAMED_MAPS:
+        raise unknown_name("feature map", name, NAMED_MAPS)
+    if not 1 <= features <= MAX_FEATURES:
+        raise InputError(f"Feature map {name!r} takes 1 to {MAX_FEATURES:,} features, not {features}.")
+    build, usual_reps = NAMED_MAPS[name]
+    once = build(features, entanglement) if name in PAIRED_MAPS else build(features)
+    return once.repeated(usual_reps if reps is None else reps)
 
-        circuit, names, lift = lift_qasm(source) if isinstance(source, str) else lift_cirq(source)
-        own = FeatureMap(circuit=circuit, features=len(names), lift=lift)
-    if not own.features:
+
+@lru_cache(maxsize=64, typed=True)
+def _own(source: Any, features: int, reps: int | None) -> FeatureMap:
+    lifted = convert(source, features)
+    if not lifted.symbols:
         raise InputError("The feature map has no parameters, so every row would get the same state.")
-    return own.repeated(1 if reps is None else reps)
+    once = FeatureMap(circuit=lifted.circuit, features=len(lifted.symbols), lift=lifted.parameters)
+    return once.repeated(1 if reps is None else reps)

@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
-from qmlbench.circuits.lifting import FUNCTIONS, Formulas, Lifted, scaled, under_controls
+from qmlbench.circuits.lifting import FUNCTIONS, Formulas, Lifted, natural_order, scaled, under_controls
 from qmlbench.errors import InputError
 
 MAX_DENSE_QUBITS = 10
@@ -37,15 +37,16 @@ def from_cirq(circuit: Any) -> Circuit:
 
 
 def lift_cirq(circuit: Any) -> Lifted:
-    """(circuit, symbols in natural order, function from their values to the circuit's parameters)."""
+    """Convert a circuit whose angles are any formulas. Its symbols are taken in natural order."""
     if not isinstance(circuit, cirq.AbstractCircuit):
         raise InputError(f"Expected a cirq.Circuit, not {type(circuit).__name__}.")
     if not circuit.are_all_measurements_terminal():
         raise InputError("The circuit acts on a qubit after measuring it, which cannot be converted.")
     converter = _Converter(sorted(circuit.all_qubits()))
-    for name in cirq.parameter_names(circuit):  # even one whose gate comes to nothing
+    for name in natural_order(cirq.parameter_names(circuit)):  # even one whose gate comes to nothing
         converter.formulas.column(name)
-    return converter.formulas.finish(len(converter.places), converter.convert(circuit.all_operations()))
+    gates = converter.convert(circuit.all_operations())
+    return converter.formulas.finish(len(converter.places), gates, natural_order(converter.formulas.symbols))
 
 
 class _Converter:

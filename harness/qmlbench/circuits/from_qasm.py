@@ -9,7 +9,7 @@ import openqasm3
 from openqasm3 import ast
 
 from qmlbench.circuits.circuit import ANGLE_GATES, FIXED_GATES, Angle, Circuit, Gate
-from qmlbench.circuits.lifting import Lifted, under_controls
+from qmlbench.circuits.lifting import Lifted, natural_order, under_controls
 from qmlbench.circuits.qasm_formulas import Evaluator, Scope
 from qmlbench.circuits.qasm_syntax import parse_qasm
 from qmlbench.errors import InputError, unknown_name
@@ -72,7 +72,8 @@ def lift_qasm(text: str) -> Lifted:
                 raise InputError(f"OpenQASM line {statement.span.start_line}: {error}") from None
     except RecursionError:
         raise InputError("The OpenQASM program is nested too deeply.") from None
-    return reader.evaluate.formulas.finish(reader.qubits, reader.gates)
+    formulas = reader.evaluate.formulas
+    return formulas.finish(reader.qubits, reader.gates, natural_order(formulas.symbols))
 
 
 @cache

@@ -1,21 +1,20 @@
-"""Angles that are any formula of some features.
+"""Angles that are any formula of some symbols.
 
 A circuit's angles are affine in its columns. So each part of a formula that is not affine, such as
-x0 * x1, is lifted to a column of its own, and a function fills those columns from the features.
+x0 * x1, is lifted to a column of its own, and a function fills those columns from the symbols' values.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
+from qmlbench.circuits.columns import FeatureColumns, Step, finite
+from qmlbench.circuits.pauli import Observable
 from qmlbench.errors import InputError
-from qmlbench.records.base import Array
 
 FUNCTIONS: dict[str, np.ufunc] = {
     name: getattr(np, name)
@@ -24,44 +23,36 @@ FUNCTIONS: dict[str, np.ufunc] = {
 FUNCTIONS |= {"asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "ln": np.log, "pow": np.power}
 
 
-class Step(NamedTuple):
-    function: np.ufunc
-    arguments: tuple[Angle, ...]
-
-
 @dataclass(frozen=True)
-class FeatureColumns:
-    """From (rows, features) to a circuit's parameters: the features, then the result of each step."""
+class Lifted:
+    """A converted circuit, with the function that computes its columns from the values of its symbols."""
 
-    names: tuple[str, ...]
-    steps: tuple[Step, ...]
-
-    def __call__(self, features: ArrayLike) -> Array:
-        table = np.asarray(features, dtype=np.float64)
-        if table.ndim != 2 or table.shape[1] != len(self.names):
-            raise InputError(f"The circuit takes rows of features {self.names}, not shape {table.shape}.")
-        table = np.pad(table, ((0, 0), (0, len(self.steps))))
-        for column, (function, arguments) in enumerate(self.steps, start=len(self.names)):
-            values = [sum(s * table[:, c] for c, s in angle.terms) + angle.offset for angle in arguments]
-            table[:, column] = _finite(function, values)
-        return table
-
-
-class Lifted(NamedTuple):
     circuit: Circuit
-    features: tuple[str, ...]
     parameters: FeatureColumns
+    observables: tuple[Observable, ...] = ()  # what the source measures, where it says so
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        return self.parameters.names
 
     def affine(self) -> Circuit:
-        """The circuit, provided that its columns are the features themselves."""
+        """The circuit, provided that its columns are the symbols themselves."""
         if self.parameters.steps:
             function, arguments = self.parameters.steps[0]
-            names = sorted({self.features[column] for angle in arguments for column, _ in angle.terms})
+            names = sorted({self.symbols[column] for angle in arguments for column, _ in angle.terms})
             raise InputError(
                 f"An angle applies {function.__name__} to {', '.join(names)}, but must be a sum of scaled "
-                "symbols. Give that part its own symbol, or use the circuit as a kernel's feature map."
+                "symbols. Give that part its own symbol, or use the circuit as a feature map or a model."
             )
         return self.circuit
+
+    def reordered(self, symbols: Sequence[str]) -> "Lifted":
+        """The same circuit, taking the same symbols in another order."""
+        formulas = Formulas()
+        for source in (*self.symbols, *self.parameters.steps):
+            formulas.column(source)
+        moved = formulas.finish(self.circuit.qubits, self.circuit.gates, symbols)
+        return replace(moved, observables=self.observables)
 
 
 class Formulas:
@@ -70,26 +61,30 @@ class Formulas:
     def __init__(self) -> None:
         self._columns: dict[str | Step, int] = {}
 
+    @property
+    def symbols(self) -> list[str]:
+        """In the order in which they were met."""
+        return [source for source in self._columns if isinstance(source, str)]
+
     def column(self, source: str | Step) -> Angle:
         return Angle.of(self._columns.setdefault(source, len(self._columns)))
 
     def apply(self, function: np.ufunc, *arguments: Angle) -> Angle:
         first, last = arguments[0], arguments[-1]
         if not any(angle.terms for angle in arguments):
-            return Angle(offset=float(_finite(function, [angle.offset for angle in arguments])))
+            return Angle(offset=float(finite(function, [angle.offset for angle in arguments])))
         if function is np.add or function is np.subtract:
-            return _sum(first, last if function is np.add else -last)
+            return added(first, last if function is np.add else -last)
         if function is np.multiply and not (first.terms and last.terms):
             return scaled(first, last.offset) if first.terms else scaled(last, first.offset)
         if function is np.divide and not last.terms:
-            return scaled(first, float(_finite(np.divide, [1.0, last.offset])))
+            return scaled(first, float(finite(np.divide, [1.0, last.offset])))
         return self.column(Step(function, arguments))
 
-    def finish(self, qubits: int, gates: Iterable[Gate]) -> Lifted:
-        """Renumber the columns: symbols first, in natural order (a2 before a10)."""
-        names = tuple(sorted((name for name in self._columns if isinstance(name, str)), key=_natural))
+    def finish(self, qubits: int, gates: Iterable[Gate], symbols: Sequence[str]) -> Lifted:
+        """Renumber the columns: first every symbol, in the given order, and then the steps."""
         steps = [step for step in self._columns if isinstance(step, Step)]
-        sources: list[str | Step] = [*names, *steps]
+        sources: list[str | Step] = [*symbols, *steps]
         places = {self._columns[source]: place for place, source in enumerate(sources)}
 
         def moved(angle: Angle) -> Angle:
@@ -99,14 +94,23 @@ class Formulas:
             qubits=qubits,
             gates=tuple(replace(gate, angle=moved(gate.angle)) if gate.angle else gate for gate in gates),
             columns=len(sources),
-            column_names=() if steps else names,
+            column_names=() if steps else tuple(symbols),
         )
         steps = [Step(function, tuple(map(moved, arguments))) for function, arguments in steps]
-        return Lifted(circuit, names, FeatureColumns(names, tuple(steps)))
+        return Lifted(circuit, FeatureColumns(tuple(symbols), tuple(steps)))
 
 
 def scaled(angle: Angle, factor: float) -> Angle:
     return Angle(tuple((c, scale * factor) for c, scale in angle.terms if factor), angle.offset * factor)
+
+
+def added(*angles: Angle) -> Angle:
+    scales: dict[int, float] = defaultdict(float)
+    for angle in angles:
+        for column, scale in angle.terms:
+            scales[column] += scale
+    terms = tuple(sorted(term for term in scales.items() if term[1]))
+    return Angle(terms, sum(angle.offset for angle in angles))
 
 
 def under_controls(gates: Iterable[Gate], controls: Sequence[int], values: Sequence[int]) -> list[Gate]:
@@ -115,23 +119,11 @@ def under_controls(gates: Iterable[Gate], controls: Sequence[int], values: Seque
     return [*flips, *(replace(gate, controls=(*controls, *gate.controls)) for gate in gates), *flips]
 
 
-def _sum(first: Angle, second: Angle) -> Angle:
-    scales: dict[int, float] = defaultdict(float)
-    for column, scale in first.terms + second.terms:
-        scales[column] += scale
-    return Angle(tuple(sorted(term for term in scales.items() if term[1])), first.offset + second.offset)
+def natural_order(names: Iterable[str]) -> list[str]:
+    """The names sorted with their digits read as numbers, so that a2 comes before a10."""
 
+    def key(name: str) -> tuple[list[str | int], str]:
+        parts = re.split(r"(\d+)", name)
+        return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
-def _finite(function: np.ufunc, arguments: Sequence[Array | float]) -> Array:
-    with np.errstate(all="ignore"):
-        values = function(*arguments)
-    if not np.isfinite(values).all():
-        index = np.argmin(np.isfinite(values))
-        given = ", ".join(f"{column.flat[index]:g}" for column in np.broadcast_arrays(*arguments))
-        raise InputError(f"An angle needs {function.__name__}({given}), which is not a finite number.")
-    return values
-
-
-def _natural(name: str) -> tuple[list[str | int], str]:
-    parts = re.split(r"(\d+)", name)
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+    return sorted(names, key=key)

@@ -2,11 +2,18 @@
 
 import re
 from functools import lru_cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from qmlbench.errors import InputError
 
 PauliWord: TypeAlias = tuple[tuple[int, str], ...]  # (qubit, "X" | "Y" | "Z"), by rising qubit
+
+
+class Observable(NamedTuple):
+    """A constant plus a weighted sum of Pauli words, such as ((0.5, "Z0"), (-1.0, "X0 X1"))."""
+
+    terms: tuple[tuple[float, str], ...]
+    constant: float = 0.0
 
 
 def parse_pauli(text: str, qubits: int) -> PauliWord:

@@ -1,6 +1,9 @@
 """The fidelity kernel, k(x, z) = |<phi(z)|phi(x)>|^2 (Havlicek and others, 2018)."""
 
+from decimal import Decimal
 from functools import lru_cache
+from hashlib import blake2b
+from numbers import Real
 from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
@@ -11,7 +14,7 @@ from qmlbench.backends.ledger import charge
 from qmlbench.backends.memory import require_memory
 from qmlbench.backends.program import Noise, Program, Seed
 from qmlbench.backends.registry import get_backend
-from qmlbench.circuits.feature_maps import FeatureMap, feature_map
+from qmlbench.circuits.feature_maps import Entanglement, FeatureMap, feature_map
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.records.base import Array
 
@@ -40,6 +43,7 @@ class QuantumKernel(BaseEstimator):
         bandwidth: float = 1.0,
         backend: str = "native",
         *,
+        entanglement: Entanglement = "full",
         fidelity: Fidelity = "overlap",
         shots: int | None = None,
         noise: Noise | None = None,
@@ -49,6 +53,7 @@ class QuantumKernel(BaseEstimator):
         self.reps = reps
         self.bandwidth = bandwidth
         self.backend = backend
+        self.entanglement = entanglement
         self.fidelity = fidelity
         self.shots = shots
         self.noise = noise
@@ -56,54 +61,68 @@ class QuantumKernel(BaseEstimator):
 
     def __call__(self, X: ArrayLike, Y: ArrayLike | None = None) -> Array:
         if Y is not None and np.ndim(X) == np.ndim(Y) == 1:  # KernelRidge asks for one pair at a time
-            return self.measure(np.atleast_2d(X), np.atleast_2d(Y))[0, 0]
+            return self._one_pair(X, Y)
         others = None if Y is X else Y  # SVC.fit passes its rows twice
         gram = self.measure(X, others)
         return nearest_psd(gram) if others is None and (self.shots or self.noise) else gram
 
     def measure(self, X: ArrayLike, Y: ArrayLike | None = None) -> Array:
         """The matrix as measured, with no repair."""
+        return self._measure(X, Y, self.random_state)
+
+    def _one_pair(self, x: ArrayLike, z: ArrayLike) -> Array:
+        """A single entry. Successive entries take their shots from one stream, so they are independent."""
+        if (self.shots or self.noise) and (x is z or np.shares_memory(x, z)):
+            raise InputError(
+                "A square matrix with shots or noise must be repaired as a whole, which cannot be done when "
+                "it is asked for one pair at a time, as KernelRidge does. Give the estimator "
+                'kernel="precomputed", fit it on kernel(X_train), and predict on kernel(X_test, X_train).'
+            )
+        if not hasattr(self, "_stream") or self._stream[0] != self.random_state:
+            self._stream: tuple[Seed, Seed] = (self.random_state, np.random.default_rng(self.random_state))
+        return self._measure(np.atleast_2d(x), np.atleast_2d(z), self._stream[1])[0, 0]
+
+    def _measure(self, X: ArrayLike, Y: ArrayLike | None, seed: Seed) -> Array:
         if self.fidelity not in _FIDELITIES:
             raise unknown_name("fidelity", str(self.fidelity), _FIDELITIES)
         if self.shots is not None and not (isinstance(self.shots, int | np.integer) and self.shots > 0):
             raise InputError(f"Shots must be a whole number of at least 1, not {self.shots!r}.")
         encoding, left = self._encode(X)
         right = None if Y is None else self._encode(Y, encoding)[1]
+        seed = seed_for(seed, left, right) if self.shots else None
         if self.noise or self.fidelity == "compute-uncompute":
-            return self._uncompute(_compiled(encoding, self.backend, self.noise, True), left, right)
+            return self._uncompute(_compiled(encoding, self.backend, self.noise, True), left, right, seed)
         exact = _compiled(encoding, self.backend, None, False).overlaps(left, right)
-        return exact if self.shots is None else self._with_shots(exact, self.shots, square=right is None)
+        return (
+            exact if self.shots is None else self._with_shots(exact, self.shots, seed, square=right is None)
+        )
 
     def projections(self, X: ArrayLike) -> Array:
         """<X>, <Y> and <Z> of each qubit, (rows, 3 * qubits): the features of a projected kernel."""
         encoding, rows = self._encode(X)
         words = [f"{axis}{qubit}" for axis in "XYZ" for qubit in range(encoding.circuit.qubits)]
         program = _compiled(encoding, self.backend, self.noise, False)
-        return program.expectations(rows, words, self.shots, self.random_state)
+        return program.expectations(rows, words, self.shots, seed_for(self.random_state, rows))
 
     def _encode(self, X: ArrayLike, encoding: FeatureMap | None = None) -> tuple[FeatureMap, Array]:
         if not isinstance(self.bandwidth, int | float | np.number):
             raise InputError(f"The bandwidth must be a number, not {self.bandwidth!r}.")
-        rows = np.asarray(X)
-        if rows.dtype.kind not in "fiub" or rows.ndim != 2:
-            raise InputError(
-                f"A kernel takes a table of real numbers, not {rows.dtype} of shape {rows.shape}."
-            )
-        encoding = encoding or feature_map(self.feature_map, rows.shape[1], self.reps)
+        rows = real_table(X)
+        encoding = encoding or feature_map(self.feature_map, rows.shape[1], self.reps, self.entanglement)
         if rows.shape[1] != encoding.features:
             raise InputError(f"The feature map takes {encoding.features} features, not {rows.shape[1]}.")
-        return encoding, encoding.lift(np.multiply(rows, self.bandwidth, dtype=np.float64))
+        return encoding, encoding.lift(rows * self.bandwidth)
 
-    def _with_shots(self, exact: Array, shots: int, *, square: bool) -> Array:
+    def _with_shots(self, exact: Array, shots: int, seed: Seed, *, square: bool) -> Array:
         """Compute-uncompute reads all zeros with the exact fidelity as its chance, so counts are binomial."""
         measured = ~np.tri(len(exact), dtype=bool) if square else np.ones(exact.shape, dtype=bool)
         charge(shots=int(measured.sum()) * shots)
         gram = np.zeros(exact.shape)
-        gram[measured] = np.random.default_rng(self.random_state).binomial(shots, exact[measured].clip(0, 1))
+        gram[measured] = np.random.default_rng(seed).binomial(shots, exact[measured].clip(0, 1))
         gram /= shots
         return gram + gram.T + np.eye(len(gram)) if square else gram
 
-    def _uncompute(self, program: Program, left: Array, right: Array | None) -> Array:
+    def _uncompute(self, program: Program, left: Array, right: Array | None, seed: Seed) -> Array:
         others = left if right is None else right
         require_memory(32 * len(left) * len(others), f"A {len(left)} x {len(others)} Gram matrix")
         gram = np.ones((len(left), len(others)))
@@ -113,7 +132,7 @@ class QuantumKernel(BaseEstimator):
             if right is None
             else np.indices(gram.shape).reshape(2, -1)
         )
-        rng = np.random.default_rng(self.random_state)
+        rng = np.random.default_rng(seed)
         # Small blocks also let a time budget stop a slow backend.
         step = int(np.clip(_BLOCK_ENTRIES >> program.circuit.qubits, 1, 2048))
         for start in range(0, len(rows), step):
@@ -126,6 +145,29 @@ class QuantumKernel(BaseEstimator):
         if right is None:
             gram[columns, rows] = gram[rows, columns]
         return gram
+
+
+def real_table(X: ArrayLike) -> Array:
+    """`X` as floats of shape (rows, features). A frame may mix floats, booleans and nullable types."""
+    try:
+        rows = np.asarray(X)
+    except ValueError:
+        raise InputError("Every row must have the same number of features.") from None
+    if rows.dtype.kind not in "fiubO" or rows.ndim != 2:
+        raise InputError(f"A kernel takes a table of real numbers, not {rows.dtype} of shape {rows.shape}.")
+    if rows.dtype.kind == "O":
+        for (row, column), cell in np.ndenumerate(rows):
+            if not isinstance(cell, Real | Decimal | np.bool_):
+                raise InputError(f"A kernel takes finite real numbers, but [{row}, {column}] is {cell!r}.")
+    return rows.astype(np.float64, copy=False)
+
+
+def seed_for(seed: Seed, *tables: Array | None) -> Seed:
+    """Mix a whole-number seed with the rows, so that a call repeats but other rows get other draws."""
+    if not isinstance(seed, int | np.integer):
+        return seed
+    digest = blake2b(b"|".join(table.tobytes() for table in tables if table is not None), digest_size=16)
+    return np.random.default_rng([int(seed), int.from_bytes(digest.digest())])
 
 
 def nearest_psd(gram: Array) -> Array:
