@@ -47,8 +47,7 @@ def assert_same_state(circuit):
     """From a generic state, so that every entry of each gate counts."""
     start = cirq.MatrixGate(cirq.testing.random_unitary(32, random_state=0)).on(*QUBITS)
     circuit = cirq.Circuit(start, circuit)
-    lifted = lift_cirq(circuit)
-    converted, names, parameters = lifted.circuit, lifted.symbols, lifted.parameters
+    converted, names, parameters = lift_cirq(circuit)
     values = np.random.default_rng(0).uniform(-3, 3, (1, len(names)))
     expected = cirq.resolve_parameters(circuit, dict(zip(names, values[0], strict=True))).unitary()[:, 0]
     assert_allclose(

@@ -6,8 +6,9 @@ x0 * x1, is lifted to a column of its own, and a function fills those columns fr
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,10 @@ class Lifted:
     @property
     def symbols(self) -> tuple[str, ...]:
         return self.parameters.names
+
+    def __iter__(self) -> Iterator[Any]:
+        """Unpack as `circuit, symbols, parameters`."""
+        return iter((self.circuit, self.symbols, self.parameters))
 
     def affine(self) -> Circuit:
         """The circuit, provided that its columns are the symbols themselves."""
