@@ -55,7 +55,7 @@ def test_a_missing_sdk_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", None)
     with pytest.raises(UnavailableError, match=r'pip install "\.\[cudaq\]"'):
         load_cudaq.__wrapped__()
-    with pytest.raises(UnavailableError, match="pip install cupy"):
+    with pytest.raises(UnavailableError, match=r"pip install .cupy"):
         CupyBackend()
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from qmlbench.backends.cudaq_runtime import load_cudaq, running_on
+from qmlbench.backends.cudaq_runtime import load_cudaq, require_gpu_target, running_on
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.program import Backend, Noise, Program, marginal
 from qmlbench.circuits.circuit import Circuit, Gate, Unitary
@@ -27,13 +27,14 @@ _BROADCAST_ROWS = 4096  # a broadcast holds every row's arguments and result as 
 
 class CudaqBackend(Backend):
     def __init__(self, target: str = "qpp-cpu") -> None:
-        cudaq, on_cpu = load_cudaq(), target == "qpp-cpu"
+        load_cudaq()
+        on_cpu = target == "qpp-cpu"
         self.target = target
         self.name = "cudaq" if on_cpu else f"cudaq:{target}"
         self.precision = "single" if target == "nvidia" else "double"
         self.applies_noise = on_cpu  # the GPU targets would only sample trajectories
-        if not on_cpu and not cudaq.num_available_gpus():  # `has_target` is true without one
-            raise UnavailableError(f"Backend {self.name!r} needs an NVIDIA GPU, and found none.")
+        if not on_cpu:
+            require_gpu_target(target)
 
     def _compile(self, circuit: Circuit, noise: Noise) -> Program:
         return CudaqProgram(self, circuit, noise)

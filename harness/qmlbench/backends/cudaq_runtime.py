@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import subprocess
 import sys
 import threading
 import warnings
@@ -16,7 +17,18 @@ from qmlbench.backends.threads import thread_count
 from qmlbench.errors import UnavailableError
 
 _lock = threading.RLock()
-_selected: tuple[threading.Thread, str] | None = None
+_selected: tuple[object, ...] | None = None  # who last chose which target, and what CUDA-Q then reported
+# Our names for the targets that CUDA-Q selects by a name and options.
+_WITH_OPTIONS = {"nvidia-fp64": ("nvidia", {"option": "fp64"})}
+_INSTALL = 'run in the checkout: pip install ".[cudaq]"'
+_PROBE_SECONDS = 120
+_PROBE = """
+import cudaq
+cudaq.set_target({name!r}, **{options!r})
+kernel = cudaq.make_kernel()
+kernel.h(kernel.qalloc())
+cudaq.sample(kernel, shots_count=1)
+"""
 
 
 @cache
@@ -32,7 +44,7 @@ def load_cudaq() -> Any:
             import cudaq
     except ImportError as error:
         raise UnavailableError(
-            f'CUDA-Q cannot be imported ({error}). On Linux, run in the checkout: pip install ".[cudaq]"'
+            f"CUDA-Q cannot be imported ({error}). On Linux or Apple Silicon, {_INSTALL}"
         ) from error
     finally:
         sys.argv = arguments
@@ -42,9 +54,42 @@ def load_cudaq() -> Any:
     return cudaq
 
 
+def require_gpu_target(target: str) -> None:
+    """Raise `UnavailableError` unless this GPU target really runs a circuit."""
+    if not load_cudaq().num_available_gpus():  # `has_target` is true without one
+        raise UnavailableError(f"Backend 'cudaq:{target}' needs an NVIDIA GPU, and found none.")
+    if failure := _probe_failure(target):
+        raise UnavailableError(
+            f"Backend 'cudaq:{target}' found a GPU but cannot run on it ({failure}). "
+            f"To install CUDA-Q with its CUDA libraries, {_INSTALL}"
+        )
+
+
+@cache
+def _probe_failure(target: str) -> str | None:
+    """Why a circuit fails on the target, or None. It runs in a process of its own, which CUDA-Q may abort."""
+    name, options = _WITH_OPTIONS.get(target, (target, {}))
+    command = [sys.executable, "-P", "-W", "ignore", "-c", _PROBE.format(name=name, options=options)]
+    try:
+        probe = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=_PROBE_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        return f"no answer in {_PROBE_SECONDS} s"
+    if probe.returncode == 0:
+        return None
+    return probe.stderr.strip().rpartition("\n")[2] or f"exit status {probe.returncode}"
+
+
 @cache
 def _openmp() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="openmp")
+
+
+def _current_target(cudaq: Any) -> tuple[str, str]:
+    """The caller may have changed it. Only the simulator tells the two precisions of `nvidia` apart."""
+    current = cudaq.get_target()
+    return current.name, current.simulator
 
 
 @contextmanager
@@ -53,10 +98,11 @@ def running_on(target: str, noise_model: Any = None, *, threaded: bool = False) 
     global _selected
     cudaq = load_cudaq()
     runtime, wanted = cudaq.cudaq_runtime, (threading.current_thread(), target)
+    name, options = _WITH_OPTIONS.get(target, (target, {}))
     with _lock:
-        if _selected != wanted or cudaq.get_target().name != target:
-            cudaq.set_target(target)
-            _selected = wanted
+        if _selected != (*wanted, *_current_target(cudaq)):
+            cudaq.set_target(name, **options)
+            _selected = (*wanted, *_current_target(cudaq))
         # `get_state` takes no noise model, and an `observe` that raises leaves its own switched on.
         runtime.unset_noise()
         if noise_model is not None:

@@ -14,6 +14,7 @@ from qmlbench.records.base import Array
 X, Y, Z = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
 FIXED = {"x": X, "y": Y, "z": Z, "h": (X + Z) / np.sqrt(2), "swap": np.eye(4)[[0, 2, 1, 3]]}
 GENERATORS = {"rx": X, "ry": Y, "rz": Z, "rxx": np.kron(X, X), "ryy": np.kron(Y, Y), "rzz": np.kron(Z, Z)}
+_INSTALL_CUPY = 'pip install "cupy-cuda13x[ctk]"'
 
 
 def gate_matrices(gate: Gate, rows: Array) -> Array:
@@ -53,13 +54,16 @@ class CupyBackend(NumpyBackend):
     def __init__(self) -> None:
         try:
             import cupy
-
-            cupy.zeros(1)
         except ImportError as error:
-            raise UnavailableError("CuPy cannot be imported. Run: pip install cupy-cuda13x") from error
-        except RuntimeError as error:
+            raise UnavailableError(f"CuPy cannot be imported. Run: {_INSTALL_CUPY}") from error
+        try:
+            # Allocating needs only a driver. The product needs cuBLAS, and `abs` the toolkit's compiler.
+            matrix = cupy.asarray(Y)
+            cupy.asnumpy(cupy.abs(matrix @ matrix))
+        except Exception as error:  # CuPy's errors share no base class
             raise UnavailableError(
-                f"Backend 'cupy' needs an NVIDIA GPU, and found none ({error})."
+                f"Backend 'cupy' cannot run here ({error}). It needs an NVIDIA GPU and the CUDA toolkit: "
+                f"{_INSTALL_CUPY}"
             ) from error
         self.namespace = cupy
 

@@ -12,6 +12,7 @@ from llvmlite.binding import get_host_cpu_name
 from loky import cpu_count
 
 from qmlbench import __version__
+from qmlbench.backends.gpu import gpu_model
 from qmlbench.data.bundle import bundle_root
 from qmlbench.records.base import digest
 from qmlbench.records.run import Environment
@@ -32,6 +33,7 @@ def describe_environment(threads: int) -> Environment:
         found += [point.dist for point in points.select(group=group) if point.dist]
     # The first on the path is the one imported.
     versions = {package.name: package.version for package in reversed(found)}
+    gpu = gpu_model()
     return Environment(
         packages={"qmlbench": __version__, "python": platform.python_version()}
         | dict(sorted(versions.items())),
@@ -42,6 +44,7 @@ def describe_environment(threads: int) -> Environment:
             "cpu": get_host_cpu_name(),
             "cores": cpu_count(),
             "memory_gib": round(psutil.virtual_memory().total / 2**30),
+            **({"gpu": gpu} if gpu else {}),
         },
         threads=threads,
     )
