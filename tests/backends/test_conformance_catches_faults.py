@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from qmlbench.backends.conformance import BackendConformance
+from qmlbench.backends.conformance import ALL_NOISE, BackendConformance
 from qmlbench.backends.numpy_backend import ArrayProgram, NumpyBackend
-from qmlbench.backends.program import Noise
 from qmlbench.circuits.circuit import Angle
 
 SUITE = BackendConformance()
@@ -47,9 +46,12 @@ def same_stream_for_each_row(program, rows, qubits, shots, rng):
     )
 
 
-class Noiseless(NumpyBackend):
-    def _compile(self, circuit, noise):
-        return ArrayProgram(self, circuit, Noise(readout=noise.readout))
+def changing_noise(**changes):
+    class Faulty(NumpyBackend):
+        def _compile(self, circuit, noise):
+            return ArrayProgram(self, circuit, noise.model_copy(update=changes))
+
+    return Faulty()
 
 
 FAULTS = {
@@ -83,12 +85,26 @@ FAULTS = {
         overriding(_sample=same_stream_for_each_row),
         SUITE.test_shots_follow_the_probabilities_and_the_seed,
     ),
-    "noise ignored": (Noiseless(), SUITE.test_noise_is_applied_or_refused),
+    "noise ignored": (changing_noise(depolarizing=0), SUITE.test_noise_is_applied_or_refused),
     "no noise on controls": (
         overriding(
-            _depolarize=lambda self, states, qubits: ArrayProgram._depolarize(self, states, qubits[-1:])
+            _apply_channel=lambda self, states, channel, qubits: ArrayProgram._apply_channel(
+                self, states, channel, qubits[-1:]
+            )
         ),
         SUITE.test_noise_is_applied_or_refused,
+    ),
+    "one error for all gates": (
+        changing_noise(two_qubit_depolarizing=None),
+        SUITE.test_two_qubit_error_and_damping_in_closed_form,
+    ),
+    "no damping": (
+        changing_noise(amplitude_damping=0),
+        SUITE.test_two_qubit_error_and_damping_in_closed_form,
+    ),
+    "overlap of two noisy states": (
+        overriding(_evolve_reading=ArrayProgram._evolve),
+        lambda backend: SUITE.test_noisy_overlaps_are_those_of_compute_uncompute(backend, ALL_NOISE),
     ),
 }
 

@@ -55,16 +55,18 @@ class CirqProgram(Program):
     def __init__(self, backend: Backend, circuit: Circuit, noise: Noise) -> None:
         super().__init__(backend, circuit, noise)
         self.register = cirq.LineQubit.range(circuit.qubits)
-        self.mixed = noise.depolarizing > 0
+        self.mixed = noise.on_gates
         # A global phase does nothing to a density matrix, and Cirq fails on it when qubits are kept apart.
         self._kept = replace(circuit, gates=tuple(g for g in circuit.gates if g.qubits or not self.mixed))
-        # `with_noise` would hit idle qubits too, so each gate carries its own channels.
-        channel = cirq.depolarize(noise.depolarizing)
         self._steps: list[Any] = []  # operations, and functions from an angle to one
         for gate in self._kept.gates:
             make = self._maker(gate)
             self._steps.append(make if gate.is_parametric else make(gate.angle.offset if gate.angle else 0))
-            self._steps += channel.on_each(self._wires(gate.qubits)) if self.mixed else []
+            # `with_noise` would hit idle qubits too, so each gate carries its own channels.
+            if error := noise.depolarizing_after(len(gate.qubits)):
+                self._steps += cirq.depolarize(error).on_each(self._wires(gate.qubits))
+            if noise.amplitude_damping:
+                self._steps += cirq.amplitude_damp(noise.amplitude_damping).on_each(self._wires(gate.qubits))
 
     def _states(self, rows: Array) -> Array:
         states = np.empty((len(rows), 1 << self.circuit.qubits), dtype=np.complex128)

@@ -30,6 +30,7 @@ TOLERANCES = {"double": 1e-11, "single": 5e-5}
 WIDTHS = FIXED_GATES | ANGLE_GATES
 ROWS = np.array([[0.3, -1.1, 2.6], [4.9, 0.0, -7.5], [pi, 2 * pi, 1e-7]])
 WORDS = ["Z0", "Y1", "X0 Z2", "Y0 X1 Z2", "Z0"]
+ALL_NOISE = Noise(depolarizing=0.004, two_qubit_depolarizing=0.01, amplitude_damping=0.007, readout=0.02)
 
 
 def make_gate(name: str, qubits: list[int], controls: int, angle: Angle, seed: int = 0) -> Gate:
@@ -239,13 +240,46 @@ class BackendConformance:
         assert_agrees(backend, program.probabilities(rows, [1]) @ [1, -1], expected[:, 1])
         assert_agrees(backend, backend.compile(circuit).expectation(rows, "Z0"), 1.0)  # none is left on
 
+    def test_two_qubit_error_and_damping_in_closed_form(self, backend: Backend) -> None:
+        """Damping follows depolarising. It takes <Z> to g + (1 - g) <Z>, and scales <X> by sqrt(1 - g)."""
+        _require_noise(backend)
+        gates = (Gate("x", (0,)), Gate("h", (1,)), Gate("rzz", (0, 2), Angle(offset=0.4)))
+        circuit, rows, words = Circuit(qubits=3, gates=gates), np.empty((1, 0)), ["Z0", "X1", "Z2"]
+        program = backend.compile(circuit, Noise(two_qubit_depolarizing=0.15))
+        assert_agrees(backend, program.expectations(rows, words), np.array([[-0.8, 1, 0.8]]))
+        program = backend.compile(circuit, Noise(depolarizing=0.075, two_qubit_depolarizing=0))
+        assert_agrees(backend, program.expectations(rows, words), np.array([[-0.9, 0.9, 1]]))
+        noise = Noise(depolarizing=0.075, two_qubit_depolarizing=0.15, amplitude_damping=0.36)
+        expected = [0.36 + 0.64 * 0.8 * (0.36 - 0.64 * 0.9), 0.8 * 0.9, 0.36 + 0.64 * 0.8]
+        assert_agrees(
+            backend, backend.compile(circuit, noise).expectations(rows, words), np.array([expected])
+        )
+
+    @pytest.mark.parametrize("noise", [ALL_NOISE, Noise(readout=0.1)], ids=["all", "readout"])
+    def test_noisy_overlaps_are_those_of_compute_uncompute(self, backend: Backend, noise: Noise) -> None:
+        _require_noise(backend)
+        circuit = Circuit(qubits=3, gates=every_gate(qubits=3, most_controls=1).gates[::3], columns=3)
+        pairs = np.hstack([np.repeat(ROWS, 3, axis=0), np.tile(ROWS, (3, 1))])
+        there_and_back = NumpyBackend().compile(circuit.then(circuit.inverse()), noise)
+        expected = there_and_back.probabilities(pairs)[:, 0].reshape(3, 3)
+        program = backend.compile(circuit, noise)
+        with Ledger().recording() as ledger:
+            assert_agrees(backend, program.overlaps(ROWS[1:], ROWS), expected[1:])
+            assert_agrees(backend, program.overlaps(ROWS), np.triu(expected) + np.triu(expected, 1).T)
+        assert ledger.circuits == 6 + 6
+
+    @pytest.mark.parametrize("noise", [ALL_NOISE, Noise(readout=0.1)], ids=["all", "readout"])
+    def test_noisy_jacobian(self, backend: Backend, noise: Noise) -> None:
+        _require_noise(backend)
+        circuit = Circuit(qubits=3, gates=every_gate(qubits=3, most_controls=1).gates[::2], columns=3)
+        assert_matches_reference(backend, circuit, noise, lambda program: program.jacobian(ROWS[:1], "X0 Z2"))
+
     def test_noise_on_every_gate(self, backend: Backend) -> None:
         _require_noise(backend)
-        circuit, noise = every_gate(qubits=3, most_controls=2), Noise(depolarizing=0.01)
         assert_matches_reference(
             backend,
-            circuit,
-            noise,
+            every_gate(qubits=3, most_controls=2),
+            ALL_NOISE,
             lambda program: program.expectations(ROWS[:2], WORDS),
             lambda program: program.probabilities(ROWS[:2], [2, 0]),
         )

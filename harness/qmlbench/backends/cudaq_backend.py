@@ -43,7 +43,7 @@ class CudaqBackend(Backend):
 class CudaqProgram(Program):
     def __init__(self, backend: CudaqBackend, circuit: Circuit, noise: Noise) -> None:
         super().__init__(backend, circuit, noise)
-        self.mixed = noise.depolarizing > 0
+        self.mixed = noise.on_gates
         self.target = "density-matrix-cpu" if self.mixed else backend.target  # qpp-cpu ignores noise
         # CUDA-Q has no gate for a global phase.
         self._phases = replace(circuit, gates=tuple(gate for gate in circuit.gates if not gate.qubits))
@@ -52,7 +52,7 @@ class CudaqProgram(Program):
         with running_on(self.target) as cudaq:
             self._noise_model = cudaq.NoiseModel() if self.mixed else None
             # A kernel is named after its builder's address, so the builder must live as long as it does.
-            self._builder = _build(cudaq, circuit, noise.depolarizing)
+            self._builder = _build(cudaq, circuit, noise)
             from cudaq.kernel.kernel_decorator import mk_decorator
 
             # CUDA-Q would wrap a builder anew on each call, which costs more than a small circuit does.
@@ -133,12 +133,12 @@ class CudaqProgram(Program):
             yield from results
 
 
-def _build(cudaq: Any, circuit: Circuit, depolarizing: float) -> Any:
+def _build(cudaq: Any, circuit: Circuit, noise: Noise) -> Any:
     """A kernel that takes the angle of each parametric gate."""
     kernel, angles = cudaq.make_kernel(list[float])
     register = kernel.qalloc(int(circuit.qubits))
     wires = [register[index] for index in reversed(range(circuit.qubits))]
-    if depolarizing:
+    if noise.on_gates:
         kernel.disable_quantum_optimization()  # it cancels X X and CX CX, and their noise with them
     column = 0
     for gate in circuit.gates:
@@ -147,8 +147,11 @@ def _build(cudaq: Any, circuit: Circuit, depolarizing: float) -> Any:
         controls, targets = ([wires[qubit] for qubit in part] for part in (gate.controls, gate.targets))
         _append(kernel, gate, angle, controls, targets)
         # A noise model goes by gate name: it would miss CX, and hit each piece of a decomposed gate.
-        for wire in controls + targets if depolarizing else ():
-            kernel.apply_noise(cudaq.DepolarizationChannel, float(depolarizing), wire)
+        for wire in controls + targets:
+            if error := noise.depolarizing_after(len(gate.qubits)):
+                kernel.apply_noise(cudaq.DepolarizationChannel, float(error), wire)
+            if noise.amplitude_damping:
+                kernel.apply_noise(cudaq.AmplitudeDampingChannel, float(noise.amplitude_damping), wire)
     return kernel
 
 

@@ -1,10 +1,12 @@
 """The reference: one matrix product per gate, in any array namespace. It shares no code with `native`."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 
+from qmlbench.backends.ledger import charge
 from qmlbench.backends.program import Backend, Noise, Program, marginal
 from qmlbench.circuits.circuit import Circuit, Gate
 from qmlbench.circuits.pauli import PauliWord
@@ -32,11 +34,21 @@ def gate_matrices(gate: Gate, rows: Array) -> Array:
     return np.cos(angle / 2) * np.eye(len(generator)) - 1j * np.sin(angle / 2) * generator
 
 
+@lru_cache(maxsize=64)
+def channel_matrix(noise: Noise, gate_qubits: int) -> Array:
+    """The noise on one qubit of a gate, (4, 4). It acts on the qubit's density matrix, read row by row."""
+    error, decay = noise.depolarizing_after(gate_qubits), noise.amplitude_damping
+    depolarize = (1 - error) * np.eye(4) + error / 3 * sum(np.kron(p, p.conj()) for p in (X, Y, Z))
+    kept, lost = np.diag([1, (1 - decay) ** 0.5]), np.array([[0, decay**0.5], [0, 0]])
+    return (np.kron(kept, kept) + np.kron(lost, lost)) @ depolarize
+
+
 class NumpyBackend(Backend):
     name = "numpy"
     applies_noise = True
     namespace: Any = np
     block_amplitudes = 1 << 15  # rows are simulated in blocks of this size, which stay in cache
+    held_amplitudes = 1 << 25  # of density matrices, on each side of a noisy Gram matrix
 
     def to_host(self, array: Any) -> Array:
         return np.asarray(array)
@@ -79,16 +91,32 @@ class ArrayProgram(Program):
     def __init__(self, backend: NumpyBackend, circuit: Circuit, noise: Noise) -> None:
         super().__init__(backend, circuit, noise)
         self.xp = backend.namespace
-        self.mixed = noise.depolarizing > 0
+        self.mixed = self.has_noisy_overlaps = noise.on_gates
         self.width = circuit.qubits * (2 if self.mixed else 1)
 
     def _states(self, rows: Array) -> Array:
         return self.backend.to_host(self._collect(rows, lambda states: states))
 
     def _overlaps(self, left: Array, right: Array | None) -> Array:
+        if self.mixed:
+            return self._noisy_overlaps(left, right)
         kets = self._collect(left, lambda states: states)
         bras = kets if right is None else self._collect(right, lambda states: states)
         return self.backend.to_host(self.xp.abs(kets @ self.xp.conj(bras).T) ** 2)
+
+    def _noisy_overlaps(self, left: Array, right: Array | None) -> Array:
+        """tr(O(z) rho(x)), with O(z) the all-zeros reading carried back through the inverse circuit."""
+        others = left if right is None else right
+        gram = np.empty((len(left), len(others)))
+        step = max(1, self.backend.held_amplitudes >> self.width)
+        for column in range(0, len(others), step):
+            readings = self._collect(others[column : column + step], self.xp.conj, self._evolve_reading)
+            for row in range(0, column + 1 if right is None else len(left), step):
+                charge()
+                states = self._collect(left[row : row + step], lambda states: states)
+                block = self.backend.to_host(self.xp.real(states @ readings.T))
+                gram[row : row + step, column : column + step] = block
+        return np.triu(gram) + np.triu(gram, 1).T if right is None else gram
 
     def _probabilities(self, rows: Array, qubits: tuple[int, ...]) -> Array:
         chances = self._collect(rows, lambda states: self._diagonal(states, states))
@@ -112,35 +140,51 @@ class ArrayProgram(Program):
             return self.xp.real(image[:, :: (1 << self.circuit.qubits) + 1])
         return self.xp.real(image * self.xp.conj(states))
 
-    def _collect(self, rows: Array, read: Callable[[Any], Any]) -> Any:
+    def _collect(
+        self, rows: Array, read: Callable[[Any], Any], evolve: Callable[[Array], Any] | None = None
+    ) -> Any:
+        evolve = evolve or self._evolve
         step = max(1, self.backend.block_amplitudes >> self.width)
-        first = read(self._evolve(rows[:step]))
+        first = read(evolve(rows[:step]))
         table = self.xp.empty((len(rows), first.shape[1]), dtype=first.dtype)
         table[: first.shape[0], :] = first
         for start in range(step, len(rows), step):
             block = rows[start : start + step]
-            table[start : start + len(block), :] = read(self._evolve(block))
+            table[start : start + len(block), :] = read(evolve(block))
         return table
 
     def _evolve(self, rows: Array) -> Any:
         states = self.xp.zeros((len(rows), 1 << self.width), dtype=self.xp.complex128)
         states[:, 0] = 1
         for gate in self.circuit.gates:
-            matrices = gate_matrices(gate, rows)
-            states = self._apply(states, matrices, gate.targets, gate.controls)
+            states = self._apply_gate(states, gate, rows)
             if self.mixed:
-                states = self._apply(
-                    states, matrices.conj(), *map(self._twins, (gate.targets, gate.controls))
+                states = self._apply_channel(
+                    states, channel_matrix(self.noise, len(gate.qubits)), gate.qubits
                 )
-                states = self._depolarize(states, gate.qubits)
+        return states
+
+    def _evolve_reading(self, rows: Array) -> Any:
+        """The inverse circuit in the Heisenberg picture: our own gates, each after its noise's adjoint."""
+        misread = np.diag([1 - self.noise.readout, self.noise.readout])
+        all_zeros = reduce(np.kron, [misread] * self.circuit.qubits).reshape(1, -1)
+        readings = self.xp.asarray(np.repeat(all_zeros, len(rows), axis=0), dtype=self.xp.complex128)
+        for gate in self.circuit.gates:
+            adjoint = channel_matrix(self.noise, len(gate.qubits)).conj().T
+            readings = self._apply_gate(self._apply_channel(readings, adjoint, gate.qubits), gate, rows)
+        return readings
+
+    def _apply_gate(self, states: Any, gate: Gate, rows: Array) -> Any:
+        matrices = gate_matrices(gate, rows)
+        states = self._apply(states, matrices, gate.targets, gate.controls)
+        if self.mixed:
+            states = self._apply(states, matrices.conj(), *map(self._twins, (gate.targets, gate.controls)))
         return states
 
     def _twins(self, qubits: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(qubit + self.circuit.qubits for qubit in qubits)
 
-    def _depolarize(self, states: Any, qubits: tuple[int, ...]) -> Any:
-        chance = self.noise.depolarizing
-        channel = (1 - chance) * np.eye(4) + chance / 3 * sum(np.kron(p, p.conj()) for p in (X, Y, Z))
+    def _apply_channel(self, states: Any, channel: Array, qubits: tuple[int, ...]) -> Any:
         for pair in zip(qubits, self._twins(qubits), strict=True):
             states = self._apply(states, channel, pair)
         return states

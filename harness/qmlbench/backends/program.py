@@ -21,14 +21,44 @@ Seed: TypeAlias = int | np.random.Generator | None
 
 
 class Noise(Strict):
-    """After each gate, each qubit it touches suffers X, Y or Z with probability `depolarizing` / 3 each.
-    Each measured bit flips with probability `readout`."""
+    """Errors after each gate, on each qubit that the gate touches, and errors in reading the qubits.
+
+    Parameters
+    ----------
+    depolarizing : float
+        The qubit suffers X, Y or Z, each with a third of this probability.
+    two_qubit_depolarizing : float, optional
+        Takes the place of `depolarizing` after a gate on two or more qubits, counting its controls.
+    amplitude_damping : float
+        The qubit then decays from 1 to 0 with this probability.
+    readout : float
+        Each measured bit flips with this probability.
+
+    Examples
+    --------
+    >>> noise = Noise(depolarizing=0.001, two_qubit_depolarizing=0.01)
+    >>> noise.depolarizing_after(1), noise.depolarizing_after(2)
+    (0.001, 0.01)
+    """
 
     depolarizing: float = Field(default=0.0, ge=0, le=1)
+    two_qubit_depolarizing: float | None = Field(default=None, ge=0, le=1)
+    amplitude_damping: float = Field(default=0.0, ge=0, le=1)
     readout: float = Field(default=0.0, ge=0, le=1)
 
     def __bool__(self) -> bool:
-        return bool(self.depolarizing or self.readout)
+        return self.on_gates or self.readout > 0
+
+    @property
+    def on_gates(self) -> bool:
+        """Whether gates are noisy, so that a simulation needs a density matrix."""
+        return bool(self.depolarizing or self.two_qubit_depolarizing or self.amplitude_damping)
+
+    def depolarizing_after(self, gate_qubits: int) -> float:
+        """The probability of an error on each qubit of a gate that touches this many."""
+        if gate_qubits > 1 and self.two_qubit_depolarizing is not None:
+            return self.two_qubit_depolarizing
+        return self.depolarizing
 
 
 class Backend(ABC):
@@ -40,12 +70,17 @@ class Backend(ABC):
 
     def compile(self, circuit: Circuit, noise: Noise | None = None) -> "Program":
         if noise and not self.applies_noise:
-            raise UnavailableError(f"Backend {self.name!r} cannot apply noise. Use numpy, cirq or cudaq.")
-        dense = bool(noise and noise.depolarizing)
-        kind = "density matrix" if dense else "state"
-        require_memory(4 * 16 << circuit.qubits * (1 + dense), f"A {kind} of {circuit.qubits} qubits")
+            raise UnavailableError(f"Backend {self.name!r} cannot apply noise. Use native.")
         with unrecorded(compiling=True):
+            self.require_room(circuit, noise or Noise())
             return self._compile(circuit, noise or Noise())
+
+    def require_room(self, circuit: Circuit, noise: Noise) -> None:
+        """Refuse a circuit that is too large for this backend: by default, if four states would not fit."""
+        if noise.on_gates:
+            require_memory(4 * 16 << 2 * circuit.qubits, f"A density matrix of {circuit.qubits} qubits")
+        else:
+            require_memory(4 * 16 << circuit.qubits, f"A state of {circuit.qubits} qubits")
 
     @abstractmethod
     def _compile(self, circuit: Circuit, noise: Noise) -> "Program": ...
@@ -56,30 +91,44 @@ class Program(ABC):
 
     A backend supplies `_states` and overrides any other underscored method that it can do faster.
     One that applies noise also overrides `_probabilities` and `_expectations`, leaving out readout error.
+    If it sets `has_noisy_overlaps`, its `_overlaps` apply all the noise, by two simulations a row.
     """
 
     has_adjoint = False
+    has_noisy_overlaps = False
 
     def __init__(self, backend: Backend, circuit: Circuit, noise: Noise) -> None:
         self.backend, self.circuit, self.noise = backend, circuit, noise
 
     def states(self, params: ArrayLike) -> Array:
         """Amplitudes, (rows, 2**qubits). Qubit 0 is the most significant bit."""
-        rows = self._pure_rows(params)
+        if self.noise:
+            raise InputError("A noisy circuit has no state vector. Ask for probabilities or expectations.")
+        rows = self.checked_rows(params)
         require_memory(len(rows) * 16 << self.circuit.qubits, f"{len(rows)} states")
         charge(circuits=len(rows), simulations=len(rows))
         return self._states(rows)
 
     def overlaps(self, params: ArrayLike, others: ArrayLike | None = None) -> Array:
-        """|<state of other row|state of row>|^2, (rows, other rows). Hardware needs a circuit per pair."""
-        left = self._pure_rows(params)
-        right = None if others is None else self._pure_rows(others)
+        """|<state of other row|state of row>|^2, (rows, other rows). Hardware needs a circuit per pair.
+
+        Under noise, an entry is the probability of reading all zeros after the row's circuit and then the
+        inverse of the other row's. A square matrix is measured on and above its diagonal, and mirrored.
+        """
+        left = self.checked_rows(params)
+        right = None if others is None else self.checked_rows(others)
         width = len(left if right is None else right)
         require_memory(8 * len(left) * width, f"A {len(left)} x {width} Gram matrix")
-        if right is None:
-            charge(circuits=width * (width - 1) // 2, simulations=width)
-        else:
+        if self.noise and not self.has_noisy_overlaps:
+            from qmlbench.backends.uncompute import pair_by_pair
+
+            return pair_by_pair(self, left, right)
+        if right is not None:
             charge(circuits=len(left) * width, simulations=len(left) + width)
+        elif self.noise:  # only noise makes a row's overlap with itself worth measuring
+            charge(circuits=width * (width + 1) // 2, simulations=2 * width)
+        else:
+            charge(circuits=width * (width - 1) // 2, simulations=width)
         return self._overlaps(left, right)
 
     def probabilities(self, params: ArrayLike, qubits: Sequence[int] | None = None) -> Array:
@@ -134,7 +183,11 @@ class Program(ABC):
         """(expectation, Jacobian) in one backward sweep. Hardware cannot, so it is charged as shifts."""
         rows, word = self.checked_rows(params), parse_pauli(observable, self.circuit.qubits)
         charge(circuits=len(rows) * self._circuits_to_shift, simulations=len(rows))
-        return self._adjoint(rows, word)
+        values, slopes = self._adjoint(rows, word)
+        if self.noise.readout:
+            contrast = (1 - 2 * self.noise.readout) ** len(word)
+            return contrast * values, contrast * slopes
+        return values, slopes
 
     def checked_rows(self, params: ArrayLike) -> Array:
         """`params` as a contiguous table of finite floats with the circuit's columns."""
@@ -177,11 +230,6 @@ class Program(ABC):
         from qmlbench.backends.gradients import shifted_circuit_count
 
         return 1 + shifted_circuit_count(self.circuit)
-
-    def _pure_rows(self, params: ArrayLike) -> Array:
-        if self.noise:
-            raise InputError("A noisy circuit has no state vector. Ask for probabilities or expectations.")
-        return self.checked_rows(params)
 
     def _measured(self, qubits: Sequence[int] | None, rows: int) -> tuple[int, ...]:
         every = range(self.circuit.qubits)
