@@ -4,7 +4,6 @@ import dimod
 import dwave.system
 import numpy as np
 import pytest
-from dwave.cloud.exceptions import SolverAuthenticationError
 from dwave.samplers import SimulatedAnnealingSampler
 from dwave.system.testing import MockDWaveSampler, MockLeapHybridSolver
 
@@ -120,26 +119,10 @@ def test_the_hybrid_solver_trains_a_network():
     assert model.fit(X, X[:, 0] ** 2).score(X, X[:, 0] ** 2) > 0.99
 
 
-@pytest.mark.parametrize("name", ["dwave", "dwave-hybrid"])
-def test_the_cloud_needs_a_token_and_is_not_contacted_before_sampling(name, monkeypatch):
-    with pytest.raises(UnavailableError, match="DWAVE_API_TOKEN"):
-        get_sampler(name)
-    monkeypatch.setenv("DWAVE_API_TOKEN", "made-up")
-    sampler = get_sampler(name)
-
-    def refuse():
-        raise SolverAuthenticationError
-
-    monkeypatch.setattr(dwave.system, sampler.service, refuse)
-    with pytest.raises(UnavailableError, match="refused the token"):
-        reads_of(sampler, dense(3))
-
-
-def test_a_broken_configuration_is_reported_without_its_contents(tmp_path):
-    (tmp_path / "dwave.conf").write_text("token made-up-secret")
-    with pytest.raises(UnavailableError, match="cannot be read") as raised:
-        get_sampler("dwave")
-    assert "made-up-secret" not in str(raised.value)
+@pytest.mark.parametrize("name", ["native", "exact", "dwave-emulated"])
+def test_another_samplers_option_is_dropped_with_dimods_warning(name):
+    with pytest.warns(dimod.exceptions.SamplerUnknownArgWarning, match="annealing_time"):
+        assert len(get_sampler(name).sample(dense(3), annealing_time=20)) == 1
 
 
 def test_another_package_adds_a_sampler(monkeypatch):

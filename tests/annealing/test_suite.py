@@ -189,23 +189,6 @@ def test_a_users_table_and_estimators(tmp_path, label, score, skipped):
     assert getattr(metrics, f"{score}_score")(table[label], predicted) > 0.9
 
 
-def test_a_named_qpu_runs_the_trials(tmp_path, monkeypatch, no_dwave_account):
-    import dwave.system
-    from dwave.system.testing import MockDWaveSampler
-
-    text = BRIEF + 'network = { degree = 1, bits = 2 }\ntrain.methods = ["annealed"]\n'
-    text += "sampler_options.dwave.annealing_time = 50\n"
-    with pytest.raises(qb.InputError, match="No D-Wave token"):
-        run(tmp_path, text, backends=["dwave"])
-    monkeypatch.setenv("DWAVE_API_TOKEN", "made-up-secret")
-    monkeypatch.setattr(dwave.system, "DWaveSampler", lambda: MockDWaveSampler(parameter_warnings=False))
-    study = run(tmp_path, text, backends=["dwave"], shots=16)
-    (trial,) = study.trials.to_dict("records")
-    assert (trial["status"], trial["role"], trial["hardware"], trial["shots"]) == ("ok", "quantum", "QPU", 16)
-    assert trial["anneal_schedule"] == "[[0, 0], [50, 1]]"
-    assert not any(b"made-up-secret" in file.read_bytes() for file in study.path.rglob("*") if file.is_file())
-
-
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -14,6 +14,7 @@ from minorminer.busclique import find_clique_embedding
 
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.samplers.native import AnnealingSampler
+from qmlbench.backends.samplers.options import known_options, require_count
 from qmlbench.errors import InputError, UnavailableError, unknown_name
 
 
@@ -41,6 +42,8 @@ class EmbeddingSampler(dimod.Sampler):
         embedding_timeout: float = 20.0,
         **options: Any,
     ) -> dimod.SampleSet:
+        options = known_options(self, options)
+        require_count("num_reads", options.get("num_reads", 1), 1)
         if chain_strength is not None and not chain_strength > 0:
             raise InputError(f"chain_strength must be positive, not {chain_strength!r}.")
         if not bqm.num_variables:

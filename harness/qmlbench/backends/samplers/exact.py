@@ -6,6 +6,7 @@ import dimod
 import numpy as np
 
 from qmlbench.backends.ledger import charge
+from qmlbench.backends.samplers.options import known_options
 from qmlbench.errors import UnavailableError
 from qmlbench.records.base import Array
 
@@ -20,7 +21,8 @@ class EnumeratingSampler(dimod.Sampler):
     parameters: dict[str, list[str]] = {}
     properties: dict[str, Any] = {"max_variables": MAX_VARIABLES}
 
-    def sample(self, bqm: dimod.BinaryQuadraticModel) -> dimod.SampleSet:
+    def sample(self, bqm: dimod.BinaryQuadraticModel, **unknown: Any) -> dimod.SampleSet:
+        known_options(self, unknown)
         if bqm.num_variables > MAX_VARIABLES:
             raise UnavailableError(
                 f"The exact solver takes up to {MAX_VARIABLES} variables, and this problem has "

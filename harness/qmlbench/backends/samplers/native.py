@@ -1,6 +1,5 @@
 """Our simulated annealer, a classical algorithm."""
 
-from numbers import Integral
 from typing import Any
 
 import dimod
@@ -8,7 +7,8 @@ import numpy as np
 
 from qmlbench.backends.memory import require_memory
 from qmlbench.backends.samplers.landscape import Landscape
-from qmlbench.errors import InputError, unknown_name
+from qmlbench.backends.samplers.options import known_options, require_count
+from qmlbench.errors import InputError
 
 
 class AnnealingSampler(dimod.Sampler):
@@ -39,8 +39,7 @@ class AnnealingSampler(dimod.Sampler):
         Without, the range is fitted to the model, variables far too hot to matter are visited less often,
         and each read ends by descending to a local minimum.
         """
-        for name in unknown:
-            raise unknown_name("sampler option", name, self.parameters)
+        known_options(self, unknown)
         require_count("num_reads", num_reads, 1)
         require_count("num_sweeps", num_sweeps, 0)
         require_count("seed", 0 if seed is None else seed, 0)
@@ -63,8 +62,3 @@ class AnnealingSampler(dimod.Sampler):
             info={"beta_range": (hot, cold)},
             sort_labels=False,
         )
-
-
-def require_count(name: str, value: object, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")

@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from qmlbench.backends.samplers.native import require_count
+from qmlbench.backends.samplers.options import require_count
 from qmlbench.backends.samplers.registry import get_sampler
 from qmlbench.errors import InputError
 from qmlbench.models.kan.annealing import Annealer

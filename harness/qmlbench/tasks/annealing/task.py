@@ -62,6 +62,7 @@ class AnnealingTask(Task[AnnealingSuite]):
 
     def run(self, context: Context[AnnealingSuite]) -> Outcome:
         # Imported here, so that listing and planning do not wait for Numba and dimod.
+        from qmlbench.backends.samplers.reads import billed_time
         from qmlbench.tasks.annealing.estimators import fit_estimator
         from qmlbench.tasks.annealing.stages import retrain, train_once
 
@@ -69,11 +70,13 @@ class AnnealingTask(Task[AnnealingSuite]):
         users = {spec.name: spec for spec in suite.estimators}
         if trial.method in ("constant", *users):
             return fit_estimator(context, users.get(trial.method))
-        return (
-            retrain(context, suite.retrain)
-            if suite.retrain and trial.stage == "retrain"
-            else train_once(context)
-        )
+        with billed_time() as bill:
+            if suite.retrain and trial.stage == "retrain":
+                outcome = retrain(context, suite.retrain)
+            else:
+                outcome = train_once(context)
+        outcome.metrics |= bill
+        return outcome
 
     def overrides(
         self, suite: AnnealingSuite, *, data: Dataset | None, backends: tuple[str, ...]
