@@ -1,0 +1,1 @@
+"""The strong classical rivals: gradient boosting, random forests and regularised linear models."""

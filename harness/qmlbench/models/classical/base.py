@@ -1,0 +1,129 @@
+"""What the rivals share: checked inputs, labels as columns of numbers, and storage as arrays."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from qmlbench.errors import InputError
+from qmlbench.records.base import Array
+
+# Numba compiles again for each memory layout, and for read-only arrays.
+_LAYOUT = {"dtype": np.float64, "order": "C", "force_writeable": True}
+
+
+class Rival(BaseEstimator):
+    """A model of targets (rows, outputs). `Classifier` and `Regressor` turn labels into those and back."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the labels `y` (rows,) from `X` (rows, features)."""
+        self._fit(*self._training_rows(X, y))
+        return self
+
+    def to_arrays(self) -> dict[str, Array]:
+        """All that was learned, as plain arrays."""
+        check_is_fitted(self)
+        return {"features": np.array(self.n_features_in_)} | self._label_arrays() | self._model_arrays()
+
+    def load_arrays(self, arrays: Mapping[str, Array]) -> Self:
+        """Become the fitted estimator that gave `arrays`, which had the same parameters."""
+        self.n_features_in_ = int(arrays["features"])
+        self._load_labels(arrays)
+        self._load_model(arrays)
+        return self
+
+    def _training_rows(self, X: Any, y: Any) -> tuple[Array, Array]:
+        X, y = validate_data(self, X, y, **_LAYOUT)
+        return X, self._targets(y)
+
+    def _predicted_targets(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self._expected(validate_data(self, X, reset=False, **_LAYOUT))
+
+    def _require(self, name: str, holds: bool, wanted: str) -> None:
+        if not holds:
+            raise InputError(f"{type(self).__name__}: {name} must be {wanted}, not {getattr(self, name)!r}.")
+
+    def _fit(self, X: Array, targets: Array) -> None:
+        raise NotImplementedError
+
+    def _expected(self, X: Array) -> Array:
+        """The expected targets, with shape (rows, outputs)."""
+        raise NotImplementedError
+
+    def _model_arrays(self) -> dict[str, Array]:
+        raise NotImplementedError
+
+    def _load_model(self, arrays: Mapping[str, Array]) -> None:
+        raise NotImplementedError
+
+    def _targets(self, y: Array) -> Array:
+        raise NotImplementedError
+
+    def _label_arrays(self) -> dict[str, Array]:
+        raise NotImplementedError
+
+    def _load_labels(self, arrays: Mapping[str, Array]) -> None:
+        raise NotImplementedError
+
+
+class Classifier(ClassifierMixin, Rival):
+    """Targets are a column of 0 and 1 for each class. Of two classes, only the second has one."""
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each of `classes_`, with shape (rows, classes)."""
+        expected = self._predicted_targets(X)
+        return np.hstack([1 - expected, expected]) if len(self.classes_) == 2 else expected
+
+    def predict(self, X: Any) -> Array:
+        """The likeliest class of each row."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def _targets(self, y: Array) -> Array:
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError(f"{type(self).__name__} needs two classes or more, and y has one class.")
+        columns = [1] if len(self.classes_) == 2 else np.arange(len(self.classes_))
+        return (codes[:, None] == columns).astype(float)
+
+    def _label_arrays(self) -> dict[str, Array]:
+        return {"classes": np.array(self.classes_.tolist())}  # pandas gives text as objects
+
+    def _load_labels(self, arrays: Mapping[str, Array]) -> None:
+        self.classes_ = arrays["classes"]
+
+
+class Regressor(RegressorMixin, Rival):
+    """The target is the standardised label, so that no setting depends on its unit."""
+
+    def predict(self, X: Any) -> Array:
+        """The expected label of each row."""
+        return self._predicted_targets(X)[:, 0] * self.label_scale_ + self.label_mean_
+
+    def _targets(self, y: Array) -> Array:
+        y = y.astype(float)
+        self.label_mean_, self.label_scale_ = float(y.mean()), float(y.std()) or 1.0
+        return ((y - self.label_mean_) / self.label_scale_).reshape(-1, 1)
+
+    def _label_arrays(self) -> dict[str, Array]:
+        return {"label_mean": np.array(self.label_mean_), "label_scale": np.array(self.label_scale_)}
+
+    def _load_labels(self, arrays: Mapping[str, Array]) -> None:
+        self.label_mean_, self.label_scale_ = float(arrays["label_mean"]), float(arrays["label_scale"])
+
+
+def probabilities(logits: Array) -> Array:
+    """The expected targets of a `Classifier` from their logits, both with shape (rows, outputs)."""
+    return expit(logits) if logits.shape[1] == 1 else softmax(logits, axis=1)
+
+
+def prior_logits(targets: Array) -> Array:
+    """The logits (outputs,) that give each class its share of the rows."""
+    shares = targets.mean(axis=0)
+    return np.log(shares / (1 - shares) if len(shares) == 1 else shares)
