@@ -218,7 +218,8 @@ def test_a_zz_map_takes_one_pass_for_all_its_phases_however_it_is_written():
             else [gate]
         )
     spelt_out = Circuit(qubits=6, gates=tuple(spelt_out), columns=circuit.columns)
-    assert steps(circuit) == steps(spelt_out) == 2 * [*[layout.TURN] * 3, layout.DIAGONAL]
+    turns = [layout.TURN] * (6 // layout.REAL_GATES_PER_TURN)
+    assert steps(circuit) == steps(spelt_out) == 2 * [*turns, layout.DIAGONAL]
     assert all(gate.name == "h" for layer in stages(spelt_out)[::2] for node in layer for gate in node.gates)
 
 

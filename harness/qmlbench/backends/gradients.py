@@ -1,6 +1,7 @@
 """Derivatives of an expectation from forward runs alone, so that they work on every backend."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias, get_args
 from weakref import WeakKeyDictionary
 
@@ -9,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from qmlbench.backends.program import Program, Seed
 from qmlbench.circuits.circuit import Circuit, Gate
-from qmlbench.circuits.pauli import parse_pauli
 from qmlbench.errors import InputError, UnavailableError, unknown_name
 from qmlbench.records.base import Array
 
 GradientMethod: TypeAlias = Literal["adjoint", "parameter-shift", "central-difference", "spsa"]
 GRADIENT_METHODS: tuple[GradientMethod, ...] = get_args(GradientMethod)
+GradientChoice: TypeAlias = GradientMethod | Literal["auto"]
 BATCH_ENTRIES = 1 << 22  # angles in one batch of shifted circuits: 32 MB
 
 # (shift, weight) pairs: the derivative is the sum of weight * f(angle + shift).
@@ -31,6 +32,23 @@ class _Shifts(NamedTuple):
     columns: Array
     amounts: Array
     weights: Array
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What is differentiated: for each row, a weighted sum of the observables' expectations."""
+
+    observables: Sequence[str]
+    shots: int | None
+    rng: np.random.Generator
+    weights: Array | None = None  # (rows, observables), or None for all ones
+    initial: Array | None = None  # (rows, 2**qubits), or None for |0...0>
+
+    def __call__(self, program: Program, batch: Array, rows: Array) -> Array:
+        """Its value at each row of `batch`, which is a shifted copy of the row that `rows` names."""
+        initial = None if self.initial is None else self.initial[rows]
+        values = program.expectations(batch, self.observables, self.shots, self.rng, initial=initial)
+        return (values if self.weights is None else values * self.weights[rows]).sum(axis=1)
 
 
 # None stands for the program itself, which as a value would never be collected.
@@ -50,26 +68,18 @@ def parameter_shift(
 
     Each gate is shifted alone, and the chain rule then sums over the gates that share a column.
     """
-    rows, circuit = program.checked_rows(params), program.circuit
-    if program not in _prepared:
-        unshared = circuit.unshared()
-        compiled = None if unshared == circuit else program.backend.compile(unshared, program.noise)
-        _prepared[program] = compiled, _gate_shifts(circuit)
-    compiled, shifts = _prepared[program]
-    scales = circuit.angle_map[0]
-    if columns is not None:
-        if not set(columns) <= set(range(circuit.columns)):
-            raise InputError(f"The circuit has {circuit.columns} columns, so not all of {list(columns)}.")
-        scales = scales[list(columns)]
-        needed = scales[:, shifts.columns].any(axis=0)
-        shifts = _Shifts(*(part[needed] for part in shifts))
-    by_gate = _weighted_sums(compiled or program, circuit.gate_angles(rows), shifts, observable, shots, seed)
-    return by_gate @ scales.T
+    objective = Objective([observable], shots, np.random.default_rng(seed))
+    return _parameter_shift(program, program.checked_rows(params), objective, columns)
 
 
-def shifted_circuit_count(circuit: Circuit) -> int:
-    """How many circuits `parameter_shift` runs for each row."""
-    return len(_gate_shifts(circuit).columns)
+def shifted_circuit_count(circuit: Circuit, columns: Sequence[int] | None = None) -> int:
+    """How many circuits `parameter_shift` runs for each row and observable."""
+    wanted = set(range(circuit.columns) if columns is None else columns)
+    return sum(
+        len(_rule(gate))
+        for gate in circuit.gates
+        if gate.angle and any(column in wanted for column, _ in gate.angle.terms)
+    )
 
 
 def central_difference(
@@ -82,10 +92,8 @@ def central_difference(
     step: float | None = None,
 ) -> Array:
     """(f(x + step) - f(x - step)) / (2 step) for each column of each row."""
-    rows, step = program.checked_rows(params), _step(program, shots, step)
-    signs = np.tile([1.0, -1.0], rows.shape[1])
-    shifts = _Shifts(np.repeat(np.arange(rows.shape[1]), 2), signs * step, signs / (2 * step))
-    return _weighted_sums(program, rows, shifts, observable, shots, seed)
+    objective = Objective([observable], shots, np.random.default_rng(seed))
+    return _central_difference(program, program.checked_rows(params), objective, None, step)
 
 
 def spsa(
@@ -98,14 +106,8 @@ def spsa(
     step: float | None = None,
 ) -> Array:
     """A random estimate from two circuits a row, which move all its columns at once by random signs."""
-    rows, rng = program.checked_rows(params), np.random.default_rng(seed)
-    # The whole move is as long as one central difference's, so that its bias does not grow with the width.
-    step = _step(program, shots, step) / (max(1, rows.shape[1]) ** 0.5 if step is None else 1)
-    signs = rng.choice([-1.0, 1.0], size=rows.shape)
-    values = program.expectation(
-        np.vstack([rows + step * signs, rows - step * signs]), observable, shots, rng
-    )
-    return signs * ((values[: len(rows)] - values[len(rows) :]) / (2 * step))[:, None]
+    objective = Objective([observable], shots, np.random.default_rng(seed))
+    return _spsa(program, program.checked_rows(params), objective, None, step)
 
 
 def differentiate(
@@ -117,20 +119,45 @@ def differentiate(
     seed: Seed = None,
 ) -> tuple[Array, Array]:
     """(expectation, Jacobian) by the named method."""
-    if method not in GRADIENT_METHODS:
-        raise unknown_name("gradient method", str(method), GRADIENT_METHODS)
-    if method == "adjoint":
-        if shots is not None:
-            raise UnavailableError("Adjoint differentiation reads the state, so it cannot run with shots.")
+    if chosen_method(method, program, shots) == "adjoint":
         return program.adjoint(params, observable)
-    estimate: dict[str, Callable[..., Array]] = {
-        "parameter-shift": parameter_shift,
-        "central-difference": central_difference,
-        "spsa": spsa,
-    }
-    rng = np.random.default_rng(seed)
-    jacobian = estimate[method](program, params, observable, shots, rng)
-    return program.expectation(params, observable, shots, rng), jacobian
+    objective = Objective([observable], shots, np.random.default_rng(seed))
+    jacobian = from_forward_runs(method, program, program.checked_rows(params), objective)
+    return program.expectation(params, observable, shots, objective.rng), jacobian
+
+
+def chosen_method(choice: GradientChoice, program: Program, shots: int | None) -> GradientMethod:
+    """`auto` is the fastest method without bias. Its two choices give the same numbers and counts."""
+    if choice == "auto":
+        return "adjoint" if program.has_adjoint and shots is None else "parameter-shift"
+    if choice not in GRADIENT_METHODS:
+        raise unknown_name("gradient method", str(choice), GRADIENT_METHODS)
+    if choice == "adjoint" and shots is not None:
+        raise UnavailableError("Adjoint differentiation reads the state, so it cannot run with shots.")
+    return choice
+
+
+def from_forward_runs(
+    method: GradientMethod,
+    program: Program,
+    rows: Array,
+    objective: Objective,
+    columns: Sequence[int] | None = None,
+) -> Array:
+    """The objective's derivatives by `columns` (default all), by any method but the adjoint."""
+    if method == "parameter-shift":
+        return _parameter_shift(program, rows, objective, columns)
+    estimate = _spsa if method == "spsa" else _central_difference
+    return estimate(program, rows, objective, columns, None)
+
+
+def checked_columns(circuit: Circuit, columns: Sequence[int] | None) -> Array:
+    """`columns` as an array of indices, or all of the circuit's for None."""
+    if columns is None:
+        return np.arange(circuit.columns)
+    if not set(columns) <= set(range(circuit.columns)):
+        raise InputError(f"The circuit has {circuit.columns} columns, so not all of {list(columns)}.")
+    return np.array(columns, np.intp)
 
 
 def default_step(program: Program, shots: int | None) -> float:
@@ -138,6 +165,46 @@ def default_step(program: Program, shots: int | None) -> float:
     if shots:
         return (9 / shots) ** (1 / 6)
     return 1e-5 if program.backend.precision == "double" else 1e-2
+
+
+def _parameter_shift(
+    program: Program, rows: Array, objective: Objective, columns: Sequence[int] | None
+) -> Array:
+    circuit = program.circuit
+    if program not in _prepared:
+        unshared = circuit.unshared()
+        compiled = None if unshared == circuit else program.backend.compile(unshared, program.noise)
+        _prepared[program] = compiled, _gate_shifts(circuit)
+    compiled, shifts = _prepared[program]
+    scales = circuit.angle_map[0]
+    if columns is not None:
+        scales = scales[checked_columns(circuit, columns)]
+        needed = scales.any(axis=0)[shifts.columns]
+        shifts = _Shifts(*(part[needed] for part in shifts))
+    return _weighted_sums(compiled or program, circuit.gate_angles(rows), shifts, objective) @ scales.T
+
+
+def _central_difference(
+    program: Program, rows: Array, objective: Objective, columns: Sequence[int] | None, step: float | None
+) -> Array:
+    wanted, step = checked_columns(program.circuit, columns), _step(program, objective.shots, step)
+    moved = np.unique(wanted)
+    signs = np.tile([1.0, -1.0], len(moved))
+    shifts = _Shifts(np.repeat(moved, 2), signs * step, signs / (2 * step))
+    return _weighted_sums(program, rows, shifts, objective)[:, wanted]
+
+
+def _spsa(
+    program: Program, rows: Array, objective: Objective, columns: Sequence[int] | None, step: float | None
+) -> Array:
+    wanted = checked_columns(program.circuit, columns)
+    # The whole move is as long as one central difference's, so that its bias does not grow with the width.
+    step = _step(program, objective.shots, step) / (max(1, len(wanted)) ** 0.5 if step is None else 1)
+    signs = np.zeros(rows.shape)
+    signs[:, wanted] = objective.rng.choice([-1.0, 1.0], size=(len(rows), len(wanted)))
+    moved = np.vstack([rows + step * signs, rows - step * signs])
+    ahead, behind = objective(program, moved, np.tile(np.arange(len(rows)), 2)).reshape(2, -1)
+    return signs[:, wanted] * ((ahead - behind) / (2 * step))[:, None]
 
 
 def _step(program: Program, shots: int | None, step: float | None) -> float:
@@ -160,19 +227,18 @@ def _gate_shifts(circuit: Circuit) -> _Shifts:
     return _Shifts(columns.astype(np.intp), amounts, weights)
 
 
-def _weighted_sums(
-    program: Program, rows: Array, shifts: _Shifts, observable: str, shots: int | None, seed: Seed
-) -> Array:
+def _weighted_sums(program: Program, rows: Array, shifts: _Shifts, objective: Objective) -> Array:
     """Run every shift of every row, in one batch if it fits, and sum the weighted values by column."""
-    parse_pauli(observable, program.circuit.qubits)  # refused even when there is nothing to shift
-    rng, per_row = np.random.default_rng(seed), len(shifts.columns)
-    total, size = len(rows) * per_row, max(1, BATCH_ENTRIES // max(1, rows.shape[1]))
+    program.checked_words(objective.observables)  # refused even when there is nothing to shift
+    per_row = len(shifts.columns)
+    width = rows.shape[1] + (0 if objective.initial is None else 2 * objective.initial.shape[1])
+    total, size = len(rows) * per_row, max(1, BATCH_ENTRIES // max(1, width))
     values = np.empty(total)
     for start in range(0, total, size):
         row, shift = np.divmod(np.arange(start, min(start + size, total)), per_row)
         batch = rows[row]
         batch[np.arange(len(batch)), shifts.columns[shift]] += shifts.amounts[shift]
-        values[start : start + size] = program.expectation(batch, observable, shots, rng)
+        values[start : start + size] = objective(program, batch, row)
     sums = np.zeros(rows.shape)
     shifted, firsts = np.unique(shifts.columns, return_index=True)
     sums[:, shifted] = np.add.reduceat(values.reshape(len(rows), per_row) * shifts.weights, firsts, axis=1)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +13,13 @@ from qmlbench.backends.ledger import charge, unrecorded
 from qmlbench.backends.memory import require_memory
 from qmlbench.circuits.circuit import Circuit
 from qmlbench.circuits.pauli import PauliWord, parse_pauli
+from qmlbench.circuits.state_preparation import preparation_angles, preparation_circuit
 from qmlbench.errors import InputError, UnavailableError
 from qmlbench.records.base import Array, Strict
 from qmlbench.records.trial import Precision
+
+if TYPE_CHECKING:
+    from qmlbench.backends.gradients import GradientChoice
 
 Seed: TypeAlias = int | np.random.Generator | None
 
@@ -154,22 +158,67 @@ class Program(ABC):
         return self.expectations(params, [observable], shots, seed)[:, 0]
 
     def expectations(
-        self, params: ArrayLike, observables: Sequence[str], shots: int | None = None, seed: Seed = None
+        self,
+        params: ArrayLike,
+        observables: Sequence[str],
+        shots: int | None = None,
+        seed: Seed = None,
+        *,
+        initial: ArrayLike | None = None,
     ) -> Array:
-        """(rows, observables). With shots, each observable gets its own circuit and its own shots."""
-        rows = self.checked_rows(params)
-        if isinstance(observables, str):
-            raise InputError(f"Give a list of observables, such as [{observables!r}].")
-        words = [parse_pauli(text, self.circuit.qubits) for text in observables]
-        circuits = len(rows) * (_measurement_bases(words) if shots is None else len(words))
+        """(rows, observables). With shots, each observable gets its own circuit and its own shots.
+
+        `initial`, of shape (rows, 2**qubits), gives each row a state to start from in place of |0...0>.
+        Hardware would prepare it with gates, so under noise those gates are noisy too.
+        """
+        rows, words = self.checked_rows(params), self.checked_words(observables)
+        states = self._checked_states(initial, len(rows))
+        circuits = len(rows) * (measurement_bases(words) if shots is None else len(words))
         total_shots = 0 if shots is None else circuits * _checked_shots(shots)
         charge(circuits=circuits, simulations=len(rows), shots=total_shots)
-        values = self._expectations(rows, words)
+        if states is None:
+            values = self._expectations(rows, words)
+        else:
+            values = self._expectations_from(states, rows, words)
         if self.noise.readout:
-            values = values * [(1 - 2 * self.noise.readout) ** len(word) for word in words]
+            values = values * self._contrasts(words)
         if shots is None:
             return values
         return 2 * np.random.default_rng(seed).binomial(shots, np.clip((1 + values) / 2, 0, 1)) / shots - 1
+
+    def gradient(
+        self,
+        params: ArrayLike,
+        observables: Sequence[str],
+        weights: ArrayLike,
+        shots: int | None = None,
+        seed: Seed = None,
+        *,
+        method: "GradientChoice" = "auto",
+        columns: Sequence[int] | None = None,
+        initial: ArrayLike | None = None,
+    ) -> Array:
+        """Derivatives of a weighted sum of expectations by `columns` (default all), (rows, columns).
+
+        `weights` has shape (rows, observables) or (observables,), and `initial` is as in `expectations`.
+        The adjoint method takes one backward sweep for any number of observables. Hardware cannot, so
+        it is charged as parameter shift: the shifted circuits, in each basis that must be measured.
+        """
+        from qmlbench.backends import gradients
+
+        rows, words = self.checked_rows(params), self.checked_words(observables)
+        states = self._checked_states(initial, len(rows))
+        if np.shape(weights) not in ((len(words),), (len(rows), len(words))):
+            raise InputError(f"Weights must have shape ({len(rows)}, {len(words)}), not {np.shape(weights)}.")
+        factors = np.ascontiguousarray(np.broadcast_to(weights, (len(rows), len(words))), np.float64)
+        chosen = gradients.chosen_method(method, self, shots)
+        if chosen != "adjoint":
+            objective = gradients.Objective(observables, shots, np.random.default_rng(seed), factors, states)
+            return gradients.from_forward_runs(chosen, self, rows, objective, columns)
+        wanted = gradients.checked_columns(self.circuit, columns)
+        shifted = measurement_bases(words) * gradients.shifted_circuit_count(self.circuit, columns)
+        charge(circuits=len(rows) * shifted, simulations=len(rows))
+        return self._weighted_adjoint(rows, words, factors * self._contrasts(words), states)[:, wanted]
 
     def jacobian(self, params: ArrayLike, observable: str) -> Array:
         """Exact derivatives, (rows, columns): adjoint where the backend has it, else parameter shift."""
@@ -185,7 +234,7 @@ class Program(ABC):
         charge(circuits=len(rows) * self._circuits_to_shift, simulations=len(rows))
         values, slopes = self._adjoint(rows, word)
         if self.noise.readout:
-            contrast = (1 - 2 * self.noise.readout) ** len(word)
+            contrast = self._contrasts([word])[0]
             return contrast * values, contrast * slopes
         return values, slopes
 
@@ -203,6 +252,11 @@ class Program(ABC):
             row, column = np.argwhere(~np.isfinite(rows))[0]
             raise InputError(f"Parameters must be finite, but [{row}, {column}] is {rows[row, column]}.")
         return np.ascontiguousarray(rows, np.float64) if rows.flags.aligned else rows.astype(np.float64, "C")
+
+    def checked_words(self, observables: Sequence[str]) -> list[PauliWord]:
+        if isinstance(observables, str):
+            raise InputError(f"Give a list of observables, such as [{observables!r}].")
+        return [parse_pauli(text, self.circuit.qubits) for text in observables]
 
     @abstractmethod
     def _states(self, rows: Array) -> Array: ...
@@ -224,6 +278,51 @@ class Program(ABC):
 
     def _adjoint(self, rows: Array, word: PauliWord) -> tuple[Array, Array]:
         raise UnavailableError(f"Backend {self.backend.name!r} has no adjoint differentiation. Use native.")
+
+    def _expectations_from(self, initial: Array, rows: Array, words: Sequence[PauliWord]) -> Array:
+        program, angles = self._after_preparing(initial)
+        return program._expectations(np.hstack([angles, rows]), words)
+
+    def _weighted_adjoint(
+        self, rows: Array, words: Sequence[PauliWord], weights: Array, initial: Array | None
+    ) -> Array:
+        if initial is not None:
+            program, angles = self._after_preparing(initial)
+            slopes = program._weighted_adjoint(np.hstack([angles, rows]), words, weights, None)
+            return slopes[:, angles.shape[1] :]
+        total = np.zeros(rows.shape)
+        for word, weight in zip(words, weights.T, strict=True):
+            total += weight[:, None] * self._adjoint(rows, word)[1]
+        return total
+
+    def _after_preparing(self, initial: Array) -> tuple["Program", Array]:
+        """This circuit after one that prepares states, and the angles that make it prepare these."""
+        real = not np.iscomplexobj(initial)
+        if real not in self._with_preparation:
+            circuit = preparation_circuit(self.circuit.qubits, real).then(self.circuit)
+            self._with_preparation[real] = self.backend.compile(circuit, self.noise)
+        return self._with_preparation[real], preparation_angles(initial)
+
+    @cached_property
+    def _with_preparation(self) -> dict[bool, "Program"]:
+        return {}
+
+    def _checked_states(self, initial: ArrayLike | None, rows: int) -> Array | None:
+        if initial is None:
+            return None
+        states, shape = np.asarray(initial), (rows, 1 << self.circuit.qubits)
+        if states.shape != shape or states.dtype.kind not in "fiuc":
+            raise InputError(f"Initial states must be numbers of shape {shape}, not {states.shape}.")
+        lengths = np.linalg.norm(states, axis=1)
+        is_unit = np.abs(lengths - 1) < 1e-5  # admits states that were stored in single precision
+        if not is_unit.all():
+            row = np.argmin(is_unit)
+            raise InputError(f"Initial states must have length 1, but row {row} has {lengths[row]:.6g}.")
+        return states / lengths[:, None]
+
+    def _contrasts(self, words: Sequence[PauliWord]) -> list[float]:
+        """The factor by which readout error shrinks each word's expectation."""
+        return [(1 - 2 * self.noise.readout) ** len(word) for word in words]
 
     @cached_property
     def _circuits_to_shift(self) -> int:
@@ -264,7 +363,7 @@ def _checked_shots(shots: int) -> int:
     return int(shots)
 
 
-def _measurement_bases(words: Sequence[PauliWord]) -> int:
+def measurement_bases(words: Sequence[PauliWord]) -> int:
     """How many circuits hardware needs, when words that agree on every shared qubit use one."""
     bases: list[dict[int, str]] = []
     for word in words:

@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from qmlbench.backends.native.execution import NO_REQUEST, execute, load_kernels
+from qmlbench.backends.native.execution import NO_REQUEST, NO_TABLE, execute, load_kernels
 from qmlbench.backends.native.kernels import layout
 from qmlbench.backends.native.overlaps import overlaps
-from qmlbench.backends.native.plan import make_plan, walk
+from qmlbench.backends.native.plan import Plan, Start, make_plan, walk
 from qmlbench.backends.program import Backend, Noise, Program
 from qmlbench.circuits.circuit import Circuit
 from qmlbench.circuits.pauli import PauliWord
@@ -29,6 +29,7 @@ class NativeProgram(Program):
     def __init__(self, backend: Backend, circuit: Circuit, noise: Noise) -> None:
         super().__init__(backend, circuit, noise)
         self._plan = make_plan(circuit)
+        self._plans_from_states: dict[Start, Plan] = {}
 
     def _states(self, rows: Array) -> Array:
         out = np.empty((len(rows), 2 << self.circuit.qubits))
@@ -42,15 +43,45 @@ class NativeProgram(Program):
         return execute(self._plan, rows, layout.PROBABILITIES, request, out)
 
     def _expectations(self, rows: Array, words: Sequence[PauliWord]) -> Array:
-        request, out = _paulis(tuple(words), self.circuit.qubits), np.empty((len(rows), len(words)))
+        request, out = pauli_request(tuple(words), self.circuit.qubits), np.empty((len(rows), len(words)))
         return execute(self._plan, rows, layout.EXPECTATIONS, request, out)
 
     def _adjoint(self, rows: Array, word: PauliWord) -> tuple[Array, Array]:
-        request, out = _paulis((word,), self.circuit.qubits), np.empty((len(rows), self.circuit.columns + 1))
+        request, out = (
+            pauli_request((word,), self.circuit.qubits),
+            np.empty((len(rows), self.circuit.columns + 1)),
+        )
         execute(
             self._plan, rows, layout.ADJOINT if self.circuit.columns else layout.EXPECTATIONS, request, out
         )
         return out[:, -1], out[:, :-1]
+
+    def _expectations_from(self, initial: Array, rows: Array, words: Sequence[PauliWord]) -> Array:
+        plan, states = self._starting_from(initial)
+        request, out = pauli_request(tuple(words), self.circuit.qubits), np.empty((len(rows), len(words)))
+        return execute(plan, rows, layout.EXPECTATIONS, request, out, states)
+
+    def _weighted_adjoint(
+        self, rows: Array, words: Sequence[PauliWord], weights: Array, initial: Array | None
+    ) -> Array:
+        plan, states = (self._plan, NO_TABLE) if initial is None else self._starting_from(initial)
+        request, out = (
+            pauli_request(tuple(words), plan.qubits),
+            np.empty((len(rows), rows.shape[1] + len(words))),
+        )
+        return execute(plan, rows, layout.ADJOINT, request, out, states, weights)[:, : rows.shape[1]]
+
+    def _starting_from(self, initial: Array) -> tuple[Plan, Array]:
+        start: Start = "complex" if np.iscomplexobj(initial) else "real"
+        if start not in self._plans_from_states:
+            self._plans_from_states[start] = make_plan(self.circuit, start)
+        plan = self._plans_from_states[start]
+        return plan, as_floats(initial, plan)
+
+
+def as_floats(states: Array, plan: Plan) -> Array:
+    """States as the plan reads them: a float for each amplitude, or two if it has two planes."""
+    return np.ascontiguousarray(states, np.complex128 if plan.planes == 2 else np.float64).view(np.float64)
 
 
 @lru_cache(maxsize=256)
@@ -60,7 +91,8 @@ def _readings(measured: tuple[int, ...], qubits: int) -> Array:
 
 
 @lru_cache(maxsize=256)
-def _paulis(words: tuple[PauliWord, ...], qubits: int) -> Array:
+def pauli_request(words: tuple[PauliWord, ...], qubits: int) -> Array:
+    """The words as the kernels read them: their number, then (flips, signs, re, im) for each."""
     request = [len(words)]
     for word in words:
         flips, signs = (

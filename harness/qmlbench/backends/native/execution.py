@@ -16,17 +16,18 @@ from qmlbench.backends.threads import in_parallel, thread_count
 from qmlbench.records.base import Array
 
 NO_REQUEST = np.zeros(1, np.int64)
+NO_TABLE = np.empty((0, 0))
 CYCLES_PER_THREAD = 300_000  # less work than this does not repay waking one
 _KEPT_BYTES = 20 << 20
 _kept = threading.local()
 _loading = threading.Lock()
-# task: (states in scratch, whether results gather there too, cost in forward runs)
+# task: (states in scratch, copies of the results there, cost in forward runs)
 _NEEDS = {
-    layout.STATES: (1, False, 1),
-    layout.PACKED: (0, False, 1),
-    layout.PROBABILITIES: (1, True, 1),
-    layout.EXPECTATIONS: (1, True, 1),
-    layout.ADJOINT: (2, True, 4),
+    layout.STATES: (1, 0, 1),
+    layout.PACKED: (0, 0, 1),
+    layout.PROBABILITIES: (1, 1, 1),
+    layout.EXPECTATIONS: (1, 1, 1),
+    layout.ADJOINT: (2, 2, 4),  # the second copy makes room for the weights
 }
 
 
@@ -58,13 +59,23 @@ def scratch(purpose: str, floats: int) -> Array:
     return block
 
 
-def execute(plan: Plan, rows: Array, task: int, request: Array, out: Array) -> Array:
+def execute(
+    plan: Plan,
+    rows: Array,
+    task: int,
+    request: Array,
+    out: Array,
+    initial: Array = NO_TABLE,
+    weights: Array = NO_TABLE,
+) -> Array:
+    """Fill and return `out`. The tables are those that `simulate` describes."""
     states, results, passes = _NEEDS[task]
     floats = plan.scratch_floats + LANES * ((states * plan.planes << plan.qubits) + results * out.shape[1])
     cycles = plan.cost * passes + (len(request) << plan.qubits) * (task == layout.EXPECTATIONS)
     threads = cycles * -(-len(rows) // LANES) // CYCLES_PER_THREAD
     if threads < 2:
-        simulate.simulate(plan.code, plan.numbers, rows, task, request, scratch("kernel", floats), out)
+        memory = scratch("kernel", floats)
+        simulate.simulate(plan.code, plan.numbers, rows, initial, weights, task, request, memory, out)
         return out
     require_memory(8 * floats, f"Simulating {plan.qubits} qubits")
     rows_per_result = LANES if task == layout.PACKED else 1
@@ -74,8 +85,9 @@ def execute(plan: Plan, rows: Array, task: int, request: Array, out: Array) -> A
 
     def work(first: int, last: int) -> None:
         start, stop = units * first // threads * unit, units * last // threads * unit
-        share, results = rows[start:stop], out[start // rows_per_result : stop // rows_per_result]
-        simulate.simulate(plan.code, plan.numbers, share, task, request, scratch("kernel", floats), results)
+        tables = rows[start:stop], initial[start:stop], weights[start:stop]
+        results = out[start // rows_per_result : stop // rows_per_result]
+        simulate.simulate(plan.code, plan.numbers, *tables, task, request, scratch("kernel", floats), results)
 
     in_parallel(work, threads)
     return out

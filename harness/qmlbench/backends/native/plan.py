@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import accumulate, chain
 from math import pi
 from operator import xor
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from qmlbench.backends.native.kernels import layout
 from qmlbench.backends.native.kernels.simulate import scratch_floats
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
 from qmlbench.records.base import Array
+
+Start: TypeAlias = Literal["zero", "real", "complex"]
 
 _ROOT = 0.5**0.5
 _FACTORS = {
@@ -48,12 +50,15 @@ class Plan(NamedTuple):
     scratch_floats: int
 
 
-def make_plan(circuit: Circuit) -> Plan:
+def make_plan(circuit: Circuit, start: Start = "zero") -> Plan:
+    """`start` says whether each row begins in |0...0>, or in a given state with real or complex entries."""
     layers = stages(circuit)
-    writer = _Writer(circuit)
+    writer = _Writer(circuit, planes=1 if all_real(circuit.gates) and start != "complex" else 2)
     # Any frame keeps |0...0> in place, so start from the one that the CNOTs turn into the plain order.
     for node in reversed([node for layer in layers for node in layer if node.kind == "cnot"]):
         writer.cnot(*node.gates[0].qubits)
+    if start != "zero":
+        writer.start_from_given_states()
     for layer in layers:
         if layer[0].kind in ("cnot", "phase"):
             writer.cnots_and_phases(layer)
@@ -69,10 +74,11 @@ def walk(first: int, directions: Sequence[int]) -> list[int]:
 
 
 class _Writer:
-    def __init__(self, circuit: Circuit) -> None:
+    def __init__(self, circuit: Circuit, planes: int) -> None:
         self._qubits = qubits = circuit.qubits
         self._columns = circuit.columns
-        self._planes = 1 if _all_real(circuit.gates) else 2
+        self._planes = planes
+        self._start_at = 0
         self._flips = [1 << qubits - 1 - qubit for qubit in range(qubits)]
         self._reads = list(self._flips)
         self._touched: set[int] = set()  # the other qubits are still |0>, so walks leave them out
@@ -85,6 +91,11 @@ class _Writer:
         self._widest = max([1 << len(gate.targets) for gate in circuit.gates], default=0)
         self._workspace = max(2 * layout.DIAGONAL_BLOCK, 2 * self._widest + 3)
         self._cost = 8 << qubits
+
+    def start_from_given_states(self) -> None:
+        self._touched.update(range(self._qubits))
+        self._start_at = self._write(walk(0, self._flips[::-1]))
+        self._cost += 12 * self._planes << self._qubits
 
     def cnot(self, control: int, target: int) -> None:
         self._flips[control] ^= self._flips[target]
@@ -117,10 +128,13 @@ class _Writer:
             elif gates[0].controls:
                 self._turns([gates])
             else:
-                (real if _all_real(gates) else others).append(gates)
-        runs = real + others
-        for index in range(0, len(runs), 2):
-            self._turns(runs[index : index + 2])
+                (real if all_real(gates) else others).append(gates)
+        if len(real) % layout.REAL_GATES_PER_TURN == 1 and len(others) % 2:
+            others.append(real.pop())  # two lone gates share a pass
+        for runs, most in ((real, layout.REAL_GATES_PER_TURN), (others, layout.COMPLEX_GATES_PER_TURN)):
+            passes = -(-len(runs) // most)
+            for index in range(passes):
+                self._turns(runs[len(runs) * index // passes : len(runs) * (index + 1) // passes])
 
     def finish(self) -> Plan:
         steps_at = self._list([(step,) for step in self._steps])
@@ -131,7 +145,7 @@ class _Writer:
         for terms, offset, rate in self._angles:
             scales += [offset * rate, *[scale * rate for _, scale in terms]]
         header = [self._qubits, self._planes, angles_at, self._number_count, self._workspace, steps_at]
-        self._code[: layout.HEADER] = header
+        self._code[: layout.HEADER] = [*header, self._start_at]
         return Plan(
             np.array(self._code, np.int64),
             np.concatenate([*self._numbers, scales]),
@@ -144,16 +158,15 @@ class _Writer:
 
     def _turns(self, runs: list[list[Gate]]) -> None:
         targets = [gates[0].targets[0] for gates in runs]
-        is_real = all(map(_all_real, runs))
+        is_real = all(map(all_real, runs))
         split = is_real and self._planes == 2  # real and imaginary parts then count as one more qubit
-        fields = [0] * 4
-        for index, gates in enumerate(runs):
-            factors = list(map(self._factor, gates))
-            fields[2 * index : 2 * index + 2] = self._flips[targets[index]] << split, self._list(factors)
+        fields: list[int] = []
+        for target, gates in zip(targets, runs, strict=True):
+            fields += self._flips[target] << split, self._list(list(map(self._factor, gates)))
         walk_at = self._walk(targets, runs[0][0].controls, split)
-        self._step(layout.TURN, is_real, walk_at, *fields, self._workspace)
+        self._step(layout.TURN, is_real, walk_at, self._workspace, len(runs), *fields)
         self._workspace += 4 * len(runs)
-        self._cost += (self._code[walk_at] * (3 if is_real else 8) * len(runs) + 40) * len(runs)
+        self._cost += ((self._code[walk_at] * (3 if is_real else 8) << len(runs) - 1) + 40) * len(runs)
 
     def _factor(self, gate: Gate) -> tuple[int, int]:
         if gate.unitary:
@@ -217,7 +230,7 @@ class _Writer:
         self._steps.append(self._write(fields))
 
 
-def _all_real(gates: Sequence[Gate]) -> bool:
+def all_real(gates: Sequence[Gate]) -> bool:
     return _REAL_GATES.issuperset([gate.name for gate in gates])
 
 

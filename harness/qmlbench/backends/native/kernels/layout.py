@@ -15,15 +15,19 @@ from qmlbench.backends.native.kernels.lanes import LANES
 
 # The header. PLANES is 1 when every amplitude is real, else 2. WORKSPACE counts `Complexes`.
 # The angles are a list of (count, columns...). Each has (offset, scales...) in `numbers` from FIRST_SCALE.
-QUBITS, PLANES, ANGLES_AT, FIRST_SCALE, WORKSPACE, STEPS_AT, HEADER = range(7)
+# START_AT is 0 to start from |0...0>, or else the walk that gives each index of a given state its position.
+QUBITS, PLANES, ANGLES_AT, FIRST_SCALE, WORKSPACE, STEPS_AT, START_AT, HEADER = range(8)
 
 # The first field of a record, and the fields after it.
-TURN = 0  # (is real, walk AT, flip, run AT, second flip or 0, second run AT, its place in the workspace)
+TURN = 0  # (is real, walk AT, its place in the workspace, number of gates, then each gate's flip and run AT)
 DIAGONAL = 1  # (is parametric, period, terms AT, merges AT)
 DENSE = 2  # (walk AT, offsets AT, position of the matrix in `numbers`)
 
 FIXED = -1
 LOOK_AHEAD = 8
+ALL_ZEROS = -1  # as the flips of a word, it stands for the projector on |0...0>
+# Gates that share a pass. Three real ones need the 32 registers that come with eight lanes.
+COMPLEX_GATES_PER_TURN, REAL_GATES_PER_TURN = 2, 3 if LANES == 8 else 2
 
 # What a call reads out of each finished state.
 STATES, PACKED, PROBABILITIES, EXPECTATIONS, ADJOINT = range(5)

@@ -22,6 +22,10 @@ from qmlbench.backends.native.kernels.layout import FIXED, LOOK_AHEAD
 
 Matrix: TypeAlias = tuple[Any, Any, Any, Any]  # row by row
 Four: TypeAlias = tuple[Reals, Reals, Reals, Reals]  # components along I, X, Y and Z
+Block: TypeAlias = tuple[
+    Reals, ...
+]  # the amplitudes that two or three gates mix; the first flip varies fastest
+Flips: TypeAlias = tuple[int, int, int]
 
 
 @inlined
@@ -77,14 +81,19 @@ def _sweep_one(state: Pointer, walk: Pointer, flip: int, matrix: Matrix) -> None
 
 
 @inlined
+def _prefetch_four(state: Pointer, index: int, first: int, second: int) -> None:
+    prefetch(state, index)
+    prefetch(state, index ^ first)
+    prefetch(state, index ^ second)
+    prefetch(state, index ^ first ^ second)
+
+
+@inlined
 def _sweep_two(state: Pointer, walk: Pointer, flip: int, first: Matrix, other: int, second: Matrix) -> None:
     index, ahead, both = walk[1], walk[2], flip ^ other
     for visit in range(1, walk[0] + 1):
         if ahead:
-            prefetch(state, ahead)
-            prefetch(state, ahead ^ flip)
-            prefetch(state, ahead ^ other)
-            prefetch(state, ahead ^ both)
+            _prefetch_four(state, ahead, flip, other)
             ahead ^= walk[3 + trailing_zeros(visit + LOOK_AHEAD)]
         a, b = _times(first, state[index], state[index ^ flip])
         c, d = _times(first, state[index ^ other], state[index ^ both])
@@ -93,29 +102,104 @@ def _sweep_two(state: Pointer, walk: Pointer, flip: int, first: Matrix, other: i
         index ^= walk[3 + trailing_zeros(visit)]
 
 
+@inlined
+def _read_four(state: Pointer, index: int, first: int, second: int) -> Block:
+    return state[index], state[index ^ first], state[index ^ second], state[index ^ first ^ second]
+
+
+@inlined
+def _write_four(state: Pointer, index: int, first: int, second: int, values: Block) -> None:
+    state[index], state[index ^ first] = values[0], values[1]
+    state[index ^ second], state[index ^ first ^ second] = values[2], values[3]
+
+
+@inlined
+def _read_eight(state: Pointer, index: int, flips: Flips) -> Block:
+    first, second, third = flips
+    return _read_four(state, index, first, second) + _read_four(state, index ^ third, first, second)
+
+
+@inlined
+def _write_eight(state: Pointer, index: int, flips: Flips, values: Block) -> None:
+    first, second, third = flips
+    _write_four(state, index, first, second, (values[0], values[1], values[2], values[3]))
+    _write_four(state, index ^ third, first, second, (values[4], values[5], values[6], values[7]))
+
+
+@inlined
+def _turn_four(matrix: Matrix, values: Block) -> Block:
+    """Apply the matrix to neighbours, and reorder so that the next qubit's pairs are neighbours."""
+    a, b = _times(matrix, values[0], values[1])
+    c, d = _times(matrix, values[2], values[3])
+    return a, c, b, d
+
+
+@inlined
+def _turn_eight(matrix: Matrix, values: Block) -> Block:
+    """As `_turn_four`. A call for each of the three qubits restores the order."""
+    a, b = _times(matrix, values[0], values[1])
+    c, d = _times(matrix, values[2], values[3])
+    e, f = _times(matrix, values[4], values[5])
+    g, h = _times(matrix, values[6], values[7])
+    return a, c, e, g, b, d, f, h
+
+
+@inlined
+def _sweep_three(state: Pointer, walk: Pointer, flips: Flips, entries: Pointer) -> None:
+    first, second, third = _real_part(entries), _real_part(skip(entries, 4)), _real_part(skip(entries, 8))
+    index, ahead = walk[1], walk[2]
+    for visit in range(1, walk[0] + 1):
+        if ahead:
+            _prefetch_four(state, ahead, flips[0], flips[1])
+            _prefetch_four(state, ahead ^ flips[2], flips[0], flips[1])
+            ahead ^= walk[3 + trailing_zeros(visit + LOOK_AHEAD)]
+        values = _turn_eight(first, _read_eight(state, index, flips))
+        _write_eight(state, index, flips, _turn_eight(third, _turn_eight(second, values)))
+        index ^= walk[3 + trailing_zeros(visit)]
+
+
 @routine
 def apply_turn(
     record: Pointer, code: Pointer, numbers: Pointer, circle: Pointer, entries: Pointer, state: Pointer
 ) -> None:
-    """One pass over the state, for one fused gate or two on different qubits. Leaves them in `entries`."""
-    walk, flip, other, more = skip(code, record[2]), record[3], record[5], skip(entries, 4)
-    _fuse(skip(code, record[4]), numbers, circle, entries)
-    first = entries[0], entries[1], entries[2], entries[3]
-    if other:
-        _fuse(skip(code, record[6]), numbers, circle, more)
-        if record[1]:
-            _sweep_two(as_reals(state), walk, flip, _real_part(entries), other, _real_part(more))
+    """One pass over the state, for up to three fused gates on different qubits. Leaves them in `entries`."""
+    is_real, walk, gates, flip = record[1], skip(code, record[2]), record[4], record[5]
+    for gate in range(gates):
+        _fuse(skip(code, record[6 + 2 * gate]), numbers, circle, skip(entries, 4 * gate))
+    more = skip(entries, 4)
+    if not is_real:
+        first = entries[0], entries[1], entries[2], entries[3]
+        if gates == 1:
+            _sweep_one(state, walk, flip, first)
         else:
-            _sweep_two(state, walk, flip, first, other, (more[0], more[1], more[2], more[3]))
-    elif record[1]:
+            _sweep_two(state, walk, flip, first, record[7], (more[0], more[1], more[2], more[3]))
+    elif gates == 1:
         _sweep_one(as_reals(state), walk, flip, _real_part(entries))
+    elif gates == 2:
+        _sweep_two(as_reals(state), walk, flip, _real_part(entries), record[7], _real_part(more))
     else:
-        _sweep_one(state, walk, flip, first)
+        _sweep_three(as_reals(state), walk, (flip, record[7], record[9]), entries)
 
 
 @inlined
-def _undo_real(ket: Pointer, bra: Pointer, walk: Pointer, shift: int, flip: int, inverse: Matrix) -> Reals:
-    index, twist = walk[1] ^ shift, spread(0.0)
+def _transposed(entries: Pointer) -> Matrix:
+    return real(entries[0]), real(entries[2]), real(entries[1]), real(entries[3])
+
+
+@inlined
+def _twist_four(ket: Block, bra: Block) -> Reals:
+    """Im <bra|Y|ket> on the qubit whose pairs are neighbours."""
+    return ket[0] * bra[1] - ket[1] * bra[0] + ket[2] * bra[3] - ket[3] * bra[2]
+
+
+@inlined
+def _twist_eight(ket: Block, bra: Block) -> Reals:
+    return _twist_four(ket, bra) + ket[4] * bra[5] - ket[5] * bra[4] + ket[6] * bra[7] - ket[7] * bra[6]
+
+
+@inlined
+def _undo_one_real(ket: Pointer, bra: Pointer, walk: Pointer, flip: int, entries: Pointer) -> Reals:
+    index, twist, inverse = walk[1], spread(0.0), _transposed(entries)
     for visit in range(1, walk[0] + 1):
         a, b, c, d = ket[index], ket[index ^ flip], bra[index], bra[index ^ flip]
         twist += a * d - b * c
@@ -123,6 +207,42 @@ def _undo_real(ket: Pointer, bra: Pointer, walk: Pointer, shift: int, flip: int,
         bra[index], bra[index ^ flip] = _times(inverse, c, d)
         index ^= walk[3 + trailing_zeros(visit)]
     return twist
+
+
+@inlined
+def _undo_two_real(
+    ket: Pointer, bra: Pointer, walk: Pointer, flip: int, other: int, entries: Pointer
+) -> tuple[Reals, Reals]:
+    first, second = _transposed(entries), _transposed(skip(entries, 4))
+    index, first_twist, second_twist = walk[1], spread(0.0), spread(0.0)
+    for visit in range(1, walk[0] + 1):
+        kets, bras = _read_four(ket, index, flip, other), _read_four(bra, index, flip, other)
+        first_twist += _twist_four(kets, bras)
+        kets, bras = _turn_four(first, kets), _turn_four(first, bras)
+        second_twist += _twist_four(kets, bras)
+        _write_four(ket, index, flip, other, _turn_four(second, kets))
+        _write_four(bra, index, flip, other, _turn_four(second, bras))
+        index ^= walk[3 + trailing_zeros(visit)]
+    return first_twist, second_twist
+
+
+@inlined
+def _undo_three_real(
+    ket: Pointer, bra: Pointer, walk: Pointer, flips: Flips, entries: Pointer
+) -> tuple[Reals, Reals, Reals]:
+    first, second, third = _transposed(entries), _transposed(skip(entries, 4)), _transposed(skip(entries, 8))
+    index, first_twist, second_twist, third_twist = walk[1], spread(0.0), spread(0.0), spread(0.0)
+    for visit in range(1, walk[0] + 1):
+        kets, bras = _read_eight(ket, index, flips), _read_eight(bra, index, flips)
+        first_twist += _twist_eight(kets, bras)
+        kets, bras = _turn_eight(first, kets), _turn_eight(first, bras)
+        second_twist += _twist_eight(kets, bras)
+        kets, bras = _turn_eight(second, kets), _turn_eight(second, bras)
+        third_twist += _twist_eight(kets, bras)
+        _write_eight(ket, index, flips, _turn_eight(third, kets))
+        _write_eight(bra, index, flips, _turn_eight(third, bras))
+        index ^= walk[3 + trailing_zeros(visit)]
+    return first_twist, second_twist, third_twist
 
 
 @inlined
@@ -165,17 +285,26 @@ def undo_turn(
     slopes: Pointer,
 ) -> None:
     """Take both states back through the step, and add the derivative by each of its angles to `slopes`."""
-    walk, gates = skip(code, record[2]), 2 if record[5] else 1
+    is_real, walk, gates, zero = record[1], skip(code, record[2]), record[4], spread(0.0)
+    if is_real:
+        kets, bras, first, second, third = as_reals(ket), as_reals(bra), zero, zero, zero
+        if gates == 1:
+            first = _undo_one_real(kets, bras, walk, record[5], entries)
+        elif gates == 2:
+            first, second = _undo_two_real(kets, bras, walk, record[5], record[7], entries)
+        else:
+            first, second, third = _undo_three_real(
+                kets, bras, walk, (record[5], record[7], record[9]), entries
+            )
+        for gate in range(gates):
+            _add_slopes(skip(code, record[6 + 2 * gate]), numbers, circle, (zero, zero, first, zero), slopes)
+            first, second = second, third
+        return
     for gate in range(gates):
-        flip, run, matrix = record[3 + 2 * gate], skip(code, record[4 + 2 * gate]), skip(entries, 4 * gate)
-        t = x = y = z = spread(0.0)
+        flip, matrix = record[5 + 2 * gate], skip(entries, 4 * gate)
+        inverse = conj(matrix[0]), conj(matrix[2]), conj(matrix[1]), conj(matrix[3])
+        t = x = y = z = zero
         for half in range(gates):  # the walk of a pair of gates leaves out both their qubits
-            shift = half * record[5 - 2 * gate]
-            if record[1]:
-                a, b, c, d = _real_part(matrix)
-                y += _undo_real(as_reals(ket), as_reals(bra), walk, shift, flip, (a, c, b, d))
-            else:
-                inverse = conj(matrix[0]), conj(matrix[2]), conj(matrix[1]), conj(matrix[3])
-                torque = _undo(ket, bra, walk, shift, flip, inverse)
-                t, x, y, z = t + torque[0], x + torque[1], y + torque[2], z + torque[3]
-        _add_slopes(run, numbers, circle, (t, x, y, z), slopes)
+            torque = _undo(ket, bra, walk, record[7 - 2 * gate] if half else 0, flip, inverse)
+            t, x, y, z = t + torque[0], x + torque[1], y + torque[2], z + torque[3]
+        _add_slopes(skip(code, record[6 + 2 * gate]), numbers, circle, (t, x, y, z), slopes)
