@@ -16,7 +16,9 @@ def table(features, target, classes=("a", "b")):
 @given(st.integers(0, 2**32), st.lists(st.integers(5, 40), min_size=2, max_size=4))
 def test_every_row_is_used_once_and_each_class_is_split_in_proportion(seed, sizes):
     target = np.random.default_rng(seed).permutation(np.repeat(range(len(sizes)), sizes))
-    split = split_rows(table(range(len(target)), target, tuple("abcd"[: len(sizes)])), SplitSpec(), seed)
+    split = split_rows(
+        table(range(len(target)), target, tuple("abcd"[: len(sizes)])), SplitSpec(design="resampled"), seed
+    )
     assert sorted([*split.train, *split.validation, *split.test]) == list(range(len(target)))
     assert list(np.bincount(target[split.train])) == [size * 3 // 5 for size in sizes]
     assert list(np.bincount(target[split.validation])) == [size // 5 for size in sizes]
@@ -26,7 +28,9 @@ def test_every_row_is_used_once_and_each_class_is_split_in_proportion(seed, size
 def test_equal_rows_never_straddle_parts_whatever_their_labels_zeros_or_gaps(seed):
     distinct = np.column_stack([np.arange(20.0), np.zeros(20), np.full(20, np.nan)])
     copies = distinct * [1, -1, 1]
-    split = split_rows(table([*distinct, *copies], [0, 1] * 10 + [1, 1] * 10), SplitSpec(), seed)
+    split = split_rows(
+        table([*distinct, *copies], [0, 1] * 10 + [1, 1] * 10), SplitSpec(design="resampled"), seed
+    )
     for part in (split.train, split.validation, split.test):
         assert set(np.unique_counts(part % 20).counts) == {2}
 

@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from qmlbench.records.base import Array, Strict, digest
 
+MAX_REPEATS = 100_000
 # The keys of a `DatasetSpec` that say how to read its `file`, and are arguments of `table_dataset` too.
 TABLE_KEYS = ("label", "label_kind", "ignore", "keep", "group", "time", "header", "encoding")
 
@@ -19,8 +20,9 @@ class DatasetSpec(Strict):
     name: str
     source: str | None = None  # a bundled dataset or a generator; `name` when neither it nor `file` is given
     options: dict[str, Any] = {}  # the source's keyword arguments
-    draw: NonNegativeInt = 0  # a generator's seed
-    redraw: bool = False  # generate afresh for each seed, instead of splitting one draw anew
+    draw: NonNegativeInt = 0  # a generator's seed, which also picks its task if that is random
+    redraw: bool | None = None  # whether each repeat generates afresh; by default the split's design decides
+    repeats: int | None = Field(default=None, ge=1, le=MAX_REPEATS)  # in place of the suite's
     file: str | None = None  # a table, relative to the suite's file
     label: str | None = None
     label_kind: Literal["auto", "classes", "numbers"] = "auto"
@@ -56,7 +58,7 @@ class Dataset:
     generated: bool = False
     groups: Array | None = None  # (rows,) integers; rows that share one stay on one side of every split
     times: Array | None = None  # (rows,) numbers that sort the rows in time, equal for equal times
-    fixed_test_rows: int = 0  # the last so many rows came from a test file
+    fixed_test_rows: int = 0  # the last so many rows came from a test file, or were drawn to test
 
     @property
     def label_values(self) -> Array:

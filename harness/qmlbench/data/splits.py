@@ -1,72 +1,211 @@
-"""Train, validation and test rows. They depend on the dataset and the seed alone."""
+"""Train, validation and test rows under each design. They depend on the dataset and the seed alone."""
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from math import ceil
+from typing import TypeAlias
 
 import numpy as np
-from pydantic import Field, model_validator
 
 from qmlbench.data.dataset import Dataset
+from qmlbench.data.designs import SplitSpec, block_count, design_of
+from qmlbench.data.units import units_of
 from qmlbench.errors import InputError
-from qmlbench.records.base import Array, Strict
+from qmlbench.records.base import Array
 
+__all__ = ["Split", "SplitSpec", "describe_split", "split_rows"]
 
-class SplitSpec(Strict):
-    train: float = Field(default=0.6, gt=0, lt=1)
-    validation: float = Field(default=0.2, ge=0, lt=1)
-    shuffle: bool = True
-
-    @model_validator(mode="after")
-    def _leaves_test_rows(self) -> Self:
-        if self.train + self.validation >= 1:
-            raise ValueError("train and validation must sum to less than 1, to leave rows for testing.")
-        return self
+Parts: TypeAlias = tuple[Array, Array, Array]  # row numbers to train, to validate and to test
+_NUDGE = 1e-9  # keeps 0.7 * 90 = 62.99... from losing a row
 
 
 @dataclass(frozen=True, kw_only=True)
 class Split:
+    """Row numbers, read-only because trials share them."""
+
     train: Array
     validation: Array
     test: Array
+    # A number for each test row, equal for rows of one group or copies of one row. None if there are neither.
+    test_groups: Array | None = None
 
 
 @lru_cache(maxsize=1)  # paired methods follow one another, and ask for the same split
 def split_rows(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
-    """Split each class in proportion. Rows with equal features stay together, so none leaks into a test."""
-    group_of_row, first_rows = _duplicate_groups(dataset.features)
-    labelled = bool(dataset.classes) and dataset.target is not None
-    stratum = np.asarray(dataset.target)[first_rows] if labelled else np.zeros(len(first_rows), dtype=int)
-    rng = np.random.default_rng(seed)
-    parts: tuple[list[Array], ...] = ([], [], [])
-    for index, name in enumerate(dataset.classes or [""]):
-        groups = np.flatnonzero(stratum == index)
-        # The nudge keeps 0.7 * 90 = 62.99... from losing a row.
-        train, validation = (int(share * len(groups) + 1e-9) for share in (spec.train, spec.validation))
-        if not train or (spec.validation and not validation):
-            needed = int(np.ceil(1 / min(spec.train, spec.validation or 1) - 1e-9))
-            owner = f"Class {name!r} of {dataset.name!r}" if labelled else f"Dataset {dataset.name!r}"
-            raise InputError(f"{owner} has too few rows: {len(groups)} distinct, and a split needs {needed}.")
-        order = rng.permutation(groups) if spec.shuffle else groups
-        for part, chosen in zip(parts, np.split(order, [train, train + validation]), strict=True):
-            part.append(chosen)
-    train_rows, validation_rows, test_rows = (_rows_of(np.concatenate(part), group_of_row) for part in parts)
-    return Split(train=train_rows, validation=validation_rows, test=test_rows)
+    """The rows of one repeat. No group, and no copy of a row, is on both sides."""
+    cut = {
+        "draws": _around_test_rows,
+        "fixed": _around_test_rows,
+        "folds": _rotating_folds,
+        "blocks": _one_block,
+        "ordered": _in_order,
+        "resampled": _resampled,
+    }[design_of(dataset, spec)]
+    train, validation, test = cut(dataset, spec, seed)
+    for part in (train, validation, test):
+        part.flags.writeable = False
+    units = units_of(dataset)
+    groups = None if units.are_rows else units.of_row[test]
+    return Split(train=train, validation=validation, test=test, test_groups=groups)
 
 
-def _duplicate_groups(features: Array) -> tuple[Array, Array]:
-    """Each row's group, numbered by first appearance, and each group's first row."""
-    # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
-    rows = np.ascontiguousarray(np.where(np.isnan(features), np.inf, features + 0.0))
-    as_bytes = rows.view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
-    _, first_rows, sorted_group = np.unique(as_bytes, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first_rows))[sorted_group], np.sort(first_rows)
+def describe_split(dataset: Dataset, spec: SplitSpec, seed: int) -> str:
+    """How the rows are used, for the notes of a run."""
+    design, split = design_of(dataset, spec), split_rows(dataset, spec, seed)
+    how = {
+        "draws": "Each repeat draws fresh rows",
+        "fixed": "The test file is the same in every repeat",
+        "folds": f"{spec.folds} folds take turns to test",
+        "blocks": "Each repeat has a block of the table to itself",
+        "ordered": "Earlier rows train and later rows test",
+        "resampled": "Each repeat splits the rows anew" if spec.shuffle else "Each class is cut in its order",
+    }[design]
+    train, validation, test = len(split.train), len(split.validation), len(split.test)
+    sentences = [f"{how}: {train:,} rows train, {validation:,} validate and {test:,} test."]
+    unused = len(dataset.features) - train - validation - test
+    if unused and design != "blocks":
+        sentences.append(f"Another {unused:,} are left out, or a group or a copy would be on both sides.")
+    if units_of(dataset).few_distinct:
+        sentences.append("The table has few distinct rows, so equal rows count as separate observations.")
+    return " ".join(sentences)
 
 
-def _rows_of(groups: Array, group_of_row: Array) -> Array:
-    place = np.full(group_of_row.max() + 1, -1)
-    place[groups] = np.arange(len(groups))
-    rows = np.flatnonzero(place[group_of_row] >= 0)
-    ordered = rows[np.argsort(place[group_of_row[rows]], kind="stable")]
-    ordered.flags.writeable = False  # trials share it
-    return ordered
+def _resampled(dataset: Dataset, spec: SplitSpec, seed: int) -> Parts:
+    everything = np.arange(units_of(dataset).count)
+    rng = np.random.default_rng(seed) if spec.shuffle else None
+    return _in_proportion(dataset, everything, (spec.train, spec.validation), rng)
+
+
+def _rotating_folds(dataset: Dataset, spec: SplitSpec, seed: int) -> Parts:
+    """One fold tests and the next validates. After each has tested once, the folds are dealt anew."""
+    units, folds = units_of(dataset), spec.folds
+    _require_units(dataset, np.arange(units.count), folds)
+    dealing, turn = divmod(seed, folds)
+    order = _shuffled_by_class(dataset, dealing)
+    place = (np.arange(len(order)) - turn) % folds
+    last_validating = round(spec.validation * folds)
+    train, validation = place > last_validating, (place > 0) & (place <= last_validating)
+    return units.rows(order[train]), units.rows(order[validation]), units.rows(order[place == 0])
+
+
+def _one_block(dataset: Dataset, spec: SplitSpec, seed: int) -> Parts:
+    """Seeds take the blocks in turn. What a block holds beyond `block_rows` goes to its test rows."""
+    blocks = block_count(dataset, spec)
+    block = _shuffled_by_class(dataset, 0)[seed % blocks :: blocks]
+    used = min(1.0, (spec.block_rows or np.inf) * blocks / len(dataset.features))
+    shares = used * spec.train, used * spec.validation
+    return _in_proportion(dataset, block, shares, np.random.default_rng(seed), where=" in a block")
+
+
+def _around_test_rows(dataset: Dataset, spec: SplitSpec, seed: int) -> Parts:
+    """The last rows test. The others train and validate, in the ratio of those two shares."""
+    units, rows = units_of(dataset), len(dataset.features)
+    test = np.arange(rows - dataset.fixed_test_rows, rows)
+    is_tested = np.zeros(units.count, dtype=bool)
+    is_tested[units.of_row[test]] = True
+    free, share = np.flatnonzero(~is_tested), spec.train / (spec.train + spec.validation)
+    if not len(free):
+        raise InputError(f"Every row of {dataset.name!r} has a copy, or its group, in the test file.")
+    if dataset.times is None and spec.shuffle:
+        rng = np.random.default_rng(seed)
+        train, validation, rest = _in_proportion(dataset, free, (share, 1 - share), rng)
+        return train, np.concatenate([validation, rest]), test
+    earlier = np.sort(units.rows(free))
+    if dataset.times is not None and dataset.times[earlier].max() >= dataset.times[test].min():
+        raise InputError(f"The test file of {dataset.name!r} has rows that are no later than training rows.")
+    train, validation, _ = _cut_in_time(dataset, earlier, (share, 1 - share))
+    return _usable_in_order(dataset, spec, (train, validation, test))
+
+
+def _in_order(dataset: Dataset, spec: SplitSpec, seed: int) -> Parts:
+    parts = _cut_in_time(dataset, np.arange(len(dataset.features)), (spec.train, spec.validation))
+    return _usable_in_order(dataset, spec, parts)
+
+
+def _in_proportion(
+    dataset: Dataset,
+    chosen: Array,
+    shares: tuple[float, float],
+    rng: np.random.Generator | None,
+    where: str = "",
+) -> Parts:
+    """Cut the chosen units, class by class, into the shares that train and validate and the rest."""
+    units = units_of(dataset)
+    _require_units(dataset, chosen, ceil(1 / min(shares[0], shares[1] or 1) - _NUDGE), where)
+    pieces = []
+    strata = units.stratum[chosen]
+    for stratum in np.flatnonzero(np.bincount(strata)):
+        members = chosen[strata == stratum]
+        train, validation = (int(share * len(members) + _NUDGE) for share in shares)
+        order = rng.permutation(members) if rng else members
+        pieces.append(np.split(order, [train, train + validation]))
+    first, second, third = (units.rows(np.concatenate(part)) for part in zip(*pieces, strict=True))
+    return first, second, third
+
+
+@lru_cache(maxsize=1)
+def _shuffled_by_class(dataset: Dataset, seed: int) -> Array:
+    """All units, one class after another. Every k-th of them is a sample with the classes in proportion."""
+    stratum = units_of(dataset).stratum
+    shuffled = np.random.default_rng(seed).permutation(len(stratum))
+    return shuffled[np.argsort(stratum[shuffled], kind="stable")]
+
+
+def _require_units(dataset: Dataset, chosen: Array, needed: int, where: str = "") -> None:
+    units = units_of(dataset)
+    if dataset.groups is None or not dataset.classes:
+        counts = np.bincount(units.stratum[chosen], minlength=len(dataset.classes) or 1)
+    else:  # a group may hold several classes
+        rows = units.rows(chosen)
+        pairs = np.unique(units.of_row[rows] * len(dataset.classes) + np.asarray(dataset.target)[rows])
+        counts = np.bincount(pairs % len(dataset.classes), minlength=len(dataset.classes))
+    if counts.min() < needed:
+        owner = f"Class {dataset.classes[counts.argmin()]!r} of" if dataset.classes else "Dataset"
+        what = "rows" if dataset.groups is None else "groups"
+        raise InputError(
+            f"{owner} {dataset.name!r} has too few {what}{where}: {counts.min()} distinct, "
+            f"and a split needs {needed}."
+        )
+
+
+def _cut_in_time(dataset: Dataset, rows: Array, shares: tuple[float, float]) -> Parts:
+    """Three periods, one after another. Rows of one moment share a period, and a unit is used in only one."""
+    units = units_of(dataset)
+    times = rows if dataset.times is None else dataset.times[rows]
+    order = np.argsort(times, kind="stable")
+    rows, times = rows[order], times[order]
+    ends = np.cumsum([int(share * len(rows) + _NUDGE) for share in shares])
+    if sum(shares) > 1 - _NUDGE:
+        ends[-1] = len(rows)
+    middle_of_moment = (times.searchsorted(times, "left") + times.searchsorted(times, "right") - 1) / 2
+    period = ends.searchsorted(middle_of_moment, "right")
+    unit = np.unique(units.of_row[rows], return_inverse=True)[1]
+    if dataset.groups is None:  # a row's later copies are dropped
+        period_of_unit = period[np.unique(unit, return_index=True)[1]]
+    else:  # groups are shared out in the order of their mean time
+        sizes = np.bincount(unit)
+        by_time = np.argsort(np.bincount(unit, weights=middle_of_moment) / sizes, kind="stable")
+        period_of_unit = np.empty_like(sizes)
+        period_of_unit[by_time] = ends.searchsorted(sizes[by_time].cumsum() - sizes[by_time] / 2, "right")
+    first, second, third = (rows[(period == part) & (period_of_unit[unit] == part)] for part in range(3))
+    return first, second, third
+
+
+def _usable_in_order(dataset: Dataset, spec: SplitSpec, parts: Parts) -> Parts:
+    train, validation, test = parts
+    if not len(train) or not len(test) or (spec.validation and not len(validation)):
+        raise InputError(
+            f"Dataset {dataset.name!r} has too few distinct times, rows or groups to be split in order: "
+            f"{len(train)} rows would train, {len(validation)} validate and {len(test)} test."
+        )
+    if dataset.classes:
+        counts = np.bincount(np.asarray(dataset.target)[train], minlength=len(dataset.classes))
+        if not counts.all():
+            remedy = (
+                "" if dataset.times is not None else ' To cut each class, set split.design = "resampled".'
+            )
+            raise InputError(
+                f"Class {dataset.classes[counts.argmin()]!r} of {dataset.name!r} is not among the earliest "
+                f"{len(train):,} rows, which train.{remedy}"
+            )
+    return parts

@@ -33,6 +33,10 @@ class DatasetInfo(Strict):
     source: str
     notes: tuple[str, ...]
     encoding: dict[str, Any]  # how a user's columns became features, for reading new rows
+    design: str = ""  # how its repeats share rows, one of `data.designs.Design`; empty in format 1
+    blocks: int = 0  # how many the table was cut into, in that design; a seed has number `seed % blocks`
+    metric: str = ""  # the one that is judged; empty for clustering, and in format 1
+    label_spread: float | None = None  # a numeric label's standard deviation, to which RMSE's margin scales
 
 
 def table_notes(datasets: Iterable[DatasetInfo]) -> list[str]:

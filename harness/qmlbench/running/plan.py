@@ -7,8 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import TABLE_KEYS, Dataset, DatasetSpec
+from qmlbench.data.designs import block_count
+from qmlbench.data.splits import describe_split
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.records.base import digest, without_paths
 from qmlbench.records.run import DatasetInfo
@@ -17,6 +18,7 @@ from qmlbench.running.offerings import backend_registry
 from qmlbench.running.request import Request
 from qmlbench.running.suites import load_suites
 from qmlbench.running.trial import Job, Study
+from qmlbench.tasks.metrics import judged_metric
 from qmlbench.tasks.registry import get_task
 from qmlbench.tasks.suite import Suite
 
@@ -43,6 +45,8 @@ def make_plan(request: Request) -> Plan:
         kind = "classes" if table.classes else "none" if table.target is None else "numbers"
         written = [suite for suite in written if kind in get_task(suite.task).label_kinds]
     request.check_backends(written)
+    if request.metric and not any(suite.splits_rows for suite in written):
+        raise InputError("--metric applies to predictions of a label, and clustering makes none.")
     suites: dict[str, Suite] = {}
     tables: dict[tuple[str, str], Dataset] = {}
     jobs: list[Job] = []
@@ -72,7 +76,7 @@ def _check_backend_names(suite: Suite) -> None:
 
 def _load(spec: DatasetSpec, suite: Suite, given: Dataset | None) -> Dataset:
     if spec.file is None:
-        return load_dataset(spec, suite.first_seed)
+        return suite.load(spec, suite.first_seed)
     return given or _read_table(spec, spec.file, spec.test_file)
 
 
@@ -84,7 +88,7 @@ def _read_table(spec: DatasetSpec, table: Any, test: Any) -> Dataset:
 
 def _trials(suite: Suite, datasets: Mapping[str, Dataset], room: int) -> list[Trial]:
     too_many = InputError(f"This study has more than {MAX_TRIALS:,} trials. Split it into several runs.")
-    if suite.repeats > _SAMPLED_REPEATS and _extrapolated_count(suite, datasets) > room:
+    if (suite.repeats or 0) > _SAMPLED_REPEATS and _extrapolated_count(suite, datasets) > room:
         raise too_many
     trials = list(islice(get_task(suite.task).plan(suite, datasets), room + 1))
     if len(trials) > room:
@@ -103,7 +107,7 @@ def _extrapolated_count(suite: Suite, datasets: Mapping[str, Dataset]) -> int:
     """From two small plans, so that a huge study is refused without being listed."""
     samples = (suite.model_copy(update={"repeats": _SAMPLED_REPEATS + more}) for more in (0, 1))
     few, one_more = (sum(1 for _ in get_task(suite.task).plan(sample, datasets)) for sample in samples)
-    return few + (one_more - few) * (suite.repeats - _SAMPLED_REPEATS)
+    return few + (one_more - few) * (len(suite.seeds) - _SAMPLED_REPEATS)
 
 
 def _with_reachable_expectations(suite: Suite, trials: list[Trial], *, narrowed: bool) -> Suite:
@@ -127,6 +131,12 @@ def _identities(suite: Suite, datasets: Mapping[str, Dataset], trials: list[Tria
 
 def _describe(suite: Suite, dataset: Dataset) -> DatasetInfo:
     copied = ("name", "sha256", "feature_names", "classes", "source", "notes", "encoding")
-    return DatasetInfo(
-        suite=suite.name, rows=len(dataset.features), **{name: getattr(dataset, name) for name in copied}
-    )
+    facts = {name: getattr(dataset, name) for name in copied} | {"design": suite.design_of(dataset)}
+    if suite.splits_rows:
+        facts["metric"] = judged_metric(suite.metric, dataset).name
+        facts["notes"] += (describe_split(dataset, suite.split, suite.first_seed),)
+        if facts["design"] == "blocks":
+            facts["blocks"] = block_count(dataset, suite.split)
+        if dataset.target is not None and not dataset.classes:
+            facts["label_spread"] = float(f"{dataset.target.std():.3g}")
+    return DatasetInfo(suite=suite.name, rows=len(dataset.features), **facts)

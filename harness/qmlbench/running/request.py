@@ -30,6 +30,7 @@ class Request:
     repeats: int | None = None
     backends: Sequence[str] = ()
     shots: int | None = None
+    metric: str | None = None
     data: "str | Path | pd.DataFrame | None" = None
     label: str | None = None
     label_kind: str | None = None
@@ -48,6 +49,7 @@ class Request:
             "--repeats": [self.repeats],
             "--backend": self.backends,
             "--shots": [self.shots],
+            "--metric": [self.metric],
             "--data": [_file_name(self.data, "data.csv")],
             "--label": [self.label],
             "--label-kind": [self.label_kind],
@@ -107,6 +109,9 @@ class Request:
         changes: dict[str, Any] = {"backends": backends} if backends else {}
         if self.repeats is not None:
             changes["repeats"] = self.repeats
+            changes["datasets"] = [spec.model_copy(update={"repeats": None}) for spec in suite.datasets]
+        if self.metric is not None and suite.splits_rows:
+            changes |= {"metric": self.metric, "expected": ()}  # it also changes which settings are chosen
         if self.shots is not None:
             changes |= {"shots": self.shots, "expected": ()}
         if table is not None:

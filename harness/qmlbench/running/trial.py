@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qmlbench.backends.ledger import Ledger
-from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import Dataset
 from qmlbench.errors import OverBudgetError, UnavailableError
 from qmlbench.records.base import Array, Scalar
@@ -43,8 +42,9 @@ class Study:
     def dataset(self, trial: Trial) -> Dataset | None:
         if (trial.suite, trial.dataset) in self.tables:
             return self.tables[trial.suite, trial.dataset]
-        specs = (spec for spec in self.suites[trial.suite].datasets if spec.name == trial.dataset)
-        return next((load_dataset(spec, trial.seed) for spec in specs), None)
+        suite = self.suites[trial.suite]
+        specs = (spec for spec in suite.datasets if spec.name == trial.dataset)
+        return next((suite.load(spec, trial.seed) for spec in specs), None)
 
     def ledger(self, trial: Trial) -> Ledger:
         return Ledger(limits=self.suites[trial.suite].budget.model_dump(exclude_none=True))

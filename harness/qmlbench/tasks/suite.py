@@ -2,19 +2,20 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from qmlbench.backends.program import Noise
-from qmlbench.data.dataset import DatasetSpec
-from qmlbench.data.splits import SplitSpec
+from qmlbench.data.catalog import load_dataset
+from qmlbench.data.dataset import MAX_REPEATS, Dataset, DatasetSpec
+from qmlbench.data.designs import Design, SplitSpec, design_of, usual_repeats
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Strict
 from qmlbench.tasks.metrics import METRICS
 from qmlbench.tasks.rules import Expected, VerdictRule
 
-MAX_REPEATS = 100_000
+_USUAL_REPEATS = 10  # of trials that use no dataset of the suite
 
 
 class Budget(Strict):
@@ -44,10 +45,12 @@ class EstimatorSpec(Strict):
 
 
 class Suite(Strict):
+    splits_rows: ClassVar[bool] = True  # false for a task without training and test rows
+
     name: str
     task: str
     description: str = ""
-    repeats: int = Field(default=10, ge=1, le=MAX_REPEATS)
+    repeats: int | None = Field(default=None, ge=1, le=MAX_REPEATS)  # by default each dataset's design says
     first_seed: NonNegativeInt = 0
     backends: tuple[str, ...] = Field(default=("native",), min_length=1)
     shots: PositiveInt | None = None
@@ -63,7 +66,28 @@ class Suite(Strict):
 
     @property
     def seeds(self) -> range:
-        return range(self.first_seed, self.first_seed + self.repeats)
+        """For trials that use no dataset of the suite. The others take `seeds_of`."""
+        return range(self.first_seed, self.first_seed + (self.repeats or _USUAL_REPEATS))
+
+    def seeds_of(self, dataset: Dataset) -> range:
+        """A seed for each repeat: as many as the dataset's entry says, or else the suite, or its design."""
+        given = self._entry(dataset).repeats or self.repeats
+        repeats = given or usual_repeats(self.design_of(dataset), self.split)
+        return range(self.first_seed, self.first_seed + repeats)
+
+    def design_of(self, dataset: Dataset) -> Design:
+        """How the repeats on this dataset relate to one another."""
+        if dataset.generated and self._entry(dataset).redraw:
+            return "draws"  # however each draw is then cut
+        return design_of(dataset, self.split) if self.splits_rows else "resampled"
+
+    def load(self, spec: DatasetSpec, seed: int) -> Dataset:
+        """A bundled or generated dataset, as the repeat with this seed sees it."""
+        return load_dataset(spec, seed, self.split if self.splits_rows else None)
+
+    def _entry(self, dataset: Dataset) -> DatasetSpec:
+        entries = (spec for spec in self.datasets if spec.name == dataset.name)
+        return next(entries, None) or DatasetSpec(name=dataset.name)
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:

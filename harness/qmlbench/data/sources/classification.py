@@ -38,15 +38,22 @@ def linearly_separable(seed: int, *, rows: int = 200, features: int = 4, margin:
     return _generated("linearly-separable", points, target, _BOWLES)
 
 
-def hidden_manifold(seed: int, *, rows: int = 200, features: int = 4, manifold: int = 3) -> Dataset:
+def hidden_manifold(
+    seed: int, *, rows: int = 200, features: int = 4, manifold: int = 3, task: int = 0
+) -> Dataset:
     """Gaussian points on a hidden space, labelled there by a random network and seen through a tanh layer."""
-    rng = np.random.default_rng(seed)
-    embedding, biases = rng.normal(size=(manifold, features)), rng.uniform(-1, 1, features)
-    hidden_weights, output_weights = rng.normal(size=(manifold, manifold)), rng.normal(size=manifold)
-    hidden = rng.normal(size=(rows, manifold))
-    output = np.tanh(hidden @ hidden_weights) @ output_weights
+    of_task, rng = _streams(task, seed)
+    embedding, biases = of_task.normal(size=(manifold, features)), of_task.uniform(-1, 1, features)
+    hidden_weights, output_weights = of_task.normal(size=(manifold, manifold)), of_task.normal(size=manifold)
+    # The network is an odd function, so zero is the median of its output.
+    hidden, target = _beyond_margin(
+        lambda count: rng.normal(size=(count, manifold)),
+        lambda points: np.tanh(points @ hidden_weights) @ output_weights,
+        rows,
+        margin=0.0,
+    )
     points = np.tanh(hidden @ embedding / np.sqrt(manifold) - biases)
-    return _generated("hidden-manifold", points, output > np.median(output), _BOWLES)
+    return _generated("hidden-manifold", points, target, _BOWLES)
 
 
 def two_curves(
@@ -57,10 +64,11 @@ def two_curves(
     degree: int = 5,
     offset: float = 0.1,
     noise: float = 0.01,
+    task: int = 0,
 ) -> Dataset:
     """Noisy points on a random Fourier curve, and on a copy of it moved by `offset` along every axis."""
-    rng = np.random.default_rng(seed)
-    coefficients = rng.uniform(size=(2 * (degree + 1), features))
+    of_task, rng = _streams(task, seed)
+    coefficients = of_task.uniform(size=(2 * (degree + 1), features))
     phases = np.pi * np.outer(rng.uniform(size=rows), np.arange(degree + 1))
     curve = np.hstack([np.cos(phases), np.sin(phases)]) @ coefficients / np.linalg.norm(coefficients)
     target = np.arange(rows) % 2
@@ -68,19 +76,21 @@ def two_curves(
     return _generated("two-curves", points, target, _BOWLES)
 
 
-def positive_control(seed: int, *, rows: int = 300, features: int = 3, margin: float = 0.3) -> Dataset:
+def positive_control(
+    seed: int, *, rows: int = 300, features: int = 3, margin: float = 0.3, task: int = 0
+) -> Dataset:
     """Uniform on [0, 2 pi]^features, labelled by the parity after the `zz` map and a random unitary.
 
     The classes are linearly separable in that map's feature space, as long as the rows are not rescaled.
     """
     if not 1 <= features <= 6:
         raise InputError(f"features must be from 1 to 6, not {features}.")
-    rng = np.random.default_rng(seed)
+    of_task, rng = _streams(task, seed)
     size = 2**features
     spins = 1 - 2 * (np.arange(size)[:, None] >> np.arange(features)[::-1] & 1)
     hadamard = np.prod(np.maximum(spins[:, None], spins[None]), axis=2) / np.sqrt(size)
     # The phases that QR leaves open scale whole columns, and so cancel in the observable.
-    unitary = np.linalg.qr(rng.normal(size=(size, size)) + 1j * rng.normal(size=(size, size))).Q
+    unitary = np.linalg.qr(of_task.normal(size=(size, size)) + 1j * of_task.normal(size=(size, size))).Q
 
     def parity(x: Array) -> Array:
         angles = x @ spins.T
@@ -100,6 +110,11 @@ def pure_noise(seed: int, *, rows: int = 200, features: int = 4) -> Dataset:
     """Labels that have nothing to do with the features, so that no method can be better than another."""
     points = np.random.default_rng(seed).uniform(-1, 1, (rows, features))
     return _generated("noise", points, np.arange(rows) % 2, "with labels independent of the features")
+
+
+def _streams(task: int, seed: int) -> tuple[np.random.Generator, np.random.Generator]:
+    """One for the network, curve or unitary, and one for the rows. They differ even if the numbers do not."""
+    return np.random.default_rng(task), np.random.default_rng([seed, 1])
 
 
 def _beyond_margin(

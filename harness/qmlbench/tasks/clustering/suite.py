@@ -73,6 +73,8 @@ def _rule(stage: str, metric: str, design: Literal["independent", "resampled"]) 
 
 
 class ClusteringSuite(Suite):
+    splits_rows = False
+
     methods: tuple[str, ...] = tuple(name for name in METHODS if name != CIRCUIT_METHOD)
     clusters: int | None = Field(default=None, ge=2)  # by default one per class, or chosen without labels
     scaling: Literal["standard", "none"] = "standard"
