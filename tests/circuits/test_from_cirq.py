@@ -95,6 +95,15 @@ def test_usual_gates_stay_one_gate_each_and_symbols_sort_naturally():
     )
 
 
+def test_an_opening_reset_and_an_inverted_measurement_read_as_in_cirq():
+    qubits = QUBITS[:3]
+    measurement = cirq.measure(*qubits, key="m", invert_mask=(True, True))
+    circuit = cirq.Circuit(cirq.reset_each(*qubits), cirq.X(qubits[1]), measurement)
+    (reading,) = cirq.Simulator().run(circuit).histogram(key="m")
+    program = get_backend("numpy").compile(Circuit.from_cirq(circuit))
+    assert program.probabilities([[]])[0, reading] == 1
+
+
 def test_formulas_are_lifted_to_columns():
     formulas = [a * b, (sympy.pi - a) * (np.pi - b), sympy.sin(a * b) / b + a**2, sympy.Abs(a) ** 0.5]
     circuit = cirq.Circuit(
@@ -116,7 +125,8 @@ def test_formulas_are_lifted_to_columns():
     [
         ([], "at least one qubit"),
         ([cirq.depolarize(0.1)(QUBITS[0])], "Cannot convert depolarize"),
-        ([cirq.reset(QUBITS[0])], "Cannot convert reset"),
+        ([cirq.H(QUBITS[0]), cirq.reset(QUBITS[0])], "Cannot convert reset"),
+        ([cirq.measure(QUBITS[0], confusion_map={(0,): np.full((2, 2), 0.5)})], "confusion map"),
         ([cirq.measure(QUBITS[0]), cirq.X(QUBITS[0])], "after measuring"),
         (
             [cirq.measure(QUBITS[0], key="m"), cirq.X(QUBITS[1]).with_classical_controls("m")],

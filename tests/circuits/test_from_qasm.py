@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.linalg import block_diag
 
+import qmlbench as qb
 from qmlbench.backends.registry import get_backend
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.circuits.from_qasm import lift_qasm
+from qmlbench.circuits.qasm_upgrade import inputs_in_name_order
 from qmlbench.errors import InputError
 
 TWO = 'OPENQASM 2.0;\ninclude "qelib1.inc";\nqreg q[3];\n'
@@ -51,6 +53,11 @@ MATRICES = {
     "pow(-3) @ t": cirq.T**-3,
     "pow(0) @ x": cirq.I,
     "ctrl @ gphase(.3)": u(0, 0, 0.3),
+    "ctrl @ U(.3, .5, .9)": u(0.3, 0.5, 0.9, 0.3 / 2).controlled(),
+    "ctrl @ u3(.3, .5, .9)": u(0.3, 0.5, 0.9, -0.7).controlled(),
+    "ctrl @ u2(.5, .9)": u(np.pi / 2, 0.5, 0.9, -0.7).controlled(),
+    "ctrl @ cu3(.3, .5, .9)": u(0.3, 0.5, 0.9).controlled(2),
+    "u0(3)": cirq.I,
 }
 
 
@@ -109,6 +116,41 @@ def test_version_three_with_loops_arrays_and_formulas():
         state(text, [0, 0, 2])
 
 
+def test_inputs_keep_their_declared_order_unless_a_stored_run_sorted_them():
+    text = THREE + "input float[64] bias; input float[64] _x_0_; ry(bias) q[0]; rx(2*_x_0_) q[1];"
+    rows = [[0, 0], [1, 0]]
+    assert qb.QuantumKernel(text)(rows)[0, 1] == pytest.approx(np.cos(0.5) ** 2)
+    assert qb.QuantumKernel(inputs_in_name_order(text))(rows)[0, 1] == pytest.approx(np.cos(1) ** 2)
+
+
+def test_a_stored_program_keeps_its_arrays_and_its_controlled_phases():
+    text = """// input float z;
+        OPENQASM 3.0; const int n = 2; qubit[n] q; input angle b10; h q; rx(b10) q[0];
+        input array[float[64], n] b2; input float a; ctrl @ U(a, b2[0], b2[1]) q[0], q[1];"""
+    upgraded, q = inputs_in_name_order(text), cirq.LineQubit.range(2)
+    assert lift_qasm(upgraded).symbols == ("a", "b2[0]", "b2[1]", "b10")
+    expected = cirq.Circuit(cirq.H.on_each(q), cirq.rx(0.2)(q[0]), u(0.3, 0.5, 0.9).controlled()(*q))
+    assert_allclose(state(upgraded, [0.3, 0.5, 0.9, 0.2]), expected.unitary()[:, 0], atol=1e-13)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "OPENQASM 3.0; h $45; delay[40dt] $3; barrier $3, $45; cx $45, $126;",
+        "OPENQASM 3.0; qubit[2] q; reset q; h q[0]; reset q[1]; cx q[0], q[1];",
+        "OPENQASM 3.0; qubit[2] q; stretch s; duration d = 2ns; box { h q[0]; delay[d] q; } cx q[0], q[1];",
+        "OPENQASM 3.0; qubit a; qubit b; let q = b ++ a; let r = q[{1, 0}]; h r[0]; cx r[0], r[1];",
+        "OPENQASM 2.0; qreg input[1]; qreg output[1]; h input[0]; cx input[0],output[0];",
+        "OPENQASM 2.0; qreg cal[1]; qreg pragma[1]; gate box(angle) in { ry(angle) in; } box(pi/2) cal;"
+        "cx cal, pragma;",
+        "OPENQASM 2.0; opaque delay(t) a; qreg q[2]; h q[0]; delay(40.0) q[0]; cx q[0], q[1];",
+        "OPENQASM 3.0; gate mine a { U(pi, 0, pi) a; gphase(-pi/2); } h $0; ctrl @ mine $0, $1;",
+    ],
+)
+def test_ways_to_write_a_bell_pair(text):
+    assert_allclose(state(text), np.array([1, 0, 0, 1]) / np.sqrt(2), atol=1e-15)
+
+
 def test_a_files_own_definitions_win_without_changing_the_standard_ones():
     circuit = Circuit.from_qasm("qubit q; gate x a { x a; z a; } gate p(t) a { U(0, 0, t) a; } x q; p(1) q;")
     assert [gate.name for gate in circuit.gates] == ["x", "z", "phase", "ry", "phase"]
@@ -137,7 +179,13 @@ def test_a_files_own_definitions_win_without_changing_the_standard_ones():
         (THREE + "rx(1e999) q;", "must be finite"),
         (THREE + "rx(print(1)) q;", "Unknown function 'print'"),
         (THREE + "pow(0.5) @ x q;", "whole number, not 0.5"),
-        (THREE + "reset q;", "Cannot convert `reset q;`"),
+        (THREE + "h q[1]; reset q;", "Cannot convert reset after a gate"),
+        (THREE + "h $0;", "mixes declared qubits with physical"),
+        (TWO + "opaque mine(t) a;\nmine(1) q[0];", "line 5: Unknown gate 'mine'"),
+        (TWO + "qreg input[1]; h input[1];", r"input\[1\] lies outside 'input'"),
+        (THREE + "for int i in [0:10**30] { x q; }", r"larger than 2\*\*53"),
+        (THREE + "pow(10**30) @ id q;", r"larger than 2\*\*53"),
+        (THREE + f"rx({'9' * 5000}) q;", "Invalid OpenQASM"),
         (THREE + "float t = 1; t = 2; rx(t) q;", "Cannot convert `t = 2;`"),
         (THREE + 'include "mine.inc";', "mine.inc"),
         (THREE + "measure q[0]; x q[0];", "after its measurement"),

@@ -135,7 +135,7 @@ class Circuit:
 
     @staticmethod
     def from_qasm(text: str) -> "Circuit":
-        """Convert OpenQASM. Its parameters, in natural order, become the columns."""
+        """Convert OpenQASM. The columns are version 3's inputs as declared, or version 2's free names."""
         from qmlbench.circuits.from_qasm import from_qasm
 
         return from_qasm(text)

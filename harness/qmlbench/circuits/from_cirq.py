@@ -1,6 +1,5 @@
 """Conversion from Cirq, global phase included. Qubits are numbered in Cirq's sorted order."""
 
-from functools import reduce
 from typing import Any
 
 import cirq
@@ -8,12 +7,13 @@ import numpy as np
 import sympy
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
-from qmlbench.circuits.lifting import FUNCTIONS, Formulas, Lifted, natural_order, scaled, under_controls
+from qmlbench.circuits.from_sympy import sympy_angle
+from qmlbench.circuits.lifting import Formulas, Lifted, natural_order, scaled, under_controls
+from qmlbench.circuits.timeline import Timeline
 from qmlbench.errors import InputError
 
 MAX_DENSE_QUBITS = 10
 _MAX_CHECKED_QUBITS = 6
-_OPERATORS = {sympy.Add: np.add, sympy.Mul: np.multiply, sympy.Pow: np.power}
 # Powers of a gate, with how many of their qubits are controls.
 _POWERS = {
     cirq.XPowGate: ("x", 0),
@@ -45,8 +45,14 @@ def lift_cirq(circuit: Any) -> Lifted:
     converter = _Converter(sorted(circuit.all_qubits()))
     for name in natural_order(cirq.parameter_names(circuit)):  # even one whose gate comes to nothing
         converter.formulas.column(name)
-    gates = converter.convert(circuit.all_operations())
-    return converter.formulas.finish(len(converter.places), gates, natural_order(converter.formulas.symbols))
+    timeline = Timeline()
+    for operation in circuit.all_operations():
+        if isinstance(operation.gate, cirq.ResetChannel):
+            timeline.reset(converter.places[qubit] for qubit in operation.qubits)
+        else:
+            timeline.add(converter.convert([operation]))
+    symbols = natural_order(converter.formulas.symbols)
+    return converter.formulas.finish(len(converter.places), timeline.gates, symbols)
 
 
 class _Converter:
@@ -65,8 +71,13 @@ class _Converter:
         if not self.places.keys() >= set(operation.qubits):
             raise InputError(f"Cannot convert {operation}: it borrows a qubit from outside the circuit.")
         qubits = tuple(self.places[qubit] for qubit in operation.qubits)
-        if isinstance(gate, cirq.IdentityGate | cirq.WaitGate | cirq.MeasurementGate):
+        if isinstance(gate, cirq.IdentityGate | cirq.WaitGate):
             return []
+        if isinstance(gate, cirq.MeasurementGate):
+            if gate.confusion_map:
+                raise InputError(f"Cannot convert the confusion map of {operation}. Use Noise(readout=...).")
+            inverted = zip(qubits, gate.full_invert_mask(), strict=True)
+            return [Gate("x", (qubit,)) for qubit, is_inverted in inverted if is_inverted]
         if isinstance(operation, cirq.CircuitOperation):
             return self.convert(operation.mapped_circuit().all_operations())
         if isinstance(operation, cirq.ControlledOperation):
@@ -104,20 +115,7 @@ class _Converter:
         return [Gate("unitary", qubits, unitary=Unitary.of(cirq.unitary(operation)))]
 
     def _angle(self, formula: Any) -> Angle:
-        if isinstance(formula, sympy.Symbol):
-            return self.formulas.column(formula.name)
-        if not cirq.parameter_names(formula):
-            number = complex(formula)
-            if abs(number.imag) > 1e-12:
-                raise InputError(f"Angles must be real, but one contains {formula}.")
-            return Angle(offset=number.real)
-        function = _OPERATORS.get(formula.func) or FUNCTIONS.get(formula.func.__name__.lower())
-        if function is None:
-            raise InputError(f"Cannot evaluate {formula}. Angles may use: {', '.join(FUNCTIONS)}.")
-        arguments = [self._angle(argument) for argument in formula.args]
-        if function.nin == 1:
-            return self.formulas.apply(function, *arguments)
-        return reduce(lambda left, right: self.formulas.apply(function, left, right), arguments)
+        return sympy_angle(formula, self.formulas)
 
 
 def _pi_like(exponent: Any) -> Any:

@@ -1,6 +1,5 @@
 """Conversion from OpenQASM 2 and 3. Standard gates have Qiskit's matrices, global phase included."""
 
-import re
 from collections import ChainMap
 from functools import cache
 from typing import Any, NamedTuple
@@ -11,36 +10,15 @@ from openqasm3 import ast
 from qmlbench.circuits.circuit import ANGLE_GATES, FIXED_GATES, Angle, Circuit, Gate
 from qmlbench.circuits.lifting import Lifted, natural_order, under_controls
 from qmlbench.circuits.qasm_formulas import Evaluator, Scope
-from qmlbench.circuits.qasm_syntax import parse_qasm
+from qmlbench.circuits.qasm_library import LIBRARY, UNDER_CONTROL
+from qmlbench.circuits.qasm_syntax import is_version_two, parse_qasm, parse_version_two, without_comments
+from qmlbench.circuits.timeline import Timeline
 from qmlbench.errors import InputError, unknown_name
 
 MAX_STEPS = 500_000  # gate calls and loop turns, once unrolled
 MAX_REGISTER = 10_000
 _WIDTHS = FIXED_GATES | ANGLE_GATES
-# The rest of stdgates.inc and qelib1.inc, in terms of our own gates.
-_LIBRARY = {
-    **dict.fromkeys(["U", "u", "u3"], "(t, f, l) a { p(l) a; ry(t) a; p(f) a; }"),
-    **dict.fromkeys(["p", "u1"], "(t) a { phase(t) a; }"),
-    **dict.fromkeys(["cp", "cu1", "cphase"], "(t) a, b { ctrl @ phase(t) a, b; }"),
-    **dict.fromkeys(["cx", "CX"], " a, b { ctrl @ x a, b; }"),
-    **{f"c{name}": f" a, b {{ ctrl @ {name} a, b; }}" for name in ("y", "z", "h", "sx")},
-    **{f"c{name}": f"(t) a, b {{ ctrl @ {name}(t) a, b; }}" for name in ("rx", "ry", "rz")},
-    **{f"{name}dg": f" a {{ inv @ {name} a; }}" for name in ("s", "t", "sx")},
-    "id": " a { }",
-    "s": " a { phase(pi / 2) a; }",
-    "t": " a { phase(pi / 4) a; }",
-    "sx": " a { gphase(pi / 4); rx(pi / 2) a; }",
-    "u2": "(f, l) a { U(pi / 2, f, l) a; }",
-    "cu3": "(t, f, l) a, b { ctrl @ U(t, f, l) a, b; }",
-    "cu": "(t, f, l, g) a, b { phase(g) a; cu3(t, f, l) a, b; }",
-    "ccx": " a, b, c { ctrl(2) @ x a, b, c; }",
-    "c3x": " a, b, c, d { ctrl(3) @ x a, b, c, d; }",
-    "c4x": " a, b, c, d, e { ctrl(4) @ x a, b, c, d, e; }",
-    "c3sqrtx": " a, b, c, d { ctrl(3) @ sx a, b, c, d; }",
-    "rccx": " a, b, c { ctrl @ negctrl @ z a, b, c; ctrl(2) @ y a, b, c; }",
-    "rc3x": " a, b, c, d { cp(pi / 2) a, b; ctrl(2) @ negctrl @ z a, b, c, d; ctrl(3) @ y a, b, c, d; }",
-    "cswap": " a, b, c { ctrl @ swap a, b, c; }",
-}
+STANDARD_GATES = {*LIBRARY, *_WIDTHS}
 
 
 class _Definition(NamedTuple):
@@ -54,17 +32,18 @@ def from_qasm(text: str) -> Circuit:
 
 
 def lift_qasm(text: str) -> Lifted:
-    """(circuit, parameters in natural order, function from their values to the circuit's parameters)."""
+    """Convert a program whose angles are any formulas.
+
+    Version 3's inputs are taken in the order of their declarations. Version 2 declares none, so its free
+    names are taken in natural order.
+    """
     if not isinstance(text, str):
         raise InputError(f"Expected OpenQASM as text, not {type(text).__name__}.")
-    text = re.sub(r"//.*|/\*[\s\S]*?\*/", lambda found: "\n" * found[0].count("\n"), text.lstrip("\ufeff"))
-    header = re.match(r"\s*OPENQASM\s+(\d+)", text)
-    if header and header[1] not in ("2", "3"):
-        raise InputError(f"Cannot read OpenQASM version {header[1]}. Use 2 or 3.")
-    version_two = header is not None and header[1] == "2"
+    text = without_comments(text)
+    version_two = is_version_two(text)
     reader = _Reader(version_two)
     try:
-        program = parse_qasm(text.replace("^", "**") if version_two else text)  # version 3 reads ^ as XOR
+        program = parse_version_two(text) if version_two else parse_qasm(text)
         for statement in program.statements:
             try:
                 reader.read(statement, reader.names)
@@ -72,13 +51,17 @@ def lift_qasm(text: str) -> Lifted:
                 raise InputError(f"OpenQASM line {statement.span.start_line}: {error}") from None
     except RecursionError:
         raise InputError("The OpenQASM program is nested too deeply.") from None
-    formulas = reader.evaluate.formulas
-    return formulas.finish(reader.qubits, reader.gates, natural_order(formulas.symbols))
+    return reader.finish()
+
+
+def standard_gate(name: str, angles: list[Angle], qubits: list[int]) -> list[Gate]:
+    """One of `STANDARD_GATES`, written in our own gates."""
+    return _Reader(version_two=False).expand(name, angles, qubits, {})
 
 
 @cache
-def _standard(name: str) -> _Definition:
-    return _Definition(parse_qasm(f"gate {name}{_LIBRARY[name]}").statements[0], {}, {})
+def _standard(text: str) -> _Definition:
+    return _Definition(parse_qasm(f"gate standard{text}").statements[0], {}, {})
 
 
 class _Reader:
@@ -86,14 +69,34 @@ class _Reader:
         self.evaluate = Evaluator(version_two)
         self.names: dict[str, Any] = {}
         self.defined: dict[str, _Definition] = {}
-        self.gates: list[Gate] = []
-        self.measured: set[int] = set()
+        self.timeline = Timeline()
         self.qubits = self.steps = 0
+        self.open_controls = 0  # how many `ctrl` modifiers enclose the gate that is being read
+        self.is_physical = False  # whether it names a device's qubits, such as $0
+
+    def finish(self) -> Lifted:
+        formulas = self.evaluate.formulas
+        symbols = natural_order(formulas.symbols) if self.evaluate.version_two else formulas.symbols
+        if not self.is_physical:
+            return formulas.finish(self.qubits, self.timeline.gates, symbols)
+        if self.qubits:
+            raise InputError("The OpenQASM program mixes declared qubits with physical ones, such as $0.")
+        used = self.timeline.used_qubits  # a device has far more than a simulator could hold
+        return formulas.finish(len(used), self.timeline.on_qubits(used), symbols)
 
     def read(self, node: Any, scope: Any) -> None:
         match node:
             case ast.Include(filename="stdgates.inc" | "qelib1.inc") | ast.QuantumBarrier():
                 pass
+            case ast.DelayInstruction():
+                pass
+            case ast.QuantumReset():
+                self.timeline.reset(self._operand(node.qubits, scope))
+            case ast.Box():
+                for statement in node.body:
+                    self.read(statement, scope)
+            case ast.AliasStatement():
+                self._declare(scope, node.target.name, tuple(self._aliased(node.value, scope)))
             case ast.QubitDeclaration():
                 first = self.qubits
                 self.qubits += self._size(node.size, scope) if node.size else 1
@@ -107,7 +110,7 @@ class _Reader:
             case ast.QuantumGateDefinition():
                 self.defined[node.name.name] = _Definition(node, scope, dict(self.defined))
             case ast.QuantumMeasurementStatement(measure=ast.QuantumMeasurement(qubit=qubit)):
-                self.measured.update(self._operand(qubit, scope))
+                self.timeline.measure(self._operand(qubit, scope))
             case ast.ForInLoop():
                 turns = self.evaluate.indices(node.set_declaration, scope)
                 self._spend(len(turns))
@@ -116,10 +119,7 @@ class _Reader:
                     for statement in node.block:
                         self.read(statement, inner)
             case _:
-                gates = self._call(node, scope, self.defined)
-                if any(self.measured.intersection(gate.qubits) for gate in gates):
-                    raise InputError("A gate acts on a qubit after its measurement.")
-                self.gates += gates
+                self.timeline.add(self._call(node, scope, self.defined))
 
     def _declare(self, scope: Any, name: str, value: Any) -> None:
         if name in scope:
@@ -129,8 +129,8 @@ class _Reader:
     def _variable(self, node: Any, scope: Any) -> None:
         start = node.init_expression
         if isinstance(start, ast.QuantumMeasurement):
-            self.measured.update(self._operand(start.qubit, scope))
-        elif start is None or isinstance(node.type, ast.BitType):
+            self.timeline.measure(self._operand(start.qubit, scope))
+        elif start is None or isinstance(node.type, ast.BitType | ast.DurationType | ast.StretchType):
             self._declare(scope, node.identifier.name, [])  # it has no value that an angle could use
         else:
             is_whole = isinstance(node.type, ast.IntType | ast.UintType)
@@ -155,6 +155,9 @@ class _Reader:
     def _operand(self, node: Any, scope: Scope) -> list[int]:
         indexed = isinstance(node, ast.IndexedIdentifier)
         name = node.name.name if indexed else node.name
+        if name.startswith("$"):
+            self.is_physical = True
+            return [int(name[1:])]
         qubits: Any = scope.get(name)
         if not isinstance(qubits, tuple):
             raise InputError(f"{name!r} is not a declared qubit or register.")
@@ -162,9 +165,21 @@ class _Reader:
             qubits = self.evaluate.select(name, qubits, index, scope)
         return list(qubits)
 
+    def _aliased(self, node: Any, scope: Scope) -> list[int]:
+        """The qubits on the right of a `let`."""
+        match node:
+            case ast.Concatenation():
+                return self._aliased(node.lhs, scope) + self._aliased(node.rhs, scope)
+            case ast.IndexExpression():
+                whole = self._aliased(node.collection, scope)
+                return self.evaluate.select(openqasm3.dumps(node.collection), whole, node.index, scope)
+            case ast.Identifier():
+                return self._operand(node, scope)
+        raise InputError(f"`{openqasm3.dumps(node)}` does not name qubits.")
+
     def _call(self, node: Any, scope: Scope, known: dict[str, _Definition]) -> list[Gate]:
         """A gate statement, applied across any registers among its operands."""
-        if isinstance(node, ast.QuantumBarrier):
+        if isinstance(node, ast.QuantumBarrier | ast.DelayInstruction):
             return []
         if not isinstance(node, ast.QuantumGate | ast.QuantumPhase):
             raise InputError(f"Cannot convert `{openqasm3.dumps(node).splitlines()[0]}`. Use unitary gates.")
@@ -190,13 +205,15 @@ class _Reader:
             return [Gate("global_phase", (), self.evaluate.angle(node.argument, scope))]
         if not modifiers:
             angles = [self.evaluate.angle(argument, scope) for argument in node.arguments]
-            return self._expand(node.name.name, angles, qubits, known)
+            return self.expand(node.name.name, angles, qubits, known)
         (first, *rest), kind = modifiers, modifiers[0].modifier.name
         count = self.evaluate.whole(first.argument, scope) if first.argument else 1
         if kind in ("ctrl", "negctrl"):
             if not 1 <= count <= len(qubits):
                 raise InputError(f"Cannot take {count} controls from {len(qubits)} qubits.")
+            self.open_controls += 1
             gates = self._modified(node, rest, qubits[count:], scope, known)
+            self.open_controls -= 1
             return under_controls(gates, qubits[:count], [kind == "ctrl"] * count)
         gates = self._modified(node, rest, qubits, scope, known)
         if kind == "inv" or count < 0:
@@ -204,15 +221,17 @@ class _Reader:
         self._spend(len(gates) * max(abs(count) - 1, 0))
         return gates * abs(count)
 
-    def _expand(
+    def expand(
         self, name: str, angles: list[Angle], qubits: list[int], known: dict[str, _Definition]
     ) -> list[Gate]:
         if name not in known and name in _WIDTHS:
             _require_arity(name, (int(name in ANGLE_GATES), _WIDTHS[name]), angles, qubits)
             return [Gate(name, tuple(qubits), angles[0] if angles else None)]
-        if name not in known and name not in _LIBRARY:
-            raise unknown_name("gate", name, {*known, *_LIBRARY, *_WIDTHS})
-        node, outer, earlier = known.get(name) or _standard(name)
+        if name not in known and name not in LIBRARY:
+            raise unknown_name("gate", name, {*known, *STANDARD_GATES})
+        is_specified = self.open_controls and name in UNDER_CONTROL and not self.evaluate.version_two
+        library = UNDER_CONTROL if is_specified else LIBRARY
+        node, outer, earlier = known.get(name) or _standard(library[name])
         _require_arity(name, (len(node.arguments), len(node.qubits)), angles, qubits)
         names = [identifier.name for identifier in (*node.arguments, *node.qubits)]
         inner: Any = dict(zip(names, [*angles, *((qubit,) for qubit in qubits)], strict=True))

@@ -17,10 +17,8 @@ from qmlbench.circuits.columns import FeatureColumns, Step, finite
 from qmlbench.circuits.pauli import Observable
 from qmlbench.errors import InputError
 
-FUNCTIONS: dict[str, np.ufunc] = {
-    name: getattr(np, name)
-    for name in ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "tanh", "exp", "log", "sqrt", "abs")
-}
+_NUMPY_NAMES = "sin cos tan arcsin arccos arctan tanh exp log sqrt abs sign"
+FUNCTIONS: dict[str, np.ufunc] = {name: getattr(np, name) for name in _NUMPY_NAMES.split()}
 FUNCTIONS |= {"asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "ln": np.log, "pow": np.power}
 
 

@@ -34,7 +34,7 @@ class Evaluator:
         angle = self.angle(node, scope)
         if angle.terms or not angle.offset.is_integer():
             raise InputError(f"Expected a whole number, not {dumps(node)}.")
-        return int(angle.offset)
+        return _bounded(int(angle.offset))
 
     def indices(self, node: Any, scope: Scope, size: int | None = None) -> range | list[int]:
         """Of a set, a range (which includes its end) or one index. `size` closes an open range."""
