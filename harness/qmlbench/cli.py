@@ -1,5 +1,6 @@
 """Argument parsing and wiring. Each command imports what it needs, so that --help is instant."""
 
+import io
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -108,6 +109,8 @@ def run(
     if timing and not baseline:
         raise InputError("--timing applies to a drift check, so it needs --baseline.")
     base = qmlbench.load(baseline) if baseline else None
+    if base and out and out.exists() and out.samefile(base.path):
+        raise InputError("--out and --baseline name one folder, and a run is never compared with itself.")
     finished = qmlbench.run(
         *suites or (),
         out=out,
@@ -130,6 +133,11 @@ def run(
         scheduler=scheduler,
         report=report,
     )
+    if base and finished.is_copy_of(base):
+        raise InputError(
+            f"{baseline} is a copy of the trials in {out}, and a run is never compared with itself. "
+            "Choose a new --out, so that the trials run again."
+        )
     print_summary(finished)
     partial = bool(suites or repeats or backend)
     drifted = base and _show_drift(qmlbench.compare(base, finished, timing=timing, partial=partial))
@@ -252,7 +260,15 @@ def _show_drift(comparison: "Comparison", drift_format: DriftFormat = DriftForma
     return bool(comparison.alerts)
 
 
+def _print_any_character() -> None:
+    """Files and pipes get UTF-8, so that no label is lost. A terminal shows an escape for what it lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 def main() -> None:
+    _print_any_character()
     try:
         app()
     except (InputError, OSError) as error:

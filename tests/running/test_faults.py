@@ -95,5 +95,6 @@ def test_a_full_disk_loses_no_finished_trial(small_suite, spawn, numbers):
     assert "Traceback" not in messages
     kept = qb.load("full")
     assert 0 < len(kept.records) < len(unbroken.records)
-    assert numbers(kept) == numbers(unbroken)[: len(kept.records)]
+    expected = numbers(unbroken)
+    assert all(trial in expected for trial in numbers(kept))  # workers finish in any order
     assert numbers(qb.run(suite, out="full", workers=0, report=False)) == numbers(unbroken)

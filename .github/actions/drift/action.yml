@@ -10,7 +10,7 @@ runs:
       shell: bash
       run: .venv/bin/qmlbench compare reports/baseline reports/runs/ci --format markdown >> "$GITHUB_STEP_SUMMARY"
     - if: ${{ !cancelled() }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: run
         path: reports/runs/ci

@@ -15,6 +15,14 @@ class Environment(Strict):
     commit: str | None  # of qmlbench's checkout, with "+" and a hash of any uncommitted changes
     machine: dict[str, str | int]
     threads: int
+    sources: dict[str, str] = {}  # a hash of each of the user's own modules, by its name
+
+    @property
+    def facts(self) -> dict[str, str | int]:
+        """All of it as one flat table."""
+        modules = {f"module {name}": source for name, source in self.sources.items()}
+        commit = self.commit or "unknown"
+        return {"commit": commit, **self.packages, **modules, **self.machine, "threads": self.threads}
 
     @property
     def key(self) -> str:
@@ -48,6 +56,7 @@ def table_notes(datasets: Iterable[DatasetInfo]) -> list[str]:
 class RunManifest(Strict):
     format_version: int = FORMAT_VERSION  # always today's once read, since reading migrates
     stored_version: int = FORMAT_VERSION  # the format that the trials ran under, which their arrays follow
+    run_id: str = ""  # shared by the copies of a run, such as its baseline; format 1 had none
     started: str  # ISO 8601, UTC
     command: str  # reproduces the run
     suites: dict[str, dict[str, Any]]  # by name, resolved: defaults and overrides filled in
@@ -61,12 +70,15 @@ class RunManifest(Strict):
             return [f"it was stored by an earlier release, in format {self.stored_version}"]
         if list(self.suites) != list(other.suites):
             return [f"the suites were {', '.join(self.suites)}, now {', '.join(other.suites)}"]
-        return changed_values(self._inputs(), other._inputs())
+        # A package that only one of them has made no trial of the other.
+        packages = sorted(self.environment.packages.keys() & other.environment.packages.keys())
+        return changed_values(self._inputs(packages), other._inputs(packages))
 
-    def _inputs(self) -> dict[str, Any]:
+    def _inputs(self, packages: Iterable[str]) -> dict[str, Any]:
         return {
             "suite": without_paths(self.suites),
             "dataset": {f"{info.suite}/{info.name}": {"sha256": info.sha256} for info in self.datasets},
             "planned_trials": self.planned_trials,
-            **self.environment.model_dump(),
+            "packages": {name: self.environment.packages[name] for name in packages},
+            **self.environment.model_dump(include={"commit", "machine", "threads"}),
         }

@@ -1,10 +1,13 @@
 """Reading a run's folder. It holds JSON and plain arrays only, so opening it never executes code."""
 
+import gzip
+import io
 import json
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from pydantic import ValidationError
@@ -19,7 +22,13 @@ MANIFEST = "run.json"
 TRIALS = "trials.jsonl"
 ARRAYS = "arrays"
 WORKERS = "workers"
-_DAMAGE = (ValueError, KeyError, TypeError)  # what parsing, migrating or validating bad JSON raises
+SUPERSEDED = "superseded.jsonl"
+# Only in a baseline:
+BASELINE_MARKER = "BASELINE"
+VERDICTS = "verdicts.json"
+PACKED_TRIALS = "trials.jsonl.gz"
+# What unpacking, parsing, migrating or validating a damaged file raises.
+_DAMAGE = (ValueError, KeyError, TypeError, EOFError, BadZipFile, gzip.BadGzipFile, zlib.error)
 
 
 def read_manifest(folder: Path) -> RunManifest:
@@ -49,19 +58,23 @@ def _stored_manifest(folder: Path) -> Json:
 def read_records(folder: Path) -> list[TrialRecord]:
     """Finished trials, migrated, in the order planned. A last line cut short is no finished trial."""
     manifest = _stored_manifest(folder)
-    path = folder / TRIALS
     records: list[TrialRecord] = []
-    if not path.exists():
-        return records
-    with path.open("rb") as lines:
-        for number, line in enumerate(lines, start=1):
-            try:
-                if line.strip():
-                    records.append(_parse_record(line, manifest))
-            except _DAMAGE as error:
-                if line.endswith(b"\n"):
-                    raise _damaged(f"Line {number} of {path}", error) from error
+    for number, line in enumerate(_trial_lines(folder), start=1):
+        try:
+            if line.strip():
+                records.append(_parse_record(line, manifest))
+        except _DAMAGE as error:
+            if line.endswith(b"\n"):
+                raise _damaged(f"Line {number} of {folder / TRIALS}", error) from error
     return sorted(records, key=lambda record: record.position)
+
+
+def _trial_lines(folder: Path) -> Iterator[bytes]:
+    for path, open_file in ((folder / TRIALS, open), (folder / PACKED_TRIALS, gzip.open)):
+        if path.exists():
+            with _damage_in(str(path)), open_file(path, "rb") as lines:
+                yield from lines
+            return
 
 
 def _parse_record(line: bytes, stored_manifest: Json) -> TrialRecord:
@@ -90,6 +103,17 @@ def read_workers(folder: Path) -> dict[str, Environment]:
         return {path.stem: Environment.model_validate_json(path.read_bytes()) for path in paths}
 
 
+def worker_path(folder: Path, key: str) -> Path:
+    return folder / WORKERS / f"{key}.json"
+
+
+def read_verdicts(folder: Path) -> Json | None:
+    """The columns of the verdict table that a baseline was accepted with. A full run stores none."""
+    path = folder / VERDICTS
+    with _damage_in(str(path)):
+        return dict(json.loads(path.read_bytes())) if path.exists() else None
+
+
 def array_path(folder: Path, trial_id: str) -> Path:
     return folder / ARRAYS / f"{trial_id}.npz"
 
@@ -101,6 +125,20 @@ def read_arrays(folder: Path, trial_id: str) -> dict[str, Array]:
         return {}
     try:
         with np.load(path, allow_pickle=False) as stored:
-            return dict(stored)
-    except (ValueError, EOFError, BadZipFile) as error:
+            # Under NumPy 2.1, release 0.1.0 stored an option of `savez` as if it were an array.
+            return {name: stored[name] for name in stored if name != "allow_pickle"}
+    except (*_DAMAGE, RuntimeError) as error:
         raise InputError(f"{path} does not hold plain arrays: {error}") from error
+
+
+def has_whole_arrays(folder: Path, record: TrialRecord) -> bool:
+    """Whether all the arrays that the record names are stored, and pass their checksums."""
+    if not record.arrays:
+        return True
+    try:
+        with ZipFile(io.BytesIO(array_path(folder, record.id).read_bytes())) as stored:
+            for name in record.arrays:
+                stored.read(f"{name}.npy")
+    except (*_DAMAGE, FileNotFoundError, RuntimeError):  # zipfile takes some damage for encryption
+        return False
+    return True

@@ -2,15 +2,18 @@
 
 from typing import Literal, Self, TypeAlias
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 
 from qmlbench.records.base import Scalar, Strict, digest
+from qmlbench.records.folders import text_without_folders
 
 Status: TypeAlias = Literal["ok", "skipped", "over_budget", "error"]
 Precision: TypeAlias = Literal["double", "single"]
 # `quantum` and `quantum-inspired` (such as simulated annealing) methods get verdicts, `classical` ones may
 # serve as their baseline, a `control` is one with a part removed, and a `reference` takes no side.
 Role: TypeAlias = Literal["quantum", "quantum-inspired", "classical", "control", "reference"]
+# Arrays whose names begin so have an entry for each test row, such as its label or its prediction.
+PER_ROW_PREFIX = "test_"
 
 
 class Trial(Strict):
@@ -67,6 +70,7 @@ class Fingerprint(Strict):
     shape: tuple[int, ...]
     largest: float  # the largest absolute entry
     probes: tuple[float, ...]  # fixed pseudo-random weighted means over all entries
+    keyed: bool = False  # the weights are a secret that only the holder of the user's table can work out
 
 
 class TrialRecord(Trial):
@@ -90,7 +94,13 @@ class TrialRecord(Trial):
     sampled: tuple[str, ...] = ()
     uncompared: tuple[str, ...] = ()
     precision: Precision = "double"
-    worker: str = ""  # the key of the environment that ran it
+    worker: str = Field(default="", pattern=r"^\w*$")  # the key of the environment that ran it
+
+    @field_validator("reason")
+    @classmethod
+    def _name_no_folder(cls, reason: str) -> str:
+        """Errors quote paths, and reasons go into reports and baselines."""
+        return text_without_folders(reason)
 
     @property
     def row(self) -> dict[str, Scalar]:

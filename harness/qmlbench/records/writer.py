@@ -2,6 +2,7 @@
 
 import io
 import os
+import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from filelock import FileLock, Timeout
 from qmlbench.errors import InputError
 from qmlbench.records import store
 from qmlbench.records.base import Array
+from qmlbench.records.resuming import ChangedCode, Resumption, sort_out
 from qmlbench.records.run import Environment, RunManifest
 from qmlbench.records.trial import TrialRecord
 
@@ -23,7 +25,7 @@ _UNFINISHED = ".part"
 def write_whole(path: Path, content: bytes) -> None:
     """Readers see the old file or the new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}{_UNFINISHED}")
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}{_UNFINISHED}")
     try:
         draft.write_bytes(content)
         draft.replace(path)
@@ -31,35 +33,52 @@ def write_whole(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def pack_arrays(arrays: Mapping[str, Any], *, compressed: bool = False) -> bytes:
+    """The bytes of an .npz that holds no pickle."""
+    plain: dict[str, Any] = {name: np.asarray(array) for name, array in arrays.items()}
+    # Checked here because `savez(allow_pickle=False)` needs NumPy 2.2.
+    if objects := [name for name, array in plain.items() if array.dtype.hasobject]:
+        raise ValueError(f"Only plain arrays can be stored, and {objects[0]!r} holds Python objects.")
+    packed = io.BytesIO()
+    (np.savez_compressed if compressed else np.savez)(packed, **plain)
+    return packed.getvalue()
+
+
 def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
     """As one whole .npz without pickles, under exactly this name."""
-    packed = io.BytesIO()
-    np.savez(packed, allow_pickle=False, **arrays)
-    write_whole(path, packed.getvalue())
+    write_whole(path, pack_arrays(arrays))
+
+
+def record_line(record: TrialRecord) -> bytes:
+    return record.model_dump_json(exclude_defaults=True).encode() + b"\n"
 
 
 class RunWriter:
-    def __init__(self, folder: Path, lines: BinaryIO, finished: set[str]) -> None:
-        self.folder, self._lines, self.finished = folder, lines, finished
+    def __init__(self, folder: Path, lines: BinaryIO, resumption: Resumption | None) -> None:
+        self.folder, self._lines, self.resumption = folder, lines, resumption
+        self.finished = {record.id for record in resumption.reused} if resumption else set()
         self._known_workers: set[str] = set()
 
     def append(self, record: TrialRecord, arrays: Mapping[str, Array], worker: Environment | None) -> None:
         """The line goes last, so a trial that has one has all its files."""
         if worker is not None and record.worker not in self._known_workers:
-            path = self.folder / store.WORKERS / f"{record.worker}.json"
+            path = store.worker_path(self.folder, record.worker)
             write_whole(path, worker.model_dump_json(indent=1).encode())
             self._known_workers.add(record.worker)
         if arrays:
             write_arrays(store.array_path(self.folder, record.id), arrays)
-        self._lines.write(record.model_dump_json(exclude_defaults=True).encode() + b"\n")
+        self._lines.write(record_line(record))
         self._lines.flush()
         self.finished.add(record.id)
 
 
 @contextmanager
-def open_run(folder: Path, manifest: RunManifest) -> Iterator[RunWriter]:
+def open_run(
+    folder: Path, manifest: RunManifest, changed_code: ChangedCode = lambda _: ()
+) -> Iterator[RunWriter]:
     """Start a run in an empty folder, or resume the same one. Any other folder is refused untouched."""
     _refuse_strangers(folder)
+    _refuse_another_run(folder, manifest)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / _LOCK).acquire(timeout=0)
@@ -68,15 +87,50 @@ def open_run(folder: Path, manifest: RunManifest) -> Iterator[RunWriter]:
             f"Another run is writing to {folder}. Wait for it, or choose another --out."
         ) from None
     with held:
-        if not (folder / store.MANIFEST).exists():
-            write_whole(folder / store.MANIFEST, manifest.model_dump_json(indent=1).encode())
-        elif changes := store.read_manifest(folder).differences(manifest):
-            raise InputError(f"Cannot resume {folder}: {'; '.join(changes[:5])}. Choose another --out.")
-        finished = {record.id for record in store.read_records(folder)}
+        _refuse_another_run(folder, manifest)  # one may have begun and ended since the first look
+        resumption = None
+        if (folder / store.MANIFEST).exists():
+            resumption = _resume(folder, manifest, changed_code)
+        else:
+            _write_manifest(folder, manifest)
         with (folder / store.TRIALS).open("a+b") as lines:
             _mend_last_line(lines)
-            yield RunWriter(folder, lines, finished)
+            yield RunWriter(folder, lines, resumption)
             os.fsync(lines.fileno())
+
+
+def _write_manifest(folder: Path, manifest: RunManifest) -> None:
+    write_whole(folder / store.MANIFEST, manifest.model_dump_json(indent=1).encode())
+
+
+def _resume(folder: Path, manifest: RunManifest, changed_code: ChangedCode) -> Resumption:
+    """Take out the trials that must run again. A crash between two steps leaves no stale trial in use."""
+    stored = store.read_manifest(folder)
+    resumption = sort_out(folder, stored, changed_code)
+    if results := [record for record in resumption.dropped if record.status in ("ok", "over_budget")]:
+        with (folder / store.SUPERSEDED).open("ab") as superseded:
+            superseded.writelines(map(record_line, results))
+    if resumption.dropped:
+        write_whole(folder / store.TRIALS, b"".join(map(record_line, resumption.reused)))
+    for record in resumption.dropped:
+        store.array_path(folder, record.id).unlink(missing_ok=True)
+    for key in store.read_workers(folder).keys() - {record.worker for record in resumption.reused}:
+        store.worker_path(folder, key).unlink()
+    if resumption.reused:  # otherwise this is a new run in all but its folder
+        manifest = manifest.model_copy(update={"run_id": stored.run_id, "started": stored.started})
+    _write_manifest(folder, manifest)
+    return resumption
+
+
+def _refuse_another_run(folder: Path, manifest: RunManifest) -> None:
+    if (folder / store.BASELINE_MARKER).exists():
+        raise InputError(
+            f"{folder} is a baseline, which only `qmlbench accept` changes. Choose another --out."
+        )
+    if not (folder / store.MANIFEST).exists():
+        return
+    if changes := store.read_manifest(folder).differences(manifest):
+        raise InputError(f"Cannot resume {folder}: {'; '.join(changes[:5])}. Choose another --out.")
 
 
 def _refuse_strangers(folder: Path) -> None:

@@ -149,7 +149,7 @@ def _methods(run: StoredRun, views: list[SuiteView]) -> Iterator[Block]:
             + f" The margin of equivalence is {margins}." * bool(margins)
         )
     yield Text(f"{_STATISTICS} This command reproduces the run:")
-    yield Command(run.manifest.command)
+    yield Command(run.command)
     if len(table := run_tables.datasets(run)):
         yield Table(name="datasets", caption="Datasets", frame=table)
     yield Table(name="environment", caption="Environment", frame=run_tables.environments(run))

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from qmlbench.records.writer import write_whole
 from qmlbench.reporting.blocks import Block, Bullets, Command, Figure, Heading, Table, Text
 from qmlbench.reporting.document import Document, Section
 from qmlbench.reporting.formats import (
@@ -18,6 +17,7 @@ from qmlbench.reporting.formats import (
     numeric_columns,
     shown_rows,
 )
+from qmlbench.reporting.own_files import write_own_files
 from qmlbench.reporting.style import render
 
 _TEMPLATES = Environment(
@@ -32,12 +32,11 @@ _TEMPLATES = Environment(
 def write_report(document: Document, folder: Path) -> Path:
     """The page holds its own figures. The Markdown links to them in `figures/`."""
     pictures = _pictures(document)
-    page = folder / f"{document.name}.html"
-    write_whole(page, _html("page.html", document, pictures).encode())
-    for name, picture in pictures.items():
-        write_whole(folder / "figures" / f"{name}.png", picture)
-    write_whole(folder / f"{document.name}.md", "\n\n".join(_markdown(document)).encode() + b"\n")
-    return page
+    files = {f"figures/{name}.png": picture for name, picture in pictures.items()}
+    files[f"{document.name}.html"] = _html("page.html", document, pictures).encode()
+    files[f"{document.name}.md"] = "\n\n".join(_markdown(document)).encode() + b"\n"
+    write_own_files(folder, files)
+    return folder / f"{document.name}.html"
 
 
 def notebook_html(document: Document) -> str:
@@ -45,14 +44,15 @@ def notebook_html(document: Document) -> str:
 
 
 def write_paper_files(document: Document, folder: Path, figure_format: str) -> Path:
-    paper = folder / "paper"
+    files = {}
     for name, block in _named_blocks(document):
         if isinstance(block, Figure):
-            write_whole(paper / f"{name}.{figure_format}", render(block, figure_format))
+            files[f"paper/{name}.{figure_format}"] = render(block, figure_format)
         else:
-            write_whole(paper / f"{name}.csv", as_csv(block.frame).encode())
-            write_whole(paper / f"{name}.tex", as_latex(block.frame).encode())
-    return paper
+            files[f"paper/{name}.csv"] = as_csv(block.frame).encode()
+            files[f"paper/{name}.tex"] = as_latex(block.frame).encode()
+    write_own_files(folder, files)
+    return folder / "paper"
 
 
 def _file_name(document: Document, section: Section, block: Table | Figure) -> str:

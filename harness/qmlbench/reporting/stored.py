@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from qmlbench.errors import unknown_name
 from qmlbench.records import store
 from qmlbench.records.base import Array
+from qmlbench.records.folders import command_without_folders, settings_without_folders
 from qmlbench.records.run import Environment
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.expected import Reproduction, reproductions
@@ -30,6 +31,16 @@ class StoredRun:
         self.manifest = store.read_manifest(self.path)
         self.records = store.read_records(self.path)
 
+    @property
+    def name(self) -> str:
+        """What reports call the run: the last part of its path, which tells nothing of the machine."""
+        return self.path.absolute().name
+
+    @property
+    def command(self) -> str:
+        """The command that reproduces the run, without the names of the user's folders."""
+        return command_without_folders(self.manifest.command, self.manifest.suites)
+
     @cached_property
     def workers(self) -> dict[str, Environment]:
         return store.read_workers(self.path)
@@ -40,8 +51,13 @@ class StoredRun:
 
     @cached_property
     def verdicts(self) -> "pd.DataFrame":
+        import pandas as pd
+
         from qmlbench.reporting.verdicts import verdict_table
 
+        # A baseline lacks the per-row arrays that some verdicts need, so it holds the table itself.
+        if (accepted := store.read_verdicts(self.path)) is not None:
+            return pd.DataFrame(accepted)
         return verdict_table(self.manifest.suites, self.records)
 
     @cached_property
@@ -83,6 +99,10 @@ class StoredRun:
             parts.append(f"{missing:,} not run yet")
         return f"{self.manifest.planned_trials:,} trials ({', '.join(parts)})"
 
+    def is_copy_of(self, other: "StoredRun") -> bool:
+        """Whether both hold the same measurements, as a run and the baseline made from it do."""
+        return self is other or (self.manifest.run_id != "" and self.manifest.run_id == other.manifest.run_id)
+
     def arrays(self, trial_id: str) -> dict[str, Array]:
         """The stored arrays of the trial with this `id`."""
         return store.read_arrays(self.path, trial_id)
@@ -96,7 +116,7 @@ class StoredRun:
 
         return SuiteView(
             name=suite,
-            spec=self.manifest.suites[suite],
+            spec=settings_without_folders(self.manifest.suites[suite]),
             datasets={info.name: info for info in self.manifest.datasets if info.suite == suite},
             trials=_frame(record for record in self.records if record.suite == suite),
             arrays=self.arrays,

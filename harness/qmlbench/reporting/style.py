@@ -1,6 +1,7 @@
 """The look of every figure. The colours are Okabe and Ito's, which colour-blind readers can tell apart."""
 
 import io
+import threading
 from collections.abc import Iterable
 from itertools import cycle
 from typing import Any
@@ -45,6 +46,8 @@ _SETTINGS: dict[Any, Any] = {
     "svg.hashsalt": "qmlbench",
     "text.parse_math": False,  # a user's name that holds dollar signs stays text
 }
+# matplotlib's settings are global: two threads that draw at once would each restore the other's.
+_DRAWING = threading.RLock()
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -55,7 +58,7 @@ def colours(names: Iterable[Any]) -> dict[Any, str]:
 
 def render(figure: Figure, file_format: str = "png") -> bytes:
     """Draw as png, svg or pdf."""
-    with matplotlib.rc_context(_SETTINGS):
+    with _DRAWING, matplotlib.rc_context(_SETTINGS):
         canvas = matplotlib.figure.Figure(figsize=figure.size, layout="constrained", dpi=130)
         figure.draw(canvas)
         for axes in canvas.axes:

@@ -16,6 +16,7 @@ from qmlbench.backends.gpu import gpu_model
 from qmlbench.data.bundle import bundle_root
 from qmlbench.records.base import digest
 from qmlbench.records.run import Environment
+from qmlbench.running.packages import package_versions
 
 # Whatever can move a number.
 _PACKAGES = (
@@ -27,16 +28,13 @@ _PACKAGES = (
 
 @cache
 def describe_environment(threads: int) -> Environment:
-    found = [package for name in _PACKAGES for package in distributions(name=name)]
     points = entry_points()
-    for group in ("qmlbench.backends", "qmlbench.samplers"):
-        found += [point.dist for point in points.select(group=group) if point.dist]
-    # The first on the path is the one imported.
-    versions = {package.name: package.version for package in reversed(found)}
+    groups = ("qmlbench.backends", "qmlbench.samplers")
+    plug_ins = [point.dist.name for group in groups for point in points.select(group=group) if point.dist]
+    versions = package_versions([*_PACKAGES, *plug_ins])
     gpu = gpu_model()
     return Environment(
-        packages={"qmlbench": __version__, "python": platform.python_version()}
-        | dict(sorted(versions.items())),
+        packages={"qmlbench": __version__, "python": platform.python_version()} | versions,
         commit=_commit(),
         machine={
             "system": platform.system(),

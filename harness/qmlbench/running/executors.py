@@ -1,6 +1,5 @@
 """Where trials run: here, in local worker processes, or on a Dask cluster."""
 
-import multiprocessing
 import uuid
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,20 +10,20 @@ from typing import Any
 
 from qmlbench.backends.threads import pin_threads, thread_count
 from qmlbench.errors import InputError
-from qmlbench.running.environment import describe_environment
-from qmlbench.running.isolation import WorkerPool
-from qmlbench.running.trial import Finished, Job, Study, run_trial
+from qmlbench.running.isolation import WorkerPool, run_watched
+from qmlbench.running.trial import Finished, Job, Study
+from qmlbench.running.user_code import CodeWatch
 
 CONNECT_SECONDS = 10
 Results = Generator[Finished, None, None]
 
 
-def run_in_process(study: Study, jobs: Iterable[Job], threads: int) -> Results:
+def run_in_process(study: Study, jobs: Iterable[Job], threads: int, code: CodeWatch) -> Results:
     before = thread_count()
     pin_threads(threads)
     try:
         for job in jobs:
-            yield run_trial(study, job, study.ledger(job.trial), describe_environment(threads))
+            yield run_watched(study, job, study.ledger(job.trial), code)
     finally:
         pin_threads(before)
 
@@ -79,8 +78,6 @@ _dask_pools: dict[str, WorkerPool] = {}
 
 
 def _run_for_dask(token: str, study: Study, threads: int, job: Job) -> Finished:
-    # Dask makes its workers daemons, which may not start processes. Ours end with their parent anyway.
-    multiprocessing.current_process().daemon = False
     return _dask_pools.setdefault(token, WorkerPool(study, threads)).run(job)
 
 

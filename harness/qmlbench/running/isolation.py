@@ -1,5 +1,6 @@
 """Run trials in worker processes, so that one that hangs or crashes costs only itself."""
 
+import multiprocessing
 import os
 import re
 import signal
@@ -7,6 +8,8 @@ import sys
 import threading
 import time
 from concurrent.futures import BrokenExecutor
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -14,17 +17,31 @@ from loky import ProcessPoolExecutor
 
 from qmlbench.backends.ledger import Ledger
 from qmlbench.records.trial import Status
+from qmlbench.running import processes
 from qmlbench.running.environment import describe_environment
 from qmlbench.running.trial import Finished, Job, Study, run_trial
+from qmlbench.running.user_code import CodeWatch
 
 # A trial is stopped from inside once its clock is this far past the budget. One that blocks the
 # interpreter, or hangs with its clock stopped, is killed after twice its budget plus the grace.
 OVERRUN_SECONDS = 1.0
 GRACE_SECONDS = 90.0
+_START_SECONDS = 600.0
 _OVERRAN = 87  # exit status
+_MOST_IDLE_BYTES = 3e9  # a worker that holds more between trials is replaced
 _THREAD_SETTINGS = ("QMLBENCH_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-# loky restarts a worker that has grown by 300 MB, which importing an SDK is enough to do.
-_LEAK_ALLOWANCE = {"LOKY_MAX_MEMORY_LEAK_SIZE": "3e9"}
+# loky would replace a worker that has grown by 300 MB, and we would lose track of its children.
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+_STARTING = threading.Lock()
+
+
+def run_watched(study: Study, job: Job, ledger: Ledger, code: CodeWatch) -> Finished:
+    """Run a trial here. Its environment is taken afterwards, to include whatever it imported."""
+    finished = run_trial(study, job, ledger, code.environment())
+    worker = code.environment()
+    if worker is finished.worker:
+        return finished
+    return replace(finished, worker=worker, record=finished.record.model_copy(update={"worker": worker.key}))
 
 
 class WorkerPool:
@@ -32,7 +49,7 @@ class WorkerPool:
 
     def __init__(self, study: Study, threads: int) -> None:
         self._study, self._threads = study, threads
-        self._processes: dict[int, ProcessPoolExecutor] = {}
+        self._workers: dict[int, _WorkerProcess] = {}
         self._guard = threading.Lock()
         self._closed = False
 
@@ -40,69 +57,134 @@ class WorkerPool:
         seconds = self._study.suites[job.trial.suite].budget.seconds
         overran = f"stopped after running past the budget of {seconds:g} seconds"
         status: Status
+        worker = self._worker()
         try:
-            return self._process().submit(_run_here, job).result(timeout=2 * seconds + GRACE_SECONDS)
+            finished = worker.run(job, timeout=2 * seconds + GRACE_SECONDS)
         except TimeoutError:
             status, reason = "over_budget", overran
         except BrokenExecutor as error:
             ending = "".join(re.findall(r"workers are \{(.*?)\}", str(error)))
             status, reason = "error", f"the worker process died: {ending or 'cause unknown'}"
-            if ending == f"EXIT({_OVERRAN})":
+            # On Windows loky gives no exit status, and only the time tells an overrun from a crash.
+            if ending == f"EXIT({_OVERRAN})" or (not ending and worker.seconds_on_trial() > seconds):
                 status, reason = "over_budget", overran
-        self._processes.pop(threading.get_ident()).shutdown(kill_workers=True)
-        worker = describe_environment(self._threads)
-        return Finished(job.record(status, reason=reason, worker=worker.key), worker)
+        else:
+            if worker.is_bloated() or (finished.record.status == "over_budget" and worker.has_children()):
+                self._retire_worker()
+            return finished
+        self._retire_worker()
+        environment = describe_environment(self._threads)
+        return Finished(job.record(status, reason=reason, worker=environment.key), environment)
 
     def close(self) -> None:
         with self._guard:
             self._closed = True
-        for process in list(self._processes.values()):
-            process.shutdown(kill_workers=True)
+            workers = list(self._workers.values())
+        for worker in workers:
+            worker.end()
 
-    def _process(self) -> ProcessPoolExecutor:
+    def _worker(self) -> "_WorkerProcess":
         with self._guard:
             if self._closed:
                 raise RuntimeError("The pool is closed.")
-            if threading.get_ident() not in self._processes:
-                self._processes[threading.get_ident()] = ProcessPoolExecutor(
-                    max_workers=1,
-                    initializer=_start_here,
-                    initargs=(self._study, self._threads, os.getpid()),
-                    env=dict.fromkeys(_THREAD_SETTINGS, str(self._threads)) | _LEAK_ALLOWANCE,
-                )
-            return self._processes[threading.get_ident()]
+            if threading.get_ident() not in self._workers:
+                self._workers[threading.get_ident()] = _WorkerProcess(self._study, self._threads)
+            return self._workers[threading.get_ident()]
+
+    def _retire_worker(self) -> None:
+        self._workers[threading.get_ident()].end()
+        with self._guard:
+            del self._workers[threading.get_ident()]
+
+
+class _WorkerProcess:
+    """One worker, as its parent sees it."""
+
+    def __init__(self, study: Study, threads: int) -> None:
+        self._executor = ProcessPoolExecutor(
+            max_workers=1,
+            initializer=_start_here,
+            initargs=(study, threads, os.getpid()),
+            env=dict.fromkeys(_THREAD_SETTINGS, str(threads)) | _NO_RESTARTS,
+        )
+        self._family: processes.Family | None = None
+        self._ending = threading.Lock()
+        self._trial_began = float("inf")
+        # The workers of Dask and of multiprocessing.Pool are daemons, which may start no process lest it
+        # be orphaned. Ours end with their parent.
+        here = multiprocessing.current_process()
+        with _STARTING:
+            was_daemon, here.daemon = here.daemon, False
+            try:
+                self._pid = self._executor.submit(os.getpid)
+            finally:
+                here.daemon = was_daemon
+
+    def run(self, job: Job, timeout: float) -> Finished:
+        pid = self._pid.result(timeout=_START_SECONDS)
+        with self._ending:
+            try:
+                self._family = self._family or processes.Family(pid)
+            except psutil.NoSuchProcess as error:
+                raise BrokenExecutor from error
+            self._trial_began = time.monotonic()
+            running = self._executor.submit(_run_here, job)
+        return running.result(timeout=timeout)
+
+    def seconds_on_trial(self) -> float:
+        return time.monotonic() - self._trial_began
+
+    def is_bloated(self) -> bool:
+        with suppress(psutil.Error):
+            return self._family is not None and self._family.worker.memory_info().rss > _MOST_IDLE_BYTES
+        return False
+
+    def has_children(self) -> bool:
+        return self._family is not None and bool(processes.descendants(self._family.worker))
+
+    def end(self) -> None:
+        with self._ending:
+            if self._family is not None:
+                self._family.end()
+            self._family = None
+            self._executor.shutdown(kill_workers=True)
 
 
 class _Worker:
     """The state of a worker process."""
 
     study: Study
-    threads: int
+    code: CodeWatch
     ledger = Ledger()
 
 
 def _start_here(study: Study, threads: int, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle, and no trial's fault
+    processes.lead_own_group()
+    threading.Thread(target=_watch, args=(psutil.Process(parent),), daemon=True).start()
     sys.path.append(str(Path.cwd()))
-    _Worker.study, _Worker.threads = study, threads
-    threading.Thread(target=_watch, args=(parent,), daemon=True).start()
+    _Worker.study, _Worker.code = study, CodeWatch(study, threads)
 
 
 def _run_here(job: Job) -> Finished:
     _Worker.ledger = ledger = _Worker.study.ledger(job.trial)
     try:
-        return run_trial(_Worker.study, job, ledger, describe_environment(_Worker.threads))
+        return run_watched(_Worker.study, job, ledger, _Worker.code)
     finally:
         _Worker.ledger = Ledger()
 
 
-def _watch(parent: int) -> None:
-    """End this process when its parent is gone or its trial overruns."""
+def _watch(parent: psutil.Process) -> None:
+    """End this process and its children when its parent is gone or its trial overruns."""
     late_looks = 0
     # The clock is read without a lock, so one late look may be a misreading.
-    while late_looks < 2 and psutil.Process().ppid() == parent:
+    while late_looks < 2 and processes.is_alive(parent):
         time.sleep(0.25)
         ledger = _Worker.ledger
         late = ledger.seconds > ledger.limits.get("seconds", float("inf")) + OVERRUN_SECONDS
         late_looks = late_looks + 1 if late else 0
+    # No waiting here: the trial would see its children die, and report that as its own error.
+    for child in processes.descendants(psutil.Process()):
+        with suppress(psutil.Error):
+            child.kill()
     os._exit(_OVERRAN)

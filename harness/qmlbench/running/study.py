@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,14 +15,14 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 
 from qmlbench.backends.threads import thread_count
 from qmlbench.errors import InputError
-from qmlbench.records.run import RunManifest, table_notes
+from qmlbench.records.run import Environment, RunManifest, table_notes
 from qmlbench.records.store import MANIFEST, read_manifest
 from qmlbench.records.writer import RunWriter, open_run
 from qmlbench.reporting.run import Run, load
 from qmlbench.running import executors
-from qmlbench.running.environment import describe_environment
 from qmlbench.running.plan import Plan, make_plan
 from qmlbench.running.request import Request
+from qmlbench.running.user_code import CodeWatch, changed_code
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,10 +79,19 @@ def run(
     )
     folder = _fresh_folder() if out is None else Path(out)
     workers, threads = _share_cores(folder, workers, threads, scheduler)
+    already_loaded = set(sys.modules)
     plan = make_plan(request)
+    code = CodeWatch(plan.study, threads, unrelated=already_loaded)
+    if not (workers or scheduler):
+        code.refuse_outdated_modules()
+    manifest = _manifest(request, plan, code.environment())
     with ExitStack() as stack:
         client = stack.enter_context(executors.connect(scheduler)) if scheduler else None
-        writer = stack.enter_context(open_run(folder, _manifest(request, plan, threads)))
+        writer = stack.enter_context(
+            open_run(folder, manifest, partial(changed_code, today=manifest.environment))
+        )
+        if writer.resumption is not None:
+            print(writer.resumption.summary(len(plan.jobs)), file=sys.stderr)
         for note in table_notes(plan.datasets):
             print(note, file=sys.stderr)
         jobs = [job for job in plan.jobs if job.id not in writer.finished]
@@ -90,7 +100,7 @@ def run(
         elif workers:
             results = executors.run_on_workers(plan.study, jobs, threads, workers)
         else:
-            results = executors.run_in_process(plan.study, jobs, threads)
+            results = executors.run_in_process(plan.study, jobs, threads, code)
         _store(results, writer, len(plan.jobs))
         finished = load(folder)
         if report:
@@ -131,14 +141,15 @@ def _share_cores(
     return workers, threads or (1 if scheduler else max(1, thread_count() // max(1, workers)))
 
 
-def _manifest(request: Request, plan: Plan, threads: int) -> RunManifest:
+def _manifest(request: Request, plan: Plan, environment: Environment) -> RunManifest:
     return RunManifest(
+        run_id=secrets.token_hex(8),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         command=request.command,
         suites={name: suite.model_dump(mode="json") for name, suite in plan.study.suites.items()},
         datasets=plan.datasets,
         planned_trials=len(plan.jobs),
-        environment=describe_environment(threads),
+        environment=environment,
     )
 
 

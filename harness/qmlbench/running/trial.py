@@ -1,6 +1,7 @@
 """The one function that runs a trial, wherever it runs."""
 
 import errno
+import hashlib
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -46,6 +47,14 @@ class Study:
         specs = (spec for spec in suite.datasets if spec.name == trial.dataset)
         return next((suite.load(spec, trial.seed) for spec in specs), None)
 
+    def secret(self, trial: Trial) -> bytes:
+        """The key to the fingerprints of a user's table: a hash of its first rows, which no run stores."""
+        table = self.tables.get((trial.suite, trial.dataset))
+        if table is None:
+            return b""
+        first = [values[:1000] for values in (table.features, table.target) if values is not None]
+        return hashlib.sha256(np.nan_to_num(np.column_stack(first)).astype("<f8").tobytes()).digest()
+
     def ledger(self, trial: Trial) -> Ledger:
         return Ledger(limits=self.suites[trial.suite].budget.model_dump(exclude_none=True))
 
@@ -67,7 +76,8 @@ def run_trial(study: Study, job: Job, ledger: Ledger, worker: Environment) -> Fi
         arrays = {name: np.asarray(array) for name, array in outcome.arrays.items()}
         if any(array.dtype.hasobject for array in arrays.values()):
             raise TypeError("a run stores plain arrays only, not Python objects")
-        return Finished(job.record("ok", worker=worker.key, **_measured(outcome, ledger)), worker, arrays)
+        measured = _measured(outcome, ledger, study.secret(job.trial))
+        return Finished(job.record("ok", worker=worker.key, **measured), worker, arrays)
     except UnavailableError as error:
         status, reason = "skipped", str(error)
     except OverBudgetError as error:
@@ -81,14 +91,14 @@ def run_trial(study: Study, job: Job, ledger: Ledger, worker: Environment) -> Fi
     return Finished(job.record(status, reason=reason[:_LONGEST_REASON], worker=worker.key), worker)
 
 
-def _measured(outcome: Outcome, ledger: Ledger) -> dict[str, Any]:
+def _measured(outcome: Outcome, ledger: Ledger, secret: bytes) -> dict[str, Any]:
     spent = {name: getattr(ledger, name) for name in ("circuits", "shots", "simulations", "candidates")}
     clock = {"wall_s": ledger.seconds, "compile_s": ledger.compile_seconds}
     return {
         "metrics": {name: _plain(name, value) for name, value in (outcome.metrics | spent | clock).items()},
         "checks": outcome.checks,
         "arrays": sorted(outcome.arrays),
-        "fingerprints": {name: fingerprint(array) for name, array in outcome.watched.items()},
+        "fingerprints": {name: fingerprint(array, secret) for name, array in outcome.watched.items()},
         "sampled": sorted(outcome.sampled),
         "uncompared": sorted(outcome.uncompared),
         "precision": outcome.precision,

@@ -1,29 +1,30 @@
 """A compact copy of a run, small enough to commit."""
 
-import io
+import gzip
+import json
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-
-import numpy as np
 
 from qmlbench.errors import InputError
 from qmlbench.records import store
-from qmlbench.records.base import Array
 from qmlbench.records.trial import TrialRecord
-from qmlbench.records.writer import write_whole
+from qmlbench.records.writer import pack_arrays, record_line, write_whole
+from qmlbench.reporting.drift.privacy import Publishable
+from qmlbench.reporting.own_files import report_files
 from qmlbench.reporting.stored import StoredRun, opened
 
 _SPARE_BYTES = 350_000  # of each suite's arrays that the drift check can do without
 _BLOCK = 4096  # the least that a file takes on disk
-MARKER = "BASELINE"
-_RUN_FILES = {MARKER, store.MANIFEST, store.TRIALS, store.ARRAYS, store.WORKERS}
-_REBUILT = {".lock", ".DS_Store", "figures", "paper", "report.html", "report.md", "trends.html", "trends.md"}
+_LARGEST_PLAIN_TRIALS = 3_000_000  # bytes; nobody reads a longer file as a diff, so it is compressed
+MARKER = store.BASELINE_MARKER
+_RUN_FILES = {MARKER, store.MANIFEST, store.TRIALS, store.PACKED_TRIALS, store.VERDICTS}
+_LITTER = {".lock", ".DS_Store"}  # made by a lock or a file browser, and never anyone's work
 
 
 def accept_baseline(run: StoredRun | Path | str, destination: Path | str) -> StoredRun:
-    """Copy every record, the sampled arrays and a few others. The old one stays until the copy is whole."""
+    """Copy what a drift check needs and may be published. The old baseline stays until the copy is whole."""
     run = opened(run)
     destination = Path(destination).resolve()
     if len(run.records) < run.manifest.planned_trials:
@@ -53,47 +54,59 @@ def _refuse_other_files(destination: Path) -> None:
         return
     if not (destination / MARKER).is_file():
         raise InputError(f"{destination} is not a baseline, so it will not be replaced. Name a new folder.")
-    store.read_manifest(destination)
-    if others := sorted({path.name for path in destination.iterdir()} - _RUN_FILES - _REBUILT):
-        raise InputError(
-            f"Replacing {destination} would delete {', '.join(others[:5])}. Move that out first."
-        )
+    old = StoredRun(destination)
+    ours = {destination / name for name in _RUN_FILES | report_files(destination)}
+    for record in old.records:
+        ours |= {store.array_path(destination, record.id), store.worker_path(destination, record.worker)}
+    files = (path for path in destination.rglob("*") if path.is_symlink() or not path.is_dir())
+    others = sorted(path for path in files if path not in ours and path.name not in _LITTER)
+    if others:
+        names = ", ".join(path.relative_to(destination).as_posix() for path in others[:5])
+        raise InputError(f"Replacing {destination} would delete {names}. Move that out first.")
 
 
 def _files(run: StoredRun, folder: Path) -> Iterator[tuple[Path, bytes]]:
+    public = Publishable(run)
     yield folder / MARKER, b"A compact copy of a run. `qmlbench accept` may replace this folder.\n"
-    yield folder / store.MANIFEST, run.manifest.model_dump_json(indent=1).encode()
-    lines = (record.model_dump_json(exclude_defaults=True) + "\n" for record in run.records)
-    yield folder / store.TRIALS, "".join(lines).encode()
-    for path in (run.path / store.WORKERS).glob("*.json"):
-        yield folder / store.WORKERS / path.name, path.read_bytes()
-    whole = dict(_first_repeats(run))
+    yield folder / store.MANIFEST, public.manifest().model_dump_json(indent=1).encode()
+    lines = b"".join(record_line(public.record(record)) for record in run.records)
+    if len(lines) <= _LARGEST_PLAIN_TRIALS:
+        yield folder / store.TRIALS, lines
+    else:
+        yield folder / store.PACKED_TRIALS, gzip.compress(lines, compresslevel=6, mtime=0)
+    if any(spec.get("verdicts") for spec in run.manifest.suites.values()):
+        yield folder / store.VERDICTS, _verdict_columns(run)
+    for key in run.workers.keys() & {record.worker for record in run.records}:
+        yield store.worker_path(folder, key), run.workers[key].model_dump_json(indent=1).encode()
+    whole = dict(_first_repeats(run, public))
     for record in run.records:
         if record.id in whole:
             yield store.array_path(folder, record.id), whole[record.id]
-        elif draws := _draws(run, record):
-            yield store.array_path(folder, record.id), _packed(draws)
+        elif draws := _packed(run, record, public.arrays(record) & set(record.sampled)):
+            yield store.array_path(folder, record.id), draws
 
 
-def _draws(run: StoredRun, record: TrialRecord) -> dict[str, Array]:
-    names = set(record.sampled) & set(record.arrays)
-    return {name: array for name, array in run.arrays(record.id).items() if name in names} if names else {}
+def _verdict_columns(run: StoredRun) -> bytes:
+    """JSON with a line for each column. pandas' own JSON would lose infinities and last digits."""
+    columns = run.verdicts.to_dict(orient="list")
+    lines = (f"{json.dumps(name)}: {json.dumps(values)}" for name, values in columns.items())
+    return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
 
 
-def _first_repeats(run: StoredRun) -> Iterator[tuple[str, bytes]]:
-    """Figures show the first repeat, so as much of it as fits keeps all its arrays."""
+def _first_repeats(run: StoredRun, public: Publishable) -> Iterator[tuple[str, bytes]]:
+    """Figures show the first repeat, so as much of it as fits keeps all the arrays that it may."""
     for suite, spec in run.manifest.suites.items():
         room = _SPARE_BYTES
-        first = (r for r in run.records if r.suite == suite and r.seed == spec["first_seed"] and r.arrays)
-        for record in first:
-            if room >= _BLOCK and (arrays := run.arrays(record.id)):
-                packed = _packed(arrays)
-                if len(packed) <= room:
+        for record in run.records:
+            if (record.suite, record.seed) == (suite, spec["first_seed"]) and room >= _BLOCK:
+                packed = _packed(run, record, public.arrays(record))
+                if 0 < len(packed) <= room:
                     room -= max(len(packed), _BLOCK)
                     yield record.id, packed
 
 
-def _packed(arrays: Mapping[str, Array]) -> bytes:
-    packed = io.BytesIO()
-    np.savez_compressed(packed, allow_pickle=False, **arrays)
-    return packed.getvalue()
+def _packed(run: StoredRun, record: TrialRecord, names: set[str]) -> bytes:
+    """These arrays of the trial as an .npz, or nothing if it has none of them."""
+    stored = run.arrays(record.id) if names else {}
+    kept = {name: array for name, array in stored.items() if name in names}
+    return pack_arrays(kept, compressed=True) if kept else b""

@@ -36,6 +36,8 @@ def compare(
     backends or repeats on purpose.
     """
     base, new = (opened(run) for run in (base, new))
+    if base is not new and base.path.samefile(new.path):
+        raise InputError(f"Both are {base.path}, and a run is never compared with itself.")
     before, after = ({record.key: record for record in run.records} for run in (base, new))
     pairs = [Pair(record, after[key]) for key, record in before.items() if key in after]
     if not any(pair.base.status == "ok" for pair in pairs):
@@ -49,14 +51,14 @@ def compare(
     gone = [record for key, record in before.items() if key not in after]
     lost = [r for r in gone if not (partial and inputs.was_left_out(r, base.manifest, new.manifest))]
     added = [record for key, record in after.items() if key not in before]
-    moves, sampling_notes = _number_alerts(measured, base, new)
+    moves, sampling_notes = number_alerts(measured, base, new)
     timed = on_like_machines(measured, base, new)
     times = timings(timed)
     alerts = [
         *datasets.values(),
         *inputs.changed_suites(base.manifest, new.manifest, same_data),
         *_run_alerts(base, new, times_are_unlike=timing and len(timed) < len(measured)),
-        *_status_alerts(pairs, lost, added),
+        *status_alerts(pairs, lost, added),
         *moves,
         *(timing_alert(item) for item in times if timing and item.moved),
     ]
@@ -69,13 +71,16 @@ def compare(
         "Trials with no result in either run": sum("ok" not in (p.base.status, p.new.status) for p in pairs),
         "Trials whose times were not compared, as machines or threads differ": len(measured) - len(timed),
     }
+    notes = [f"{what}: {count:,}." for what, count in counts.items() if count]
+    if new.is_copy_of(base):
+        notes.append("These are copies of one run, so this checks the copy and says nothing of drift.")
     return Comparison(
-        base=str(base.path),
-        new=str(new.path),
+        base=base.name,
+        new=new.name,
         changes=inputs.environment_changes(base, new),
         alerts=sorted(alerts, key=lambda alert: get_args(Kind).index(alert.kind)),
         timings=times,
-        notes=[*(f"{what}: {count:,}." for what, count in counts.items() if count), *sampling_notes],
+        notes=notes + sampling_notes,
         compared=Counter(pair.place for pair in pairs),
     )
 
@@ -94,7 +99,7 @@ def _run_alerts(base: StoredRun, new: StoredRun, *, times_are_unlike: bool) -> I
         yield alert("machine", "as stored", "changed", "times cannot be checked on other machines or threads")
 
 
-def _status_alerts(
+def status_alerts(
     pairs: Sequence[Pair], lost: Sequence[TrialRecord], added: Sequence[TrialRecord]
 ) -> Iterator[Alert]:
     def alert(kind: Kind, record: TrialRecord, was: str, now: str, detail: str = "") -> Alert:
@@ -114,7 +119,7 @@ def _status_alerts(
         yield from exact.check_alerts(Pair(record.model_copy(update={"checks": ()}), record))
 
 
-def _number_alerts(pairs: Sequence[Pair], base: StoredRun, new: StoredRun) -> tuple[list[Alert], list[str]]:
+def number_alerts(pairs: Sequence[Pair], base: StoredRun, new: StoredRun) -> tuple[list[Alert], list[str]]:
     alerts: list[Alert] = []
     samples = Samples()
     for pair in pairs:

@@ -96,9 +96,9 @@ def _fingerprint_alert(pair: Pair, name: str, base: Fingerprint, new: Fingerprin
     if base.shape != new.shape:
         return pair.alert("exact", name, str(base.shape), str(new.shape), detail="shape")
     tolerance = pair.tolerance(base.largest if math.isfinite(base.largest) else 0.0)
-    values = [
-        ("a weighted sum of its entries", *probes) for probes in zip(base.probes, new.probes, strict=False)
-    ]
+    # Format 1 had no keyed fingerprints, and sums with other weights cannot be compared.
+    probes = zip(base.probes, new.probes, strict=False) if base.keyed == new.keyed else ()
+    values = [("a weighted sum of its entries", *both) for both in probes]
     moved = [
         (detail, was, now)
         for detail, was, now in (("its largest entry", base.largest, new.largest), *values)

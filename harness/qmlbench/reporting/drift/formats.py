@@ -28,7 +28,7 @@ def render(comparison: Findings, format: str = "table") -> str:
 
 def _headline(comparison: Findings) -> str:
     count = len(comparison.alerts)
-    finding = f"Drift: {count:,} alert{'s' * (count > 1)}" if count else "No drift"
+    finding = {0: "No drift", 1: "Drift: 1 alert"}.get(count, f"Drift: {count:,} alerts")
     trials = sum(comparison.compared.values())
     return f"{finding} in {trials:,} trials, from {comparison.base} to {comparison.new}"
 
@@ -47,7 +47,7 @@ def alert_cells(alert: Alert) -> list[str]:
     elif alert.tolerance is None:
         tolerance = "equal"
     else:
-        tolerance = f"{alert.tolerance:.2g}{' times' * (alert.kind == 'timing')}"
+        tolerance = f"{alert.tolerance:.2g} times" if alert.kind == "timing" else f"{alert.tolerance:.2g}"
     return [alert.quantity, *_values(alert.base, alert.new), tolerance]
 
 
@@ -67,15 +67,18 @@ def worst_alerts(alerts: list[Alert]) -> Iterator[tuple[Alert, str]]:
     for group in groups.values():
         worst = max(group, key=_excess)
         methods = list(dict.fromkeys(f"{a.place.method} on {a.place.backend}" for a in group))
-        others = f"{len(group) - 1:,} more like it ({', '.join(methods[:3])}{', ...' * (len(methods) > 3)})"
-        yield worst, "; ".join(filter(None, [worst.detail, others * (len(group) > 1)]))
+        remarks = [worst.detail] if worst.detail else []
+        if len(group) > 1:
+            listed = methods if len(methods) <= 3 else [*methods[:3], "..."]
+            remarks.append(f"{len(group) - 1:,} more like it ({', '.join(listed)})")
+        yield worst, "; ".join(remarks)
 
 
 def _listed_alerts(comparison: Findings) -> tuple[list[tuple[Alert, str]], list[str]]:
     """Those that fit, and a note of any others."""
     rows = list(worst_alerts(comparison.alerts))
     note = f"Further quantities that moved: {len(rows) - _MOST_ROWS}. --format json lists every alert."
-    return rows[:_MOST_ROWS], [note] * (len(rows) > _MOST_ROWS)
+    return rows[:_MOST_ROWS], [note] if len(rows) > _MOST_ROWS else []
 
 
 def _time_rows(comparison: Findings) -> list[list[str]]:
@@ -83,13 +86,13 @@ def _time_rows(comparison: Findings) -> list[list[str]]:
     rows = [["time of", "quantity", "base (s)", "new (s)", "new / base (95%)"]]
     for item in [item for item in comparison.timings if item.moved or not item.place.stage][:_MOST_ROWS]:
         interval = f"{item.low:.2f} to {item.high:.2f}" if item.high < 1e3 else "too few trials"
-        ratio = f"{item.ratio:.2f} ({interval}){', moved' * item.moved}"
+        ratio = f"{item.ratio:.2f} ({interval}){', moved' if item.moved else ''}"
         rows.append([item.place.label, item.quantity, f"{item.base:.3g}", f"{item.new:.3g}", ratio])
     return rows if len(rows) > 1 else []
 
 
 def _changes(comparison: Findings) -> list[str]:
-    return comparison.changes or ["nothing in the packages, the commit or the machine"]
+    return comparison.changes or ["nothing in the packages, your modules, the commit or the machine"]
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:
@@ -108,7 +111,7 @@ def _table(comparison: Findings) -> str:
 
     worst, unlisted = _listed_alerts(comparison)
     header, *rows = _aligned([_ALERT_COLUMNS, *(alert_cells(alert) for alert, _ in worst)])
-    alerts = [header] * bool(rows)
+    alerts = [header] if rows else []
     for row, (alert, remark) in zip(rows, worst, strict=True):
         alerts += [row, *(wrapped(text, "    ") for text in (alert.trial, remark) if text)]
     parts = [
@@ -174,7 +177,7 @@ def _junit(comparison: Findings) -> str:
         names = {"classname": one_line(f"drift.{place.suite or 'run'}"), "name": one_line(place.label)}
         case = ElementTree.SubElement(suite, "testcase", names)
         if alerts:
-            lines = list(_sentences(alerts))
+            lines = list(alert_sentences(alerts))
             failure = ElementTree.SubElement(case, "failure", message=lines[0], type=alerts[0].kind)
             failure.text = "\n".join([*map(one_line, comparison.changes), *lines])
     summary = [_headline(comparison), *comparison.changes, *comparison.notes]
@@ -183,10 +186,10 @@ def _junit(comparison: Findings) -> str:
     return ElementTree.tostring(root, encoding="us-ascii", xml_declaration=True).decode()
 
 
-def _sentences(alerts: list[Alert]) -> Iterator[str]:
+def alert_sentences(alerts: list[Alert]) -> Iterator[str]:
     for alert in alerts:
         quantity, base, new, tolerance = alert_cells(alert)
-        detail = f"; {alert.detail}" * bool(alert.detail)
+        detail = f"; {alert.detail}" if alert.detail else ""
         yield one_line(f"{alert.trial}: {quantity} was {base}, now {new} (tolerance: {tolerance}{detail})")
 
 

@@ -4,12 +4,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from qmlbench.records.base import changed_values, without_paths
+from qmlbench.records.folders import settings_without_folders
 from qmlbench.records.run import Environment, RunManifest
 from qmlbench.records.trial import Trial
 from qmlbench.reporting.drift.findings import Alert, Pair, Place
 from qmlbench.reporting.stored import StoredRun
 
-_COMMENTARY = ("description", "expected", "verdicts")
+# These describe or judge trials, or say how many there are. They change no trial's result.
+_NO_SETTINGS = ("description", "expected", "verdicts", "primary", "repeats", "first_seed")
+# Lists that choose trials, at any depth. Their order means nothing, and nor does what only one run has.
+_CHOICES = ("methods", "learners", "estimators", "datasets", "backends", "scenarios", "scored", "compared")
+_UNORDERED = ("ignore", "keep", "unscaled", "claims")
 
 
 def environment_changes(base: StoredRun, new: StoredRun) -> list[str]:
@@ -23,17 +28,39 @@ def _environment(run: StoredRun) -> dict[str, str]:
     values: dict[str, set[str]] = {}
     environments: Sequence[Environment] = list(run.workers.values()) or [run.manifest.environment]
     for item in environments:
-        facts = {"commit": item.commit or "unknown", **item.packages, **item.machine, "threads": item.threads}
-        for name, value in facts.items():
+        for name, value in item.facts.items():
             values.setdefault(name, set()).add(str(value))
     return {name: " and ".join(sorted(found)) for name, found in values.items()}
 
 
 def suite_changes(base: RunManifest, new: RunManifest, suite: str) -> list[str]:
-    def settings(spec: Mapping[str, Any]) -> Any:
-        return without_paths({key: value for key, value in spec.items() if key not in _COMMENTARY})
+    """The settings that differ, and that could move the numbers of a trial in both runs."""
 
-    return changed_values(settings(base.suites.get(suite, {})), settings(new.suites.get(suite, {})))
+    def settings(manifest: RunManifest) -> Any:
+        spec = {key: value for key, value in manifest.suites[suite].items() if key not in _NO_SETTINGS}
+        return settings_without_folders(without_paths(spec))
+
+    # A key that a release added or removed is no change of the user's.
+    shared_keys_only = base.stored_version != new.stored_version
+    return changed_values(*_aligned(settings(base), settings(new), shared_keys_only))
+
+
+def _aligned(was: Any, now: Any, shared_keys_only: bool, key: str = "") -> tuple[Any, Any]:
+    """Two values of a setting, less whatever differs without mattering."""
+    if isinstance(was, list) and isinstance(now, list):
+        if key in _UNORDERED:
+            return sorted(was, key=str), sorted(now, key=str)
+        if key in _CHOICES:
+            was, now = ({_name(entry): entry for entry in entries} for entries in (was, now))
+    if not (isinstance(was, dict) and isinstance(now, dict)):
+        return was, now
+    names = [name for name in was if name in now] if shared_keys_only or key in _CHOICES else was | now
+    pairs = {name: _aligned(was.get(name), now.get(name), shared_keys_only, name) for name in names}
+    return {name: pair[0] for name, pair in pairs.items()}, {name: pair[1] for name, pair in pairs.items()}
+
+
+def _name(entry: Any) -> str:
+    return str(entry.get("name") if isinstance(entry, dict) else entry)
 
 
 def changed_datasets(base: RunManifest, new: RunManifest) -> dict[tuple[str, str], Alert]:
@@ -59,16 +86,17 @@ def changed_datasets(base: RunManifest, new: RunManifest) -> dict[tuple[str, str
 def changed_suites(base: RunManifest, new: RunManifest, pairs: Sequence[Pair]) -> Iterator[Alert]:
     """On the same data, only a suite's settings can give a trial another identity."""
     for suite in dict.fromkeys(pair.new.suite for pair in pairs if pair.base.id != pair.new.id):
-        changes = suite_changes(base, new, suite) or ["its trials have other identities"]
-        yield Alert(
-            kind="suite",
-            place=Place(suite),
-            trial=suite,
-            quantity="suite",
-            base="as stored",
-            new="changed",
-            detail=f"the suite changed: {'; '.join(changes[:8])}{'; ...' * (len(changes) > 8)}",
-        )
+        if changes := suite_changes(base, new, suite):
+            listed = changes if len(changes) <= 8 else [*changes[:8], "..."]
+            yield Alert(
+                kind="suite",
+                place=Place(suite),
+                trial=suite,
+                quantity="suite",
+                base="as stored",
+                new="changed",
+                detail=f"the suite changed: {'; '.join(listed)}",
+            )
 
 
 def was_left_out(trial: Trial, base: RunManifest, new: RunManifest) -> bool:
@@ -80,10 +108,14 @@ def was_left_out(trial: Trial, base: RunManifest, new: RunManifest) -> bool:
     chosen = (("backend", trial.backend), ("dataset", trial.dataset), ("estimator", trial.method))
     if any(choice in held and choice not in kept for choice in chosen):
         return True
+    # A kernel's trials add the learner to its name, as in zz-svm.
+    entries = [name for kind, name in held if kind == "method" and f"{trial.method}-".startswith(f"{name}-")]
+    if entries and ("method", max(entries, key=len)) not in kept:
+        return True
     seeds = [range(spec["first_seed"], spec["first_seed"] + spec["repeats"]) for spec in (was, now)]
     return trial.seed in seeds[0] and trial.seed not in seeds[1]
 
 
 def _selection(spec: Mapping[str, Any]) -> set[tuple[str, str]]:
-    named = {(kind, item["name"]) for kind in ("dataset", "estimator") for item in spec[f"{kind}s"]}
-    return named | {("backend", name) for name in spec["backends"]}
+    kinds = ("dataset", "estimator", "backend", "method")
+    return {(kind, _name(entry)) for kind in kinds for entry in spec.get(f"{kind}s") or ()}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qmlbench.records.base import Array
+from qmlbench.records.trial import PER_ROW_PREFIX
 from qmlbench.reporting.drift import significance
 from qmlbench.reporting.drift.findings import Alert, Pair, Place
 from qmlbench.reporting.statistics import holm
@@ -60,6 +61,8 @@ class Samples:
             was, now = pair.base.metrics.get(name), pair.new.metrics.get(name)
             if isinstance(was, int | float) and isinstance(now, int | float) and was == was and now == now:
                 self._groups[pair.place, name, False].append(_number_sample(pair, was, now))
+            if name.startswith(PER_ROW_PREFIX):  # rows differ from each other, so they are not draws
+                continue
             if name in base and name in new:
                 yield from self._add_draws(pair, name, base[name], new[name])
             elif name in pair.base.arrays and name in pair.new.arrays and not draws_are_same:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -14,92 +13,118 @@ from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting import style
-from qmlbench.reporting.blocks import Block, Figure, Heading, Table, Text
-from qmlbench.reporting.drift.compare import compare
+from qmlbench.reporting.blocks import Block, Bullets, Figure, Heading, Table, Text
 from qmlbench.reporting.drift.findings import Alert, Place
-from qmlbench.reporting.drift.formats import alert_cells, worst_alerts
+from qmlbench.reporting.drift.formats import alert_cells, alert_sentences, worst_alerts
+from qmlbench.reporting.drift.history import History, Step, TrialOnData, trace, trials_on_data
 from qmlbench.reporting.drift.inputs import environment_changes
-from qmlbench.reporting.drift.timing import timing_alert
 from qmlbench.reporting.stored import StoredRun
+from qmlbench.tasks.metrics import METRICS
 
 if TYPE_CHECKING:
     import matplotlib.figure
 
 _COLUMNS, _PANELS = 4, 16
-_Lines: TypeAlias = dict[Place, Array]  # each method's mean of one metric, in each run
-_Steps: TypeAlias = dict[int, list[Alert]]  # by the number of the run that differs from the one before it
+_STEPS_IN_SUMMARY = 5
+_Lines: TypeAlias = list[tuple[Place, Array]]  # a method's mean of one metric in each run, or NaN
 
 
 def trend_blocks(runs: Sequence[StoredRun]) -> Iterator[Block]:
-    """The runs are taken in the order given. A step is whatever `compare` would raise an alert for."""
-    suites = dict.fromkeys(suite for run in runs for suite in run.manifest.suites)
-    numbered = {
-        suite: {n: run for n, run in enumerate(runs, 1) if suite in run.manifest.suites} for suite in suites
-    }
-    metrics = {suite: _lines(suite, holders) for suite, holders in numbered.items() if len(holders) > 1}
-    if not any(metrics.values()):
+    """A summary, what was not compared, and then each suite's steps and figures."""
+    history = trace(runs)
+    if not history.compared.total():
         raise InputError("No trial has a result in two of these runs, so there is no trend to draw.")
+    yield from _summary(history, len(runs))
+    yield Bullets(history.gaps, title="Not compared")
     yield _runs_table(runs)
-    if lone := [suite for suite in suites if suite not in metrics]:
-        yield Text(f"In one run only, and so not drawn: {', '.join(lone)}.")
-    found: dict[tuple[int, int], list[Alert]] = {}
-    for suite, lines in metrics.items():
-        steps: _Steps = {}
-        for earlier, later in pairwise(numbered[suite]):
-            if (earlier, later) not in found:
-                found[earlier, later] = _alerts(runs[earlier - 1], runs[later - 1])
-            steps[later] = [alert for alert in found[earlier, later] if alert.place.suite == suite]
+    for suite in dict.fromkeys(suite for run in runs for suite in run.manifest.suites):
+        steps = [step for step in history.steps if step.alert.place.suite == suite]
         yield Heading(f"Suite {suite}")
-        yield _steps_table(suite, steps) if any(steps.values()) else Text("Nothing stepped.")
-        yield from _figures(suite, list(numbered[suite]), lines, steps)
+        if steps:
+            yield _steps_table(suite, steps)
+        else:
+            yield Text("Nothing stepped." if history.compared[suite] else "No trial could be compared.")
+        yield from _figures(suite, list(range(1, len(runs) + 1)), _lines(suite, runs), steps)
 
 
-def _alerts(earlier: StoredRun, later: StoredRun) -> list[Alert]:
-    with suppress(InputError):  # runs with no trial in common have no step between them
-        comparison = compare(earlier, later, partial=True)
-        return comparison.alerts + [timing_alert(timing) for timing in comparison.timings if timing.moved]
-    return []
+def _summary(history: History, runs: int) -> Iterator[Block]:
+    stepped = [str(number) for number in sorted({step.run for step in history.steps})]
+    if not stepped:
+        finding = "Nothing stepped in the trials that could be compared."
+    else:
+        finding = (
+            f"Something stepped in {'runs' if len(stepped) > 1 else 'run'} {', '.join(stepped)} of {runs}."
+        )
+    yield Text(
+        f"{finding} Each trial was compared with the last run that had it on the same data. "
+        f"Comparisons made: {history.compared.total():,}."
+    )
+    for (number, against), alerts in _by_runs(history.steps).items():
+        worst = sorted((alert for alert, _ in worst_alerts(alerts)), key=_importance)
+        sentences = list(alert_sentences(worst[:_STEPS_IN_SUMMARY]))
+        if len(worst) > len(sentences):
+            sentences.append(f"And {len(worst) - len(sentences):,} more, in the tables below.")
+        yield Bullets(sentences, title=f"Run {number}, against run {against}")
+
+
+def _importance(alert: Alert) -> tuple[bool, bool, bool]:
+    """Causes first, then scores, then other numbers, and times last."""
+    return alert.kind == "timing", alert.kind in ("exact", "sampled"), alert.quantity not in METRICS
+
+
+def _by_runs(steps: Sequence[Step]) -> dict[tuple[int, int], list[Alert]]:
+    alerts: dict[tuple[int, int], list[Alert]] = defaultdict(list)
+    for step in steps:
+        alerts[step.run, step.against].append(step.alert)
+    return alerts
 
 
 def _runs_table(runs: Sequence[StoredRun]) -> Table:
     changes = ["", *("; ".join(environment_changes(*pair)) or "none" for pair in pairwise(runs))]
     rows = [
-        (number, str(run.path), run.manifest.started, run.manifest.environment.commit, change)
+        (number, run.name, run.manifest.started, run.manifest.environment.commit, change)
         for number, (run, change) in enumerate(zip(runs, changes, strict=True), 1)
     ]
-    columns = ["run", "folder", "started", "commit", "changes of code or machine"]
+    columns = ["run", "name", "started", "commit", "changes of code or machine"]
     return Table(name="runs", caption="The runs", frame=pd.DataFrame(rows, columns=columns))
 
 
-def _steps_table(suite: str, steps: _Steps) -> Table:
+def _steps_table(suite: str, steps: Sequence[Step]) -> Table:
     rows = [
-        (number, *alert_cells(alert), alert.trial, remark)
-        for number, alerts in steps.items()
+        (number, against, *alert_cells(alert), alert.trial, remark)
+        for (number, against), alerts in _by_runs(steps).items()
         for alert, remark in worst_alerts(alerts)
     ]
-    columns = ["run", "quantity", "before", "after", "tolerance", "trial", "remark"]
+    columns = ["run", "against", "quantity", "before", "after", "tolerance", "trial", "remark"]
     return Table(name=f"{suite}-steps", caption="Steps", frame=pd.DataFrame(rows, columns=columns))
 
 
-def _lines(suite: str, runs: dict[int, StoredRun]) -> dict[str, _Lines]:
-    """Means over trials that all the runs share, so that more or fewer repeats do not look like a step."""
-    values: dict[tuple[str, Place], dict[str, Array]] = defaultdict(dict)
-    for column, run in enumerate(runs.values()):
-        for record in (record for record in run.records if record.suite == suite):
-            key, place = record.key, Place.of(record)
+def _lines(suite: str, runs: Sequence[StoredRun]) -> dict[str, _Lines]:
+    values: dict[tuple[str, Place], dict[TrialOnData, list[float]]] = defaultdict(
+        lambda: defaultdict(lambda: [np.nan] * len(runs))
+    )
+    for column, run in enumerate(runs):
+        for trial, record in trials_on_data(run, suite):
+            place = Place.of(record)
             for name, value in _numbers(record):
-                trials = values[name, place]
-                if key not in trials:
-                    trials[key] = np.full(len(runs), np.nan)
-                trials[key][column] = value
-    metrics: dict[str, _Lines] = defaultdict(dict)
+                values[name, place][trial][column] = value
+    metrics: dict[str, _Lines] = defaultdict(list)
     for (name, place), trials in values.items():
-        table = np.array(list(trials.values()))
-        held = ~np.isnan(table).all(axis=0)
-        shared = table[~np.isnan(table[:, held]).any(axis=1)]
-        if held.sum() > 1 and len(shared):
-            metrics[name][place] = shared.mean(axis=0)
+        for line in _shared_means(np.array(list(trials.values()))):
+            metrics[name].append((place, line))
     return metrics
+
+
+def _shared_means(table: Array) -> Iterator[Array]:
+    """Lines through a (trials, runs) table with gaps, each the mean of trials that all its runs have.
+
+    More or fewer repeats then do not look like a step, and runs on other data get a line of their own.
+    """
+    held = ~np.isnan(table)
+    while held.sum(axis=1).max() > 1:
+        runs = held[held.sum(axis=1).argmax()].copy()
+        yield np.where(runs, table[held[:, runs].all(axis=1)].mean(axis=0), np.nan)
+        held[:, runs] = False
 
 
 def _numbers(record: TrialRecord) -> Iterator[tuple[str, float]]:
@@ -109,13 +134,14 @@ def _numbers(record: TrialRecord) -> Iterator[tuple[str, float]]:
             yield name, float(value)
 
 
-def _figures(suite: str, numbers: list[int], metrics: dict[str, _Lines], steps: _Steps) -> Iterator[Figure]:
+def _figures(
+    suite: str, numbers: list[int], metrics: dict[str, _Lines], steps: Sequence[Step]
+) -> Iterator[Figure]:
     marks: dict[str, set[tuple[Place, int]]] = defaultdict(set)
-    for number, alerts in steps.items():
-        for alert in alerts:
-            marks[alert.quantity].add((alert.place, number))
+    for step in steps:
+        marks[step.alert.quantity].add((step.alert.place, step.run))
     names = sorted(metrics, key=lambda name: (not marks[name], name.endswith("_s"), name))
-    methods = dict.fromkeys(place.method for lines in metrics.values() for place in lines)
+    methods = dict.fromkeys(place.method for lines in metrics.values() for place, _ in lines)
     looks = {
         method: {"color": colour, "marker": style.MARKERS[at // len(style.PALETTE) % len(style.MARKERS)]}
         for at, (method, colour) in enumerate(style.colours(methods).items())
@@ -125,7 +151,7 @@ def _figures(suite: str, numbers: list[int], metrics: dict[str, _Lines], steps: 
         rows = -(-len(panels) // _COLUMNS)
         yield Figure(
             name=f"{suite}-trend-{start // _PANELS + 1}",
-            caption=f"Suite {suite}, by run. Each line is a method's mean over the trials that all share. "
+            caption=f"Suite {suite}, by run. A line is a method's mean over the trials that its runs share. "
             "A diamond marks a step, which may be too small to see. A move without one is within chance or "
             "tolerance, has too few trials to test, or is a time on another machine.",
             draw=partial(_draw, numbers, panels, rows, looks),
@@ -143,12 +169,12 @@ def _draw(
     drawn = {}
     for index, (name, lines, marks) in enumerate(panels, 1):
         axes = figure.add_subplot(rows, _COLUMNS, index)
-        means = np.array(list(lines.values()))
-        for place, line in lines.items():
-            (drawn[place.method],) = axes.plot(numbers, line, lw=0.9, ms=2.5, **looks[place.method])
-        for place, number in sorted(marks):
-            if place in lines:
-                axes.plot(number, lines[place][numbers.index(number)], "D", color="black", ms=7, mfc="none")
+        means = np.array([line for _, line in lines])
+        for place, line in lines:
+            at = np.flatnonzero(~np.isnan(line))
+            (drawn[place.method],) = axes.plot(at + 1, line[at], lw=0.9, ms=2.5, **looks[place.method])
+            if marked := [index for index in at if (place, index + 1) in marks]:
+                axes.plot(np.add(marked, 1), line[marked], "D", color="black", ms=7, mfc="none")
         if np.nanmin(means) > 0 and np.nanmax(means) > 100 * np.nanmin(means):
             axes.set_yscale("log")
         axes.set_xticks(numbers[:: -(-len(numbers) // 6)])

@@ -1,0 +1,73 @@
+"""End a worker together with every process that its trials started."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+
+_HAS_GROUPS = hasattr(os, "killpg")  # Windows has none, so there only living descendants can be found
+_CLEAN_UP_SECONDS = 2.0
+# Its input closes when we die, even by kill -9. A worker stuck in compiled code could not notice that.
+_GUARD = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
+
+
+def lead_own_group() -> None:
+    """Call in a worker. Its descendants then share a process group, by which even orphans can be found."""
+    if _HAS_GROUPS:
+        os.setsid()
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def descendants(process: psutil.Process) -> list[psutil.Process]:
+    try:
+        return list(process.children(recursive=True))
+    except psutil.NoSuchProcess:
+        return []
+
+
+def end_processes(processes: list[psutil.Process]) -> None:
+    """Ask first, and kill after a moment: joblib's helper needs that to remove its shared memory."""
+    for process in processes:
+        with suppress(psutil.Error):
+            process.terminate()
+    deadline = time.monotonic() + _CLEAN_UP_SECONDS
+    while any(map(is_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(0.005)
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+
+
+class Family:
+    """A worker that has called `lead_own_group`, and its descendants. None outlives this process."""
+
+    def __init__(self, worker: int) -> None:
+        self.worker = psutil.Process(worker)
+        self._guard = None
+        if _HAS_GROUPS:
+            command = [sys.executable, "-I", "-S", "-c", _GUARD, str(worker)]
+            self._guard = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                start_new_session=True,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
+
+    def end(self) -> None:
+        end_processes([self.worker, *descendants(self.worker)])
+        if self._guard is not None:
+            with suppress(ProcessLookupError, PermissionError):  # the group is empty
+                os.killpg(self.worker.pid, signal.SIGKILL)
+            self._guard.kill()
+            self._guard.communicate()
