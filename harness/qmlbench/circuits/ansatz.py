@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 
 from qmlbench.circuits.circuit import Circuit
-from qmlbench.circuits.lifting import Lifted
+from qmlbench.circuits.lifting import USUAL_FEATURE_NAMES, Lifted
 from qmlbench.circuits.pauli import Observable
 from qmlbench.circuits.sources import convert
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.records.base import Array
-
-_USUAL_FEATURE_NAMES = ("x", "input", "inputs", "feature", "features", "data")
 
 
 @dataclass(frozen=True)
@@ -75,8 +73,9 @@ def ansatz(source: Any, features: int, *, feature_parameters: Any = None, weight
         Which parameters are features: the name that they share, such as "x" for x0, x_1 or x[2], or a
         list of names, symbols or column numbers in the order of the data's columns. The rest are weights.
         The default is those named x, input, feature or data, or the first columns of an unnamed `Circuit`.
-    weight_shape : int or tuple of int, optional
-        The shape of a PennyLane function's second argument.
+        For a PennyLane function it is the name of an argument; failing the usual names, the first one.
+    weight_shape : int, tuple or dict, optional
+        The shape of a PennyLane function's weights, or a dictionary of shapes by argument.
 
     Examples
     --------
@@ -86,6 +85,9 @@ def ansatz(source: Any, features: int, *, feature_parameters: Any = None, weight
     """
     if isinstance(source, Ansatz):
         lifted, chosen = source.lifted, list(source.lifted.symbols[: source.features])
+    elif callable(source) and isinstance(feature_parameters, str | None):
+        lifted = convert(source, features, weight_shape, feature_parameters)
+        chosen = list(lifted.symbols[:features])
     else:
         lifted = convert(source, features, weight_shape)
         if feature_parameters is None:
@@ -109,7 +111,7 @@ def ansatz(source: Any, features: int, *, feature_parameters: Any = None, weight
 def _usual_features(symbols: tuple[str, ...], features: int) -> list[str]:
     if all(name.isdigit() for name in symbols):
         return list(symbols[:features])
-    for usual in _USUAL_FEATURE_NAMES:
+    for usual in USUAL_FEATURE_NAMES:
         if chosen := [name for name in symbols if _stem(name).lower() == usual]:
             return chosen
     raise InputError(

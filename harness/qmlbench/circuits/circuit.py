@@ -140,6 +140,13 @@ class Circuit:
 
         return from_qasm(text)
 
+    @staticmethod
+    def from_qiskit(circuit: Any) -> "Circuit":
+        """Convert a `qiskit.QuantumCircuit`. Its `parameters`, in Qiskit's order, become the columns."""
+        from qmlbench.circuits.from_qiskit import lift_qiskit
+
+        return lift_qiskit(circuit).affine()
+
     def inverse(self) -> "Circuit":
         return replace(self, gates=tuple(gate.inverse() for gate in reversed(self.gates)))
 

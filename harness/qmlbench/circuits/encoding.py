@@ -17,7 +17,7 @@ def register_size(states: int) -> int:
     return max(1, (states - 1).bit_length())
 
 
-def undone(gates: Gates) -> Gates:
+def undone(gates: Sequence[Gate]) -> Gates:
     return tuple(gate.inverse() for gate in reversed(gates))
 
 

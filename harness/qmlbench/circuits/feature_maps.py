@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import numpy as np
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
+from qmlbench.circuits.lifting import Lifted
 from qmlbench.circuits.sources import convert, is_name
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.records.base import Array
@@ -105,9 +106,7 @@ def feature_map(
         raise InputError(f"Only the maps 'zz' and 'iqp' take an entanglement, so leave out {entanglement!r}.")
     if is_name(source):
         return _named(source, features, reps, entanglement)
-    if hasattr(source, "freeze"):  # a Cirq circuit hashes only once frozen
-        source = source.freeze()
-    return _own(source, features, reps)
+    return _own(convert(source, features), reps)
 
 
 @lru_cache(maxsize=64, typed=True)
@@ -122,8 +121,7 @@ def _named(name: str, features: int, reps: int | None, entanglement: Entanglemen
 
 
 @lru_cache(maxsize=64, typed=True)
-def _own(source: Any, features: int, reps: int | None) -> FeatureMap:
-    lifted = convert(source, features)
+def _own(lifted: Lifted, reps: int | None) -> FeatureMap:
     if not lifted.symbols:
         raise InputError("The feature map has no parameters, so every row would get the same state.")
     once = FeatureMap(circuit=lifted.circuit, features=len(lifted.symbols), lift=lifted.parameters)

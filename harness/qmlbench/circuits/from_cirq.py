@@ -8,11 +8,19 @@ import sympy
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
 from qmlbench.circuits.from_sympy import sympy_angle
-from qmlbench.circuits.lifting import Formulas, Lifted, natural_order, scaled, under_controls
+from qmlbench.circuits.lifting import (
+    MAX_DENSE_QUBITS,
+    Formulas,
+    Lifted,
+    global_phase,
+    natural_order,
+    scaled,
+    unconvertible,
+    under_controls,
+)
 from qmlbench.circuits.timeline import Timeline
 from qmlbench.errors import InputError
 
-MAX_DENSE_QUBITS = 10
 _MAX_CHECKED_QUBITS = 6
 # Powers of a gate, with how many of their qubits are controls.
 _POWERS = {
@@ -41,10 +49,8 @@ def lift_cirq(circuit: Any) -> Lifted:
     if not isinstance(circuit, cirq.AbstractCircuit):
         raise InputError(f"Expected a cirq.Circuit, not {type(circuit).__name__}.")
     if not circuit.are_all_measurements_terminal():
-        raise InputError("The circuit acts on a qubit after measuring it, which cannot be converted.")
-    converter = _Converter(sorted(circuit.all_qubits()))
-    for name in natural_order(cirq.parameter_names(circuit)):  # even one whose gate comes to nothing
-        converter.formulas.column(name)
+        raise unconvertible("the circuit", "it acts on a qubit after measuring it")
+    converter = _Converter(sorted(circuit.all_qubits()), Formulas(sorted(cirq.parameter_names(circuit))))
     timeline = Timeline()
     for operation in circuit.all_operations():
         if isinstance(operation.gate, cirq.ResetChannel):
@@ -56,12 +62,12 @@ def lift_cirq(circuit: Any) -> Lifted:
 
 
 class _Converter:
-    def __init__(self, qubits: list[Any]) -> None:
+    def __init__(self, qubits: list[Any], formulas: Formulas) -> None:
         for qubit in qubits:
             if qubit.dimension != 2:
                 raise InputError(f"{qubit} is not a qubit: it has {qubit.dimension} levels.")
         self.places = {qubit: place for place, qubit in enumerate(qubits)}
-        self.formulas = Formulas()
+        self.formulas = formulas
 
     def convert(self, operations: Any) -> list[Gate]:
         return [gate for operation in operations for gate in self._operation(operation.untagged)]
@@ -87,7 +93,7 @@ class _Converter:
             return self._controlled(inner, qubits, gate.control_values)
         if isinstance(gate, cirq.GlobalPhaseGate):
             logarithm = sympy.expand_log(sympy.log(gate.coefficient), force=True)
-            return _global_phase(self._angle(sympy.expand(logarithm / sympy.I)))
+            return global_phase(self._angle(sympy.expand(logarithm / sympy.I)))
         for kind, (name, controls) in _POWERS.items():
             if isinstance(gate, kind):
                 angle = self._angle(gate.exponent * _pi_like(gate.exponent))
@@ -108,9 +114,10 @@ class _Converter:
                 if _splits_exactly(operation, pieces):
                     return gates
         if not has_matrix:
-            raise InputError(
-                f"Cannot convert {operation}. Use unitary gates: no channels, resets or classical control, "
-                f"symbols only in rotations, and matrices on up to {MAX_DENSE_QUBITS} qubits."
+            raise unconvertible(
+                str(operation),
+                "use unitary gates, with no channels or classical control, symbols only in rotations, "
+                f"and matrices on up to {MAX_DENSE_QUBITS} qubits",
             )
         return [Gate("unitary", qubits, unitary=Unitary.of(cirq.unitary(operation)))]
 
@@ -146,12 +153,8 @@ def _power(
     else:
         gates, phase = rotations((name,), 1.0), 0.5
     if controls:
-        return gates + _global_phase(scaled(angle, phase), controls) + _global_phase(scaled(angle, shift))
-    return gates + _global_phase(scaled(angle, phase + shift))
-
-
-def _global_phase(angle: Angle, controls: tuple[int, ...] = ()) -> list[Gate]:
-    return [] if angle == Angle() else [Gate("global_phase", (), angle, controls)]
+        return gates + global_phase(scaled(angle, phase), controls) + global_phase(scaled(angle, shift))
+    return gates + global_phase(scaled(angle, phase + shift))
 
 
 def _splits_exactly(operation: Any, pieces: list[Any]) -> bool:

@@ -8,7 +8,8 @@ import openqasm3
 from openqasm3 import ast
 
 from qmlbench.circuits.circuit import ANGLE_GATES, FIXED_GATES, Angle, Circuit, Gate
-from qmlbench.circuits.lifting import Lifted, natural_order, under_controls
+from qmlbench.circuits.encoding import undone
+from qmlbench.circuits.lifting import Lifted, natural_order, unconvertible, under_controls
 from qmlbench.circuits.qasm_formulas import Evaluator, Scope
 from qmlbench.circuits.qasm_library import LIBRARY, UNDER_CONTROL
 from qmlbench.circuits.qasm_syntax import is_version_two, parse_qasm, parse_version_two, without_comments
@@ -182,7 +183,7 @@ class _Reader:
         if isinstance(node, ast.QuantumBarrier | ast.DelayInstruction):
             return []
         if not isinstance(node, ast.QuantumGate | ast.QuantumPhase):
-            raise InputError(f"Cannot convert `{openqasm3.dumps(node).splitlines()[0]}`. Use unitary gates.")
+            raise unconvertible(f"`{openqasm3.dumps(node).splitlines()[0]}`", "use unitary gates")
         operands = [self._operand(operand, scope) for operand in node.qubits]
         sizes = {len(operand) for operand in operands} - {1}
         if len(sizes) > 1:
@@ -217,7 +218,7 @@ class _Reader:
             return under_controls(gates, qubits[:count], [kind == "ctrl"] * count)
         gates = self._modified(node, rest, qubits, scope, known)
         if kind == "inv" or count < 0:
-            gates = [gate.inverse() for gate in reversed(gates)]
+            gates = list(undone(gates))
         self._spend(len(gates) * max(abs(count) - 1, 0))
         return gates * abs(count)
 

@@ -17,6 +17,8 @@ from qmlbench.circuits.columns import FeatureColumns, Step, finite
 from qmlbench.circuits.pauli import Observable
 from qmlbench.errors import InputError
 
+MAX_DENSE_QUBITS = 10  # of a gate that is kept as one matrix
+USUAL_FEATURE_NAMES = ("x", "input", "inputs", "feature", "features", "data")
 _NUMPY_NAMES = "sin cos tan arcsin arccos arctan tanh exp log sqrt abs sign"
 FUNCTIONS: dict[str, np.ufunc] = {name: getattr(np, name) for name in _NUMPY_NAMES.split()}
 FUNCTIONS |= {"asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "ln": np.log, "pow": np.power}
@@ -51,9 +53,9 @@ class Lifted:
 
     def reordered(self, symbols: Sequence[str]) -> "Lifted":
         """The same circuit, taking the same symbols in another order."""
-        formulas = Formulas()
-        for source in (*self.symbols, *self.parameters.steps):
-            formulas.column(source)
+        formulas = Formulas(self.symbols)
+        for step in self.parameters.steps:
+            formulas.column(step)
         moved = formulas.finish(self.circuit.qubits, self.circuit.gates, symbols)
         return replace(moved, observables=self.observables)
 
@@ -61,8 +63,9 @@ class Lifted:
 class Formulas:
     """Arithmetic on angles, which hands out columns as it meets symbols and parts that are not affine."""
 
-    def __init__(self) -> None:
-        self._columns: dict[str | Step, int] = {}
+    def __init__(self, symbols: Iterable[str] = ()) -> None:
+        """`symbols` get a column even if no gate comes to read them."""
+        self._columns: dict[str | Step, int] = {name: column for column, name in enumerate(symbols)}
 
     @property
     def symbols(self) -> list[str]:
@@ -114,6 +117,19 @@ def added(*angles: Angle) -> Angle:
             scales[column] += scale
     terms = tuple(sorted(term for term in scales.items() if term[1]))
     return Angle(terms, sum(angle.offset for angle in angles))
+
+
+def global_phase(angle: Angle, controls: tuple[int, ...] = ()) -> list[Gate]:
+    """The gate exp(i angle), or none for an angle of zero."""
+    return [] if angle == Angle() else [Gate("global_phase", (), angle, controls)]
+
+
+def unconvertible(what: str, advice: str) -> InputError:
+    """The refusal of a part of a user's circuit."""
+    return InputError(
+        f"Cannot convert {what}: {advice.rstrip('.')}. "
+        "Such a model can still be judged as a scikit-learn estimator, through --quantum."
+    )
 
 
 def under_controls(gates: Iterable[Gate], controls: Sequence[int], values: Sequence[int]) -> list[Gate]:

@@ -41,7 +41,7 @@ def preparation_angles(states: Array) -> Array:
     """
     is_complex = np.iscomplexobj(states)
     sizes = np.abs(states) if is_complex else states + 0.0  # the angle of -0.0 would be a half turn
-    phases = np.angle(states)
+    phases = np.angle(states) if is_complex else states
     about_y: list[Array] = []
     about_z: list[Array] = []
     while sizes.shape[1] > 1:

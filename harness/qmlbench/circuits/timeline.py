@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from qmlbench.circuits.circuit import Gate
-from qmlbench.errors import InputError
+from qmlbench.circuits.lifting import unconvertible
 
 
 class Timeline:
@@ -22,7 +22,7 @@ class Timeline:
     def add(self, gates: Iterable[Gate]) -> None:
         for gate in gates:
             if self._measured.intersection(gate.qubits):
-                raise InputError("A gate acts on a qubit after its measurement.")
+                raise unconvertible("the circuit", "a gate acts on a qubit after its measurement")
             self._touched.update(gate.qubits)
             self.gates.append(gate)
 
@@ -31,7 +31,7 @@ class Timeline:
 
     def reset(self, qubits: Iterable[int]) -> None:
         if self._touched.intersection(qubits):
-            raise InputError("Cannot convert reset after a gate on the same qubit: it is not unitary.")
+            raise unconvertible("reset after a gate on the same qubit", "it is not unitary")
 
     def on_qubits(self, qubits: Iterable[int]) -> list[Gate]:
         """The gates, renumbered so that the given qubits become 0, 1, 2 and so on."""

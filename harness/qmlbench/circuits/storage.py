@@ -1,0 +1,76 @@
+"""A converted circuit as plain data, so that a stored model needs neither the user's code nor their SDK."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
+from qmlbench.circuits.columns import SLOPES, FeatureColumns, Step
+from qmlbench.circuits.lifting import Lifted
+from qmlbench.circuits.pauli import Observable
+from qmlbench.errors import InputError
+from qmlbench.records.base import Array
+
+CIRCUIT_KEY = "circuit_json"
+_FUNCTIONS = {function.__name__: function for function in SLOPES}
+
+
+def circuit_json(lifted: Lifted) -> str:
+    """The circuit as JSON. Equal circuits give equal text in every process, so it can be hashed."""
+    return json.dumps(
+        {
+            "qubits": lifted.circuit.qubits,
+            "symbols": lifted.symbols,
+            "steps": [
+                [step.function.__name__, [_plain_angle(angle) for angle in step.arguments]]
+                for step in lifted.parameters.steps
+            ],
+            "gates": [_plain_gate(gate) for gate in lifted.circuit.gates],
+            "observables": lifted.observables,
+        },
+        default=int,  # a qubit's number may be one of NumPy's integers
+    )
+
+
+def circuit_arrays(lifted: Lifted) -> dict[str, Array]:
+    """One array of bytes, to be stored among a model's own."""
+    return {CIRCUIT_KEY: np.frombuffer(circuit_json(lifted).encode(), dtype=np.uint8)}
+
+
+def circuit_from_arrays(arrays: Mapping[str, Array]) -> Lifted:
+    """Undo `circuit_arrays`. Functions are looked up in a fixed table, and nothing is imported or run."""
+    try:
+        stored = json.loads(arrays[CIRCUIT_KEY].tobytes())
+        steps = tuple(Step(_FUNCTIONS[name], tuple(map(_angle, angles))) for name, angles in stored["steps"])
+        circuit = Circuit(
+            qubits=stored["qubits"],
+            gates=tuple(_gate(*gate) for gate in stored["gates"]),
+            columns=len(stored["symbols"]) + len(steps),
+        )
+        observables = tuple(
+            Observable(tuple(map(tuple, terms)), constant) for terms, constant in stored["observables"]
+        )
+        return Lifted(circuit, FeatureColumns(tuple(stored["symbols"]), steps), observables)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"The stored circuit is damaged: {error!r}.") from error
+
+
+def _plain_angle(angle: Angle) -> list[Any]:
+    return [angle.terms, angle.offset]
+
+
+def _plain_gate(gate: Gate) -> list[Any]:
+    matrix = gate.unitary.matrix.view(np.float64).tolist() if gate.unitary else None
+    return [gate.name, gate.targets, gate.controls, _plain_angle(gate.angle) if gate.angle else None, matrix]
+
+
+def _angle(plain: list[Any]) -> Angle:
+    terms, offset = plain
+    return Angle(tuple(map(tuple, terms)), offset)
+
+
+def _gate(name: str, targets: list[int], controls: list[int], angle: Any, matrix: Any) -> Gate:
+    unitary = Unitary.of(np.array(matrix, dtype=np.float64).view(np.complex128)) if matrix else None
+    return Gate(name, tuple(targets), _angle(angle) if angle else None, tuple(controls), unitary)
