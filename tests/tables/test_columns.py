@@ -21,12 +21,9 @@ def dataset_with(name, values, **options):
 @pytest.mark.parametrize(
     ("name", "values", "reason"),
     [
-        ("PassengerId", RNG.integers(0, 9999, ROWS), "an ID"),
-        ("site_id", RNG.integers(0, 4, ROWS), "an ID"),
+        ("PassengerId", RNG.choice(9999, ROWS, replace=False), "an ID"),
         ("Unnamed: 0", RNG.integers(0, 9999, ROWS), "an ID"),
-        ("Sample code number", RNG.choice(10**6, ROWS, replace=False), "an ID"),
-        ("n", RNG.permutation(ROWS) + 1001, "a row number"),
-        ("n", np.cumsum(RNG.integers(1, 4, ROWS)), "a row number"),
+        ("row names", RNG.permutation(ROWS), "an ID or a row number"),
         ("who", [f"P{number}" for number in range(ROWS)], "an ID or free text"),
         ("visit date", RNG.integers(45000, 45100, ROWS), "dates"),
         ("when", pd.date_range("2024-01-01", periods=ROWS, freq="h", tz="UTC"), "dates"),
@@ -50,10 +47,89 @@ def test_left_out_and_said_so(name, values, reason):
         ("number of rooms", RNG.integers(1, 6, ROWS)),
         ("area", RNG.choice(10**6, ROWS, replace=False)),
         ("time", np.linspace(0, 1, ROWS)),
+        ("amount_paid", RNG.choice(5000, ROWS, replace=False)),
+        ("uric acid", RNG.choice(5000, ROWS, replace=False)),
+        ("dose", np.sort(RNG.choice(5000, ROWS, replace=False))),
     ],
 )
 def test_quantities_that_resemble_ids_are_used(name, values):
     np.testing.assert_array_equal(dataset_with(name, values).features[:, 1], values)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("X", RNG.choice(10**5, ROWS, replace=False)),
+        ("Sample code number", RNG.choice(10**6, ROWS, replace=False)),
+        ("n", RNG.permutation(ROWS) + 1001),
+        ("n", RNG.choice(2 * ROWS, ROWS, replace=False)),
+        ("dose", np.arange(ROWS)),
+        ("index", np.arange(ROWS) % 50),
+        ("site_id", np.arange(ROWS) % 4),
+    ],
+)
+def test_a_possible_row_number_is_asked_about_in_any_order_of_rows(name, values):
+    for ordered in (values, np.sort(values)):
+        with pytest.raises(InputError, match=f"--keep '?{name}'? to use it, or --ignore '?{name}"):
+            dataset_with(name, ordered)
+    np.testing.assert_array_equal(dataset_with(name, values, keep=[name]).features[:, 1], values)
+    assert dataset_with(name, values, ignore=[name]).feature_names == ("x",)
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "names"),
+    [
+        (["NA", "EU"], {}, ["c=NA"]),
+        (["NA", "EU"], {"keep": ["c"]}, ["c=NA"]),
+        (["NA", "Europe", "Asia"], {"keep": ["c"]}, ["c=Asia", "c=Europe", "c=NA"]),
+        (["NA", "Europe", "Asia"], {}, ["c=Europe"]),
+        (["0", "1", "2", "3+"], {"keep": ["c"]}, ["c=0", "c=1", "c=2", "c=3+"]),
+    ],
+)
+def test_categories_that_resemble_empty_cells_or_numbers(values, options, names):
+    dataset = dataset_with("c", np.resize(values, ROWS), **options)
+    assert list(dataset.feature_names[1:]) == names
+    rows = BASE.assign(c=np.resize(values, ROWS))
+    np.testing.assert_array_equal(table_features(rows, dataset.encoding), dataset.features)
+
+
+def test_na_is_a_category_where_a_frame_declares_it():
+    dataset = dataset_with("region", pd.Categorical(np.resize(["NA", "Europe"], ROWS)))
+    assert dataset.features[:, 1].tolist() == [1, 0] * (ROWS // 2)
+
+
+@pytest.mark.parametrize("values", [["0", "1", "2", "3+"], ["XK 2203", "838124", "599146", "408444"]])
+def test_words_among_numbers_are_asked_about(values):
+    with pytest.raises(InputError, match="--keep booking to use it, or --ignore booking"):
+        dataset_with("booking", np.resize(values, ROWS))
+
+
+@pytest.mark.parametrize("codes", [["1.1", "1.10", "1.2"], ["01", "1", "2"], ["1.1", "1.10", "1.2", "1.3"]])
+def test_label_codes_that_are_equal_as_numbers_stay_apart(codes, read):
+    text = BASE.assign(kind=np.resize(codes, ROWS)).to_csv(index=False)
+    dataset = read(text, label_kind="classes")
+    assert dataset.label_values[dataset.target].tolist() == np.resize(codes, ROWS).tolist()
+    with pytest.raises(InputError, match="--label-kind classes"):
+        read(text)
+
+
+def test_label_values_are_the_numbers_that_the_file_holds(read):
+    values = read("x,kind\n0.5,-1.0e+00\n0.25,+1\n0.75,1.0\n").label_values
+    assert values.tolist() == [-1, 1] and values.dtype.kind == "i"
+
+
+def test_an_encoding_stored_in_format_1_still_reads_new_rows(tmp_path):
+    columns = {"# mass": [], "cylinders": ["4", "6", "8"], "wild": ["false", "true"]}
+    stored = {
+        "columns": [{"name": name, "categories": values} for name, values in columns.items()],
+        "labels": [],
+    }
+    (tmp_path / "new.csv").write_text("# mass,wild,cylinders\n1.5,TRUE,8\nNA,NA,4\n")
+    frame = pd.DataFrame({"wild": [True, None], "cylinders": [8.0, 4.0], "# mass": [1.5, None]})
+    for table in (tmp_path / "new.csv", frame):
+        np.testing.assert_array_equal(
+            table_features(table, stored), [[1.5, 0, 0, 1, 1], [np.nan, 1, 0, 0, np.nan]]
+        )
 
 
 def test_keep_and_ignore_overrule_the_guesses():

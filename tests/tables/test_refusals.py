@@ -1,10 +1,12 @@
 """A table that is faulty or ambiguous gets a message that names the cause."""
 
+import gzip
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from qmlbench.data.tables import grid
+from qmlbench.data.tables import grid, reading
 from qmlbench.data.tables.dataset import table_dataset
 from qmlbench.errors import InputError
 
@@ -15,7 +17,6 @@ TOP = 'Survey\nx,note,kind\n0.5,"two\nlines",a\n\n0.25,n,b\n'
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("NaN,n,a", "line 7, column 'x': 'NaN' is not a finite number. Correct it, or empty the cell"),
         ("-inf,n,a", "line 7, column 'x': '-inf' is not a finite number"),
         ("1e999,n,a", "line 7, column 'x': '1e999' is not a finite number"),
         ("about 5,n,a", "line 7, column 'x': 'about 5' is not a number.*empty the cell"),
@@ -23,7 +24,7 @@ TOP = 'Survey\nx,note,kind\n0.5,"two\nlines",a\n\n0.25,n,b\n'
         ('"1,5",n,a', "line 7, column 'x': '1,5' does not have the decimal mark '.'"),
         ("1,n,", "line 7, column 'kind': the label is missing.*fill it in, or remove the row"),
         ("1,n,NA", "line 7, column 'kind': the label is missing"),
-        ("1,n,nan", "line 7, column 'kind': 'nan' is not a category"),
+        ("1,n,nan", "line 7, column 'kind': the label is missing"),
         ("1,n,A", "line 7, column 'kind': 'A' is nearly 'a'"),
         ("1,n", "line 7: 2 cells where the header has 3"),
         ("1,5,n,a", "line 7: 4 cells where the header has 3"),
@@ -42,10 +43,10 @@ def test_a_bad_line_is_named(line, message, read):
         ("", "t.csv", "is empty"),
         ("x,kind\n", "t.csv", "no rows of data"),
         ("x,kind", "t.csv", "no rows of data"),
-        ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "t.csv", "no header: no row names 'kind'"),
+        ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "t.csv", "no header.*--no-header"),
         ("x,kinds\n1,a\n2,b\n", "t.csv", "Unknown column 'kind'. Did you mean 'kinds'"),
         ("x,kind,kind\n1,a,a\n2,b,b\n", "t.csv", "2 columns named 'kind'"),
-        ("x,x,kind\n1,3,a\n2,5,b\n", "t.csv", "two columns named 'x'"),
+        ("x,x,kind\n1,3,a\n2,5,b\n", "t.csv", "2 columns named 'x'"),
         ("x,kind\n1,a\n2,a\n", "t.csv", "'a' in every row"),
         ("id,kind\n1,a\n2,b\n", "t.csv", "no column to use as a feature. Left out: 'id'"),
         ("x;kind\n1.234;a\n12;b\n", "t.csv", "line 2, column 'x': '1.234' may have decimals or thousands"),
@@ -54,6 +55,8 @@ def test_a_bad_line_is_named(line, message, read):
         ("width,height,kind\n1,2,a\n".encode("utf-16-le"), "t.csv", "not text"),
         ("x,kind\n", "t.xlsx", "as an Excel workbook"),
         ("x,kind\n", "t.parquet", "as Parquet"),
+        ("x,kind\n", "t.csv.gz", "Not a gzipped file"),
+        (gzip.compress(b"x,kind\n1,a\n")[:-9], "t.csv.gz", "ended before"),
         ("x,kind\n", "t.xls", "Save it as CSV"),
     ],
 )
@@ -97,11 +100,11 @@ def test_what_is_not_a_table(tmp_path):
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_BYTES", 10), ("MAX_CELLS", 5), ("MAX_COLUMNS", 1)])
 def test_size_limits(limit, value, read, monkeypatch):
-    monkeypatch.setattr(grid, limit, value)
+    monkeypatch.setattr(reading if limit == "MAX_BYTES" else grid, limit, value)
     with pytest.raises(InputError, match=f"limits? .* {value}"):
         read("x,kind\n1,a\n2,b\n4,a\n")
 
 
 def test_an_unlabelled_row_without_values_is_not_imputed_into_a_sample(read):
-    with pytest.raises(InputError, match="line 2: no feature has a value"):
+    with pytest.raises(InputError, match=r"line 2.*no feature has a value"):
         read("x,y\n-,-\n0.5,1\n0.25,3\n", label=None)

@@ -1,6 +1,7 @@
 """One table, saved in many ways, is one dataset."""
 
 import csv
+import gzip
 import io
 import re
 import unicodedata
@@ -46,6 +47,11 @@ TEXT_FORMS = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
+    "spaces between cells": re.sub(r"[^,\n]* [^,\n]*", r'"\g<0>"', CLEAN)
+    .replace(",,", ",nan,")
+    .replace(",", "  "),
+    "numpy's header": "# " + CLEAN.replace(",,", ",nan,"),
+    "comments": "# Survey\n# of spring\n" + CLEAN,
     "pipes": CLEAN.replace(",", "|"),
     "decimal commas": GERMAN,
     "thousands points": GERMAN.replace("1250", "1.250").replace("12400", "12.400"),
@@ -108,9 +114,9 @@ def test_notes_say_what_became_of_each_column(read):
         "Skipped 1 blank row.",
         "Used all 6 rows, with these columns as features: "
         "'petal length', 'mass', 'site' (3 categories), 'wild' (2 categories).",
-        "Label 'kind' has 2 classes: café (3), thé (3).",
         "Left out 'id' (an ID or a row number, by its name); 'seen' (dates or times).",
         "Empty cells will be imputed from training rows: 'petal length' (1), 'site' (1).",
+        "Label 'kind' has 2 classes: café (3), thé (3).",
     )
 
 
@@ -174,6 +180,40 @@ def test_a_stored_number_is_not_read_as_thousands_among_decimal_commas(read):
 @pytest.mark.parametrize("word", ["м", "✅", "ñ", "厕坝否留", "€"])
 def test_short_utf8_is_never_taken_for_another_encoding(word, read):
     assert read(f"x,kind\n0.5,{word}\n0.25,a\n").classes == ("a", word)
+
+
+@pytest.mark.parametrize("rows", [10, 20_000])
+@pytest.mark.parametrize(
+    ("encoding", "classes"),
+    [
+        ("cp1252", ("niña", "niño")),
+        ("cp1251", ("кошка", "собака")),
+        ("cp932", ("いいえ", "はい")),
+        ("gb18030", ("阳性", "阴性")),
+    ],
+)
+def test_code_pages_are_detected_wherever_their_letters_first_occur(encoding, classes, rows, read):
+    text = "x,kind\n" + "0.123456789,a\n" * rows + "".join(f"0.5,{name}\n" for name in classes)
+    assert read(text.encode(encoding)).classes == ("a", *classes)
+
+
+def test_a_named_encoding_overrules_detection(read):
+    content = "x,kind\n0.5,kočka\n0.25,kůň\n".encode("cp1250")
+    assert read(content, encoding="cp1250").classes == ("kočka", "kůň")
+    for wrong in ("utf-8", "klingon"):
+        with pytest.raises(InputError, match=f"not text in {wrong}.*--encoding"):
+            read(content, encoding=wrong)
+
+
+def test_gzip(read):
+    assert_clean(read(gzip.compress(CLEAN.encode()), "table.CSV.GZ"), read)
+
+
+def test_a_workbook_with_a_damaged_sheet_is_explained(read):
+    content = workbook(Data=sheet_rows())
+    start = content.index(b"sheet1.xml") + 12
+    with pytest.raises(InputError, match="as an Excel workbook"):
+        read(content[:start] + bytes(40) + content[start + 40 :], "table.xlsx")
 
 
 def test_iris_is_what_scikit_learn_holds(read):

@@ -5,54 +5,51 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from qmlbench.data.tables.grid import Grid, brief, name_key
-from qmlbench.data.tables.numbers import NO_VALUE, first_row
+from qmlbench.data.tables.grid import NO_VALUE, Column, brief, name_key
+from qmlbench.data.tables.numbers import matches
 from qmlbench.records.base import Array
 
 EMPTY = -1
 _TRUTH_WORDS = ("true", "false")  # each program has its own case for them
 
 
-def category_texts(grid: Grid, column: int) -> pa.DictionaryArray:
-    texts = grid.columns[column].cast(pa.string())
-    return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(NO_VALUE)), None, texts).dictionary_encode()
+def category_texts(column: Column, keep: bool) -> pa.Array:
+    """The cells as text. `NA` and its like are empty, unless kept, declared, or a code among such as `EU`."""
+    texts = column.texts()
+    if keep or column.is_declared:
+        return column.texts(["nan"])
+    if len(texts.drop_null()) and matches(texts.unique().drop_null(), "[A-Z]{2}").all():
+        return column.texts([word for word in NO_VALUE if word != "na"])
+    return texts
 
 
-def find_categories(grid: Grid, column: int, texts: pa.DictionaryArray) -> tuple[str, ...]:
+def find_categories(column: Column, texts: pa.Array) -> tuple[str, ...]:
     """The distinct values, sorted. Two that look like spellings of one are refused."""
     spellings: dict[str, str] = {}
-    for code, text in enumerate(texts.dictionary.to_pylist()):
+    for text in texts.unique().drop_null().to_pylist():
         key = _category_key(text)
         spelling = key if key in _TRUTH_WORDS else unicodedata.normalize("NFC", text)
-        if key == "nan":
-            problem = f"{brief(text)} is not a category. Correct it, or empty the cell if it has no value."
-            raise grid.fault(_first_use(texts, code), column, problem)
         if spellings.setdefault(key, spelling) != spelling:
-            problem = (
-                f"{brief(text)} is nearly {brief(spellings[key])}, which is higher up. Spell them alike if "
-                "they are one category, or further apart than by case and spacing if they are two."
+            column.refuse(
+                np.asarray(texts) == text,
+                f"is nearly {brief(spellings[key])}, which is higher up. Spell them alike if they are one "
+                "category, or further apart than by case and spacing if they are two.",
             )
-            raise grid.fault(_first_use(texts, code), column, problem)
     return tuple(spellings[key] for key in sorted(spellings))
 
 
-def category_codes(grid: Grid, column: int, texts: pa.DictionaryArray, categories: Sequence[str]) -> Array:
-    """Each row's place in `categories`, or EMPTY."""
-    places = {_category_key(category): place for place, category in enumerate(categories)}
-    codes = []
-    for code, text in enumerate(texts.dictionary.to_pylist()):
-        if _category_key(text) not in places:
-            problem = f"{brief(text)} was not in the training table. Use one of: {', '.join(categories)}."
-            raise grid.fault(_first_use(texts, code), column, problem)
-        codes.append(places[_category_key(text)])
-    return np.array([*codes, EMPTY])[texts.indices.fill_null(len(codes)).to_numpy()]
+def category_codes(column: Column, categories: Sequence[str]) -> Array:
+    """Each row's place in `categories`, or EMPTY. Shape (rows,)."""
+    places = dict.fromkeys(NO_VALUE, EMPTY) | {_category_key(name): at for at, name in enumerate(categories)}
+    encoded = column.cells.cast(pa.string()).dictionary_encode()
+    known = [places.get(_category_key(text), len(categories)) for text in encoded.dictionary.to_pylist()]
+    codes = np.array([*known, EMPTY])[encoded.indices.fill_null(-1).to_numpy()]
+    column.refuse(
+        codes == len(categories), f"was not in the training table. Use one of: {', '.join(categories)}."
+    )
+    return codes
 
 
 def _category_key(text: str) -> str:
     return name_key(text).rstrip(".")
-
-
-def _first_use(texts: pa.DictionaryArray, code: int) -> int:
-    return first_row(pc.equal(texts.indices, code)) or 0

@@ -1,27 +1,27 @@
 """A user's table as a dataset, and new rows as that dataset's features."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from qmlbench.data.dataset import Dataset
-from qmlbench.data.tables.columns import Feature, choose_feature, read_feature
-from qmlbench.data.tables.grid import Grid, check_size, name_key, tidy
-from qmlbench.data.tables.labels import Label, LabelKind, read_label
-from qmlbench.data.tables.reading import read_grid
+from qmlbench.data.tables.categories import EMPTY, category_codes
+from qmlbench.data.tables.columns import REPEATED_ID, choose_feature, default_group
+from qmlbench.data.tables.grid import Column, Grid, check_size, name_key
+from qmlbench.data.tables.labels import Label, LabelKind, choose_label
+from qmlbench.data.tables.reading import Reader, Table
+from qmlbench.data.tables.times import read_times
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 
-_SUMMARY_WORDS = ("total", "totals", "grand total", "sum", "mean", "average")
-
 
 def table_dataset(
-    table: Path | str | pd.DataFrame,
+    table: Table,
     *,
     name: str,
     label: str | None,
@@ -30,141 +30,159 @@ def table_dataset(
     label_kind: LabelKind = "auto",
     group: str | None = None,
     time: str | None = None,
-    test: Path | str | pd.DataFrame | None = None,
+    test: Table | None = None,
     header: bool = True,
     encoding: str | None = None,
 ) -> Dataset:
-    """Read a CSV, TSV, Excel or Parquet file, or a DataFrame. Its notes say what became of each column.
+    """Read a text, Excel or Parquet file, or a DataFrame. The notes say what became of each column.
 
-    `ignore` leaves columns out, and `keep` uses ones that would be left out as IDs, dates or free text.
+    The options are the keys of a `DatasetSpec`, and `test` is the table that its `test_file` names.
     """
-    if group or time or test is not None or not header or encoding:
-        raise InputError("Groups, times, test files, headerless files and encodings cannot be read yet.")
-    grid = read_grid(table, [] if label is None else [str(label)]).without_blank_rows()
-    _refuse_summary_row(grid)
-    label_column = None if label is None else grid.find(str(label))
-    labels = None if label_column is None else read_label(grid, label_column, label_kind)
-    features, left_out = _choose_features(grid, label_column, ignore, keep)
-    if labels is None and len(features) > 1:
-        _refuse_valueless_rows(grid, features)
+    reader = Reader(wanted=[] if label is None else [str(label)], header=header, encoding=encoding)
+    grid = reader.read(table)
+    labels, groups, times = (
+        None if title is None else grid.find(str(title)) for title in (label, group, time)
+    )
+    if labels and labels in (groups, times):
+        raise InputError(f"The label {labels.name!r} cannot be the group or the time too.")
+    kept, ignored = ({grid.find(title) for title in titles} for titles in (keep, ignore))
+    kind = choose_label(labels, label_kind, labels in kept) if labels else Label()
+    roles = dict.fromkeys(ignored, "as asked") | {groups: "the group", times: "the time"}
+    others = [column for column in grid.columns if column is not labels]
+    choices = {column: roles.get(column) or choose_feature(column, keep=column in kept) for column in others}
+    if labels and not groups and not times:
+        groups = default_group([column for column in others if choices[column] == REPEATED_ID])
+    used = {column: choice for column, choice in choices.items() if isinstance(choice, tuple)}
+    unused = [
+        item for item in others if item not in used and not (item.is_index and choices[item] == "empty")
+    ]
+    left_out = "; ".join(f"{column.name!r} ({choices[column]})" for column in unused)
+    if not used:
+        raise InputError(f"{grid.origin} has no column to use as a feature. Left out: {left_out or 'none'}.")
+    stored: dict[str, Any] = {
+        "columns": [{"name": column.name, "categories": list(used[column])} for column in used],
+        # The columns, in order, that new rows without a header may have: all, or all but the label.
+        "layouts": [[column.name for column in columns] for columns in (grid.columns, others)],
+    }
+    grids = [grid] if test is None else [grid, _read_new_rows(test, stored, reader)]
+    blocks = [_blocks(part, stored) for part in grids]
+    features = np.vstack([np.hstack(part) for part in blocks])
+    targets = [kind.target(part.find(labels.name)) for part in grids] if labels else []
+    # With no label to miss, a row of dashes or remarks would be imputed into a sample.
+    if not labels and len(used) > 1:
+        valueless = np.isnan(features[: len(others[0].cells)]).all(axis=1)
+        others[0].refuse(valueless, "no feature has a value. Fill some in, or remove the row.", quote=False)
+    notes = [*grid.notes, *_feature_notes(used, blocks[0], left_out)]
+    if labels:
+        notes += _label_notes(labels.name, kind.classes, targets[0], dict(zip(used, blocks[0], strict=True)))
+    if groups:
+        notes.append(
+            f"Rows with the same {groups.name!r} are a group, which stays on one side of every split."
+        )
+    for part in grids[1:]:
+        notes += [f"The test rows are the {len(blocks[1][0]):,} of {part.origin}.", *part.notes]
     return Dataset(
         name=name,
-        features=_matrix(grid, features),
-        target=labels.target if labels else None,
-        feature_names=tuple(title for feature in features for title in feature.names),
-        classes=labels.classes if labels else (),
+        features=features,
+        target=np.concatenate(targets) if labels else None,
+        feature_names=tuple(title for column in used for title in _feature_names(column.name, used[column])),
+        classes=kind.classes,
         source="a DataFrame" if isinstance(table, pd.DataFrame) else Path(table).name,
-        notes=(*grid.notes, *_notes(grid, features, left_out, labels)),
-        encoding={
-            "columns": [{"name": item.name, "categories": list(item.categories)} for item in features],
-            "labels": _label_values(table, label_column, labels),
-        },
+        notes=tuple(notes),
+        encoding=stored | {"labels": kind.as_written(labels, targets[0]) if labels else []},
+        groups=_group_numbers([part.find(groups.name) for part in grids]) if groups else None,
+        times=np.concatenate([read_times(part.find(times.name)) for part in grids]) if times else None,
+        fixed_test_rows=len(features) - len(blocks[0][0]),
     )
 
 
 def table_features(
-    table: Path | str | pd.DataFrame,
+    table: Table,
     stored: Mapping[str, Any],
     tell: Callable[[str], object] = str,
     *,
     header: bool = True,
     encoding: str | None = None,
 ) -> Array:
-    """New rows as features. Columns are found by name, in any order, and `tell` hears of skipped rows."""
-    if not header or encoding:
-        raise InputError("Headerless files and encodings cannot be read yet.")
-    grid = read_grid(table, [column["name"] for column in stored["columns"]])
-    _refuse_summary_row(grid)
+    """New rows, shape (rows, features), by a dataset's stored `encoding`. `tell` hears of skipped rows."""
+    grid = _read_new_rows(table, stored, Reader(header=header, encoding=encoding, keeps_blank_rows=True))
     for note in grid.notes:
         tell(note)
-    columns = stored["columns"]
-    return _matrix(grid, [read_feature(grid, item["name"], item.get("categories", ())) for item in columns])
+    return np.hstack(_blocks(grid, stored))
 
 
-def _label_values(table: Path | str | pd.DataFrame, column: int | None, label: Label | None) -> list[Any]:
-    """Each class as its owner wrote it, so that predictions can be compared with the labels."""
-    if label is None or not label.classes:
-        return []
-    if not isinstance(table, pd.DataFrame):
-        return list(label.values)
-    cells = table.iloc[:, column].dropna()
-    cells = cells[cells.astype(str).map(tidy) != ""] if len(cells) > len(label.target) else cells
-    firsts = cells.iloc[np.unique(label.target, return_index=True)[1]].tolist()
-    return [value if isinstance(value, int | float | str) else str(value) for value in firsts]
+def _read_new_rows(table: Table, stored: Mapping[str, Any], reader: Reader) -> Grid:
+    """Without a header, the columns get the training table's names by their places."""
+    wanted = [item["name"] for item in stored["columns"]]
+    grid = replace(reader, wanted=wanted).read(table)
+    if reader.header:
+        return grid
+    layouts = {len(names): names for names in [*stored.get("layouts", []), wanted]}
+    if len(grid.columns) not in layouts:
+        expected = " or ".join(map(str, layouts))
+        raise InputError(
+            f"{grid.origin} has {len(grid.columns)} columns, and the training table needs {expected}."
+        )
+    named = zip(grid.columns, layouts[len(grid.columns)], strict=True)
+    return Grid(grid.origin, [replace(column, name=name) for column, name in named], grid.notes)
 
 
-def _choose_features(
-    grid: Grid, label_column: int | None, ignore: Sequence[str], keep: Sequence[str]
-) -> tuple[list[Feature], list[str]]:
-    ignored, kept = ({grid.find(name) for name in names} for names in (ignore, keep))
-    features: dict[str, Feature] = {}
-    left_out = []
-    for column in range(len(grid.columns)):
-        if column == label_column:
-            continue
-        choice = "as asked" if column in ignored else choose_feature(grid, column, keep=column in kept)
-        if isinstance(choice, Feature):
-            if features.setdefault(choice.name, choice) is not choice:
-                raise InputError(f"{grid.origin} has two columns named {choice.name!r}. Rename one.")
-        elif grid.names[column] or choice != "empty":
-            left_out.append(f"{grid.title(column)!r} ({choice})")
-    if not features:
-        reasons = f" Left out: {'; '.join(left_out)}." if left_out else ""
-        raise InputError(f"{grid.origin} has no column to use as a feature.{reasons}")
-    return list(features.values()), left_out
+def _feature_names(name: str, categories: Sequence[str]) -> list[str]:
+    """Two categories need only the second one's indicator, which saves a qubit."""
+    return [
+        f"{name}={category}" for category in (categories[1:] if len(categories) == 2 else categories)
+    ] or [name]
 
 
-def _matrix(grid: Grid, features: Sequence[Feature]) -> Array:
-    ends = np.cumsum([len(feature.names) for feature in features])
-    check_size(f"{grid.origin}, with a column for each category,", grid.rows, int(ends[-1]))
-    matrix = np.empty((grid.rows, ends[-1]))
-    for feature, end in zip(features, ends, strict=True):
-        matrix[:, end - len(feature.names) : end] = feature.block().T
-    return matrix
+def _blocks(grid: Grid, stored: Mapping[str, Any]) -> list[Array]:
+    """Each used column's part of the feature matrix: its numbers, or its categories' indicators."""
+    columns = [(grid.find(item["name"]), item.get("categories", ())) for item in stored["columns"]]
+    widths = [len(_feature_names("", categories)) for _, categories in columns]
+    check_size(f"{grid.origin}, with a column for each category,", len(grid.columns[0].cells), sum(widths))
+    blocks = []
+    for (column, categories), width in zip(columns, widths, strict=True):
+        if categories:
+            codes = category_codes(column, categories)[:, None]
+            blocks.append(np.where(codes == EMPTY, np.nan, codes == np.arange(len(categories))[-width:]))
+        else:
+            blocks.append(column.numbers()[:, None])
+    return blocks
 
 
-def _refuse_summary_row(grid: Grid) -> None:
-    for column, cells in enumerate(grid.columns):
-        last = cells[-1].as_py()
-        is_word = pa.types.is_string(cells.type) and name_key(last or "").rstrip(":") in _SUMMARY_WORDS
-        # In a short list of new rows, "average" may be a category that occurs once.
-        follows_blanks = all(not earlier[-1].is_valid for earlier in grid.columns[:column])
-        if is_word and follows_blanks and grid.rows > 2 and pc.equal(cells, last).true_count == 1:
-            problem = f"{last!r} seems to start a summary of the rows above. Remove that row."
-            raise grid.fault(grid.rows - 1, column, problem)
+def _group_numbers(columns: Sequence[Column]) -> Array:
+    """A number for each row of the columns in turn, counted from 0 in order of first appearance."""
+    texts = [column.texts(["nan"]) for column in columns]
+    for column, cells in zip(columns, texts, strict=True):
+        column.refuse(
+            np.asarray(cells.is_null()), "no group is given. Fill it in, or --ignore the column.", quote=False
+        )
+    encoded = pa.concat_arrays(texts).dictionary_encode()
+    # To take two groups for one is safe, and to take one for two is a leak: 7, 007 and 7.0 are one.
+    keys = [name_key(text).removesuffix(".0").lstrip("0") for text in encoded.dictionary.to_pylist()]
+    return pd.factorize(pd.Index(keys))[0][encoded.indices]
 
 
-def _refuse_valueless_rows(grid: Grid, features: Sequence[Feature]) -> None:
-    """With no label to miss, a row of dashes or remarks would be imputed into a sample."""
-    valueless = np.logical_and.reduce([feature.empty for feature in features])
-    if valueless.any():
-        place = grid.place(int(valueless.argmax()))
-        raise InputError(f"{grid.origin}, {place}: no feature has a value. Fill some in, or remove the row.")
-
-
-def _notes(
-    grid: Grid, features: Sequence[Feature], left_out: list[str], label: Label | None
-) -> Iterator[str]:
-    used = [
-        repr(item.name) + (f" ({len(item.categories)} categories)" if item.categories else "")
-        for item in features
-    ]
-    yield f"Used all {grid.rows:,} rows, with these columns as features: {', '.join(used)}."
-    if label:
-        yield label.note
+def _feature_notes(used: Mapping[Column, Sequence[str]], blocks: list[Array], left_out: str) -> Iterator[str]:
+    names = [repr(item.name) + (f" ({len(used[item])} categories)" if used[item] else "") for item in used]
+    yield f"Used all {len(blocks[0]):,} rows, with these columns as features: {', '.join(names)}."
     if left_out:
-        yield f"Left out {'; '.join(left_out)}."
-    gaps = [f"{item.name!r} ({count:,})" for item in features if (count := int(item.empty.sum()))]
-    if gaps:
+        yield f"Left out {left_out}."
+    counts = zip(used, (np.isnan(block[:, 0]).sum() for block in blocks), strict=True)
+    if gaps := [f"{column.name!r} ({count:,})" for column, count in counts if count]:
         yield f"Empty cells will be imputed from training rows: {', '.join(gaps)}."
-    for item in features:
-        if label and _restates(item, label):
-            yield f"Column {item.name!r} matches the label row for row. If it is a copy, leave it out."
 
 
-def _restates(feature: Feature, label: Label) -> bool:
-    if not label.classes:
-        return np.array_equal(feature.values, label.target)
-    by_class = np.zeros(len(label.classes))
-    by_class[label.target] = feature.values
-    return np.array_equal(by_class[label.target], feature.values) and len(set(by_class)) == len(by_class)
+def _label_notes(
+    name: str, classes: Sequence[str], target: Array, blocks: Mapping[Column, Array]
+) -> Iterator[str]:
+    if not classes:
+        yield f"Label {name!r} is a regression target: {len(np.unique(target)):,} values."
+    else:
+        sizes = [f"{title} ({size:,})" for title, size in zip(classes, np.bincount(target), strict=True)]
+        listed = ", ".join(sizes if len(sizes) <= 20 else [*sizes[:20], "..."])
+        yield f"Label {name!r} has {len(sizes)} classes: {listed}."
+    firsts = np.unique(target, return_index=True)[1]
+    for column, block in blocks.items():
+        restated = block[firsts][target] if classes else target[:, None]
+        if np.array_equal(restated, block) and len(np.unique(block[firsts], axis=0)) == len(firsts):
+            yield f"Column {column.name!r} matches the label row for row. If it is a copy, leave it out."

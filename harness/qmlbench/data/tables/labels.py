@@ -1,57 +1,80 @@
 """The label column as classes, or as a regression target."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from qmlbench.data.tables.categories import EMPTY, category_codes, category_texts, find_categories
-from qmlbench.data.tables.grid import Grid, counted
-from qmlbench.data.tables.numbers import column_numbers
+from qmlbench.data.tables.grid import Column
+from qmlbench.data.tables.numbers import matches
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 
 LabelKind: TypeAlias = Literal["auto", "classes", "numbers"]
 MAX_CLASSES = 1000
+_CODE = r"0\d+(\.\d+)?|\d+\.\d*[1-9]0+"  # such as 01 and 1.10, whose zeros a number would lose
 
 
 class Label(NamedTuple):
-    target: Array
-    classes: tuple[str, ...]
-    note: str
-    values: tuple[str | float, ...] = ()  # the classes, as numbers if they are numbers
+    classes: tuple[str, ...] = ()  # empty for a regression target
+    numbers: Array | None = None  # the classes, if they are numbers
+
+    def target(self, column: Column) -> Array:
+        """Each row's class number or value, for the training table or a test table."""
+        is_text = bool(self.classes) and self.numbers is None
+        values = category_codes(column, self.classes) if is_text else column.parsed[0]
+        column.refuse(
+            values == EMPTY if is_text else np.isnan(values) & ~column.parsed[1],
+            "the label is missing. Labels are not imputed and rows are not dropped: fill it in, or remove "
+            "the row. If NA is a class, --keep the column.",
+            quote=False,
+        )
+        if self.numbers is None:
+            return values if is_text else column.numbers()
+        known = ", ".join(self.classes)
+        column.refuse(~np.isin(values, self.numbers), f"was not in the training table. Use one of: {known}.")
+        return self.numbers.searchsorted(values)
+
+    def as_written(self, column: Column, target: Array) -> list[Any]:
+        """The classes as text, numbers or booleans, so that predictions can be compared with the labels."""
+        if self.classes and column.original is not None:
+            firsts = column.original.iloc[np.unique(target, return_index=True)[1]].tolist()
+            return [value if isinstance(value, int | float | str) else str(value) for value in firsts]
+        if self.numbers is None:
+            return list(self.classes)
+        return [int(value) if value.is_integer() else value for value in self.numbers.tolist()]
 
 
-def read_label(grid: Grid, column: int, kind: LabelKind) -> Label:
-    name = grid.title(column)
-    numbers = _label_numbers(grid, column, kind)
-    if numbers is None:
-        texts = category_texts(grid, column)
-        _check_class_count(grid, column, len(texts.dictionary))
-        classes = find_categories(grid, column, texts)
-        target = category_codes(grid, column, texts, classes)
-        _refuse_missing(grid, column, target == EMPTY)
+def choose_label(column: Column, kind: LabelKind, keep: bool) -> Label:
+    if kind == "numbers":
+        return Label()
+    (numbers, is_word), is_code = column.parsed, matches(column.texts(), _CODE)
+    values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
+    if kind == "auto" and not column.is_declared and not column.is_mostly_words():
+        column.numbers(" If the labels are classes, pass --label-kind classes.")
+        if len(values) <= min(100, len(numbers) / 5):
+            advice = "Pass --label-kind classes to tell them apart, or --label-kind numbers."
+            column.refuse(is_code & np.isin(numbers, numbers[~is_code]), f"equals another label. {advice}")
+        if not _are_class_codes(values, counts):
+            return Label()
+    if (
+        column.is_declared
+        or is_code.any()
+        or is_word.any()
+        or (kind == "classes" and np.isnan(numbers).any())
+    ):
+        label = Label(find_categories(column, category_texts(column, keep)))
     else:
-        _refuse_missing(grid, column, np.isnan(numbers))
-        values, target, counts = np.unique(numbers + 0.0, return_inverse=True, return_counts=True)
-        if kind == "numbers" or (kind == "auto" and not _are_class_codes(values, counts)):
-            return Label(numbers + 0.0, (), f"Label {name!r} is a regression target: {len(values):,} values.")
-        _check_class_count(grid, column, len(values))
-        classes = tuple(np.format_float_positional(value, trim="-") for value in values)
-    if len(classes) < 2:
-        raise InputError(f"{grid.origin}: the label {name!r} is {classes[0]!r} in every row.")
-    sizes = [f"{title} ({size:,})" for title, size in zip(classes, np.bincount(target), strict=True)]
-    listed = ", ".join(sizes[:20]) + (", ..." if len(sizes) > 20 else "")
-    written = classes if numbers is None else tuple(int(v) if v.is_integer() else float(v) for v in values)
-    return Label(target, classes, f"Label {name!r} has {len(classes)} classes: {listed}.", written)
-
-
-def _label_numbers(grid: Grid, column: int, kind: LabelKind) -> Array | None:
-    try:
-        return column_numbers(grid, column, required=kind == "numbers")
-    except InputError:
-        if kind == "classes":  # such as 1, 2 and "other"
-            return None
-        raise
+        label = Label(tuple(np.format_float_positional(value, trim="-") for value in values), values)
+    if len(label.classes) == 1:
+        label.target(column)  # an empty cell may be the cause
+        raise InputError(f"The label {column.name!r} is {label.classes[0]!r} in every row.")
+    if not 2 <= len(label.classes) <= MAX_CLASSES:
+        raise InputError(
+            f"The label {column.name!r} needs from 2 to {MAX_CLASSES:,} different values, and has "
+            f"{len(label.classes):,}. Is it the right column?"
+        )
+    return label
 
 
 def _are_class_codes(values: Array, counts: Array) -> bool:
@@ -64,21 +87,3 @@ def _are_class_codes(values: Array, counts: Array) -> bool:
     if len(values) <= 10:
         return bool(counts.mean() >= (2 if is_run else 5))
     return bool(is_run and len(values) <= 100 and counts.min() >= 5)
-
-
-def _refuse_missing(grid: Grid, column: int, missing: Array) -> None:
-    if missing.any():
-        raise grid.fault(
-            int(missing.argmax()),
-            column,
-            f"the label is missing ({counted(int(missing.sum()), 'row')} in all). Labels are not imputed and "
-            "rows are not dropped: fill it in, or remove the row.",
-        )
-
-
-def _check_class_count(grid: Grid, column: int, count: int) -> None:
-    if count > MAX_CLASSES:
-        raise InputError(
-            f"{grid.origin}: the label {grid.title(column)!r} has {count:,} different values, and the limit "
-            f"is {MAX_CLASSES:,} classes. Is it the right column?"
-        )
