@@ -86,11 +86,45 @@ def test_a_huge_bias_does_not_round_the_small_ones_away(reads):
     assert AnnealingSampler().sample(bqm, num_reads=reads, seed=0).first.energy == pytest.approx(lowest)
 
 
-def test_a_tiny_coupling_leaves_the_temperatures_alone():
-    bqm = glass(20, 0.5)
-    before = AnnealingSampler().sample(bqm, num_sweeps=1).info["beta_range"]
-    bqm.add_quadratic(*next((0, j) for j in range(1, 20) if j not in bqm.adj[0]), 1e-12)
-    assert AnnealingSampler().sample(bqm, num_sweeps=1).info["beta_range"] == pytest.approx(before)
+@pytest.mark.parametrize(
+    ("extra_spins", "coupling", "field"),
+    [
+        (1, 0.1, 0),
+        (1, 1e-3, 0),
+        (1, 1e-9, 0),
+        (1, 0, 1e-6),
+        (1, 0, 1e4),
+        (1, 0, 1e9),
+        (1, 0, 1e30),
+        (15, 1e-6, 0),
+    ],
+)
+def test_loose_or_stiff_spins_do_not_spoil_the_temperatures(extra_spins, coupling, field):
+    plain = glass(150)
+    extended = plain.copy()
+    for spin in range(extra_spins):
+        extended.add_quadratic(spin, 150 + spin, coupling)
+        extended.add_linear(150 + spin, field)
+    before, after = (
+        AnnealingSampler().sample(bqm, num_reads=400, num_sweeps=30, seed=1) for bqm in (plain, extended)
+    )
+    own_energies = plain.energies((after.record.sample[:, :150], range(150)))
+    standard_error = np.sqrt((own_energies.var() + before.record.energy.var()) / 400)
+    assert own_energies.mean() < before.record.energy.mean() + 3 * standard_error
+    if extra_spins == 1:
+        assert after.info["beta_range"] == pytest.approx(before.info["beta_range"], rel=0.5)
+    if field:
+        assert (after.record.sample[:, 150] == -1).all()
+
+
+@pytest.mark.parametrize("size", [40, 200])
+def test_reads_annealed_in_16_bits_are_finished_in_32(size):
+    """Whole couplings leave many ties, which only the differences that 16 bits round away can break."""
+    rng = np.random.default_rng(size)
+    couplings = np.triu(rng.choice([-1.0, 1.0], (size, size)) + 1e-5 * rng.normal(size=(size, size)), 1)
+    bqm = dimod.BQM(np.ones(size), couplings, 0, "SPIN")
+    spins = AnnealingSampler().sample(bqm, num_reads=200, num_sweeps=3, seed=0).record.sample
+    assert (spins * (1 + spins @ (couplings + couplings.T))).max() < 1e-5
 
 
 @pytest.mark.parametrize(

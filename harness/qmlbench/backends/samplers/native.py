@@ -1,5 +1,6 @@
 """Our simulated annealer, a classical algorithm."""
 
+from functools import cache
 from typing import Any
 
 import dimod
@@ -12,7 +13,7 @@ from qmlbench.errors import InputError
 
 
 class AnnealingSampler(dimod.Sampler):
-    """Metropolis sweeps over the variables in order, on a geometric schedule.
+    """Metropolis sweeps over the variables in order, at falling temperatures.
 
     A seed gives the same samples at any thread count.
 
@@ -34,10 +35,10 @@ class AnnealingSampler(dimod.Sampler):
         seed: int | None = None,
         **unknown: Any,
     ) -> dimod.SampleSet:
-        """With `beta_range`, plain Metropolis annealing, as in neal.
+        """With `beta_range`, plain Metropolis annealing on a geometric schedule, as in neal.
 
-        Without, the range is fitted to the model, variables far too hot to matter are visited less often,
-        and each read ends by descending to a local minimum.
+        Without, the temperatures are fitted to the model, variables far too hot to matter are visited less
+        often, and each read ends by descending to a local minimum.
         """
         known_options(self, unknown)
         require_count("num_reads", num_reads, 1)
@@ -49,16 +50,29 @@ class AnnealingSampler(dimod.Sampler):
         require_memory(needed, f"{num_reads:,} reads of {num_sweeps:,} sweeps")
         if not bqm.num_variables:
             return dimod.SampleSet.from_samples_bqm((np.empty((num_reads, 0), dtype=np.int8), []), bqm)
-        landscape = Landscape(bqm)
-        hot, cold = landscape.beta_range() if beta_range is None else beta_range
-        # Counted from the cold end, where a lone sweep belongs.
-        betas = cold * (hot / cold) ** (np.arange(num_sweeps)[::-1] / max(1, num_sweeps - 1))
+        landscape = Landscape(bqm, tuned=beta_range is None)
+        if beta_range is None:
+            (hot, cold), betas = landscape.beta_range(), landscape.betas(num_sweeps)
+        else:
+            hot, cold = beta_range
+            betas = np.geomspace(cold, hot, num_sweeps)[::-1]  # a lone sweep belongs at the cold end
         seeds = np.random.default_rng(seed).integers(2**62, size=num_reads)
-        states = landscape.sample(betas, seeds, tuned=beta_range is None)
+        states, energies = landscape.sample(betas, seeds)
         return dimod.SampleSet.from_samples(
             (states if bqm.vartype is dimod.BINARY else 2 * states - 1, bqm.variables),
             bqm.vartype,
-            landscape.energies(states),
+            energies,
             info={"beta_range": (hot, cold)},
             sort_labels=False,
         )
+
+
+@cache
+def load_kernels() -> None:
+    """Load the kernels of every precision and start the threads, so that no timed call pays for that."""
+    loose = dimod.BinaryQuadraticModel(dict.fromkeys(range(128), 1.0), {}, 0.0, "BINARY")
+    short = dimod.BinaryQuadraticModel({0: 1.0}, {}, 0.0, "BINARY")
+    needs_64_bits = dimod.BinaryQuadraticModel({0: 1e-11}, {(1, 2): 1.0}, 0.0, "BINARY")
+    for bqm in (loose, short, needs_64_bits):
+        for beta_range in (None, (1.0, 2.0)):
+            AnnealingSampler().sample(bqm, num_reads=64, num_sweeps=16, beta_range=beta_range)

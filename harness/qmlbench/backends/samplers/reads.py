@@ -15,6 +15,7 @@ from qmlbench.backends.samplers.landscape import Landscape
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Array
 
+_NEAL_SCHEDULE = {"beta_range", "beta_schedule", "beta_schedule_type", "num_sweeps_per_beta"}
 _BILLED = ("qpu_s", "service_s")
 _open_bill: ContextVar[dict[str, float] | None] = ContextVar("bill", default=None)
 
@@ -54,11 +55,10 @@ def take_reads(
     settings: dict[str, Any] = {name: value for name, value in common.items() if name in sampler.parameters}
     charge(shots=options.get("num_reads", settings.get("num_reads", 1)))
     with Ledger().recording() as clock:
-        if isinstance(sampler, SimulatedAnnealingSampler) and not options.keys() & {
-            "beta_schedule",
-            "beta_range",
-        }:
-            settings["beta_range"] = Landscape(bqm).beta_range()  # one tiny coupling would wreck its default
+        if isinstance(sampler, SimulatedAnnealingSampler) and not options.keys() & _NEAL_SCHEDULE:
+            # One tiny coupling would wreck its default temperatures.
+            betas = Landscape(bqm).betas(options.get("num_sweeps", sweeps))
+            settings |= {"beta_schedule_type": "custom", "beta_schedule": betas} if len(betas) else {}
         samples = sampler.sample(bqm, **settings | dict(options))
         record = samples.record
     rows = np.repeat(np.arange(len(record)), record["num_occurrences"])

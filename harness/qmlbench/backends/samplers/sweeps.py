@@ -108,9 +108,13 @@ def _below(_typing: Any, fields: Any, limits: Any) -> Any:
     """A bit for each field that is below its limit."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)
+        if fields.dtype.bitwidth == 16:
+            return builder.zext(
+                builder.bitcast(builder.icmp_signed("<", *arguments), ir.IntType(BLOCK)), word
+            )
         # Eight sign bits at a time: gathering all at once takes slow moves between the halves of a register.
-        differences, word = builder.sub(*arguments), ir.IntType(64)
-        bits = word(0)
+        differences, bits = builder.sub(*arguments), word(0)
         for start in range(0, BLOCK, 8):
             lanes = ir.VectorType(ir.IntType(32), 8)(list(range(start, start + 8)))
             part = builder.shuffle_vector(differences, differences, lanes)
@@ -154,6 +158,40 @@ def _signs_below(_typing: Any, fields: Any, limits: Any) -> Any:
     return fields(fields, limits), emit
 
 
+@intrinsic
+def _added_at_bits(_typing: Any, totals: Any, value: Any, bits: Any) -> Any:
+    """Real totals, with `value` added to those whose bit is set."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        chosen = builder.bitcast(arguments[2], ir.VectorType(ir.IntType(1), BLOCK))
+        return builder.select(
+            chosen, builder.fadd(arguments[0], _repeated(builder, arguments[1])), arguments[0]
+        )
+
+    return totals(totals, totals.dtype, types.uint32), emit
+
+
+@jit()
+def score(biases: Array, rows: Array, columns: Array, values: Array, states: Array, energies: Array) -> None:
+    """Fill `energies` in double precision, with one read in each lane."""
+    ones, lanes = np.empty(len(biases), np.uint32), np.empty(BLOCK)
+    for first in range(0, len(states), BLOCK):
+        reads = min(BLOCK, len(states) - first)
+        ones[:] = 0  # for each variable, a bit for each read
+        for read in range(reads):
+            for i in range(len(biases)):
+                ones[i] |= np.uint32(states[first + read, i]) << np.uint32(read)
+        totals = _filled(0.0)
+        for i in range(len(biases)):
+            totals = _added_at_bits(totals, biases[i], ones[i])
+        for entry in range(len(values)):
+            both = ones[np.uint32(rows[entry])] & ones[np.uint32(columns[entry])]
+            totals = _added_at_bits(totals, values[entry], np.uint32(both))
+        _store(lanes, 0, totals)
+        for read in range(reads):
+            energies[first + read] = lanes[read]
+
+
 @jit()
 def anneal(
     biases: Array,
@@ -172,48 +210,51 @@ def anneal(
     """Anneal a read per seed into `states`, leaving its `fields`. `words` holds its bits, and starts at zero.
 
     `couplings` has whole rows if `row_starts` is empty, else sparse ones. `nearby` has each variable's
-    couplings within its block, and then their negatives. The reads take each block in turn, while its rows
+    couplings within its block, and then their negatives. BLOCK reads take each block in turn, while its rows
     are in the cache. A variable is seldom visited until its sweep in `wakes` has passed, and padding NEVER.
     Sweep 0 sets a random half of the variables. Later ones at temperature zero only descend, and the first
     that changes nothing is the last.
     """
-    size, variables, reads, dense = len(biases), states.shape[1], len(seeds), len(row_starts) == 0
-    for read in range(reads):
-        for i in range(size):
-            fields[read * size + i] = biases[i]
-    for sweep in range(len(temperatures)):
-        temperature, changed = temperatures[sweep], 0
-        for start in range(0, size, BLOCK):
-            present = _below(_load(wakes, start), _filled(np.int32(sweep if sweep % _REVISIT else NEVER)))
-            for read in range(reads):
-                own, word = read * size, np.uint64((start >> 5) * reads + read)
-                random = seeds[read] = seeds[read] * _MULTIPLIER + _INCREMENT
-                ones, block = words[word], _load(fields, own + start)
-                draws = _load(exponentials, random >> (64 - _POOL_BITS) & (2**_POOL_BITS - 1))
-                limits = _limits(block, draws, temperature, _signs(block, np.uint32(ones)))
-                always, waiting = (-1, present & random >> 32) if sweep == 0 else (0, present)
-                flips, flipped = (_below(block, limits) ^ ones | always) & waiting, 0
-                while flips:
-                    lane = trailing_zeros(flips)
-                    i, one = start + lane, ones >> lane & 1
-                    block = _moved(block, _load(nearby, (2 * i + one) * BLOCK), 0)
-                    flipped |= 1 << lane
-                    flips = (_below(block, limits) ^ ones | always) & (waiting & -2 << lane)
-                    if dense:
-                        for at in range(0, size, BLOCK):
-                            row = _load(couplings, i * size + at)
-                            _store(fields, own + at, _moved(_load(fields, own + at), row, -one))
-                    else:
-                        for entry in range(row_starts[i], row_starts[i + 1]):
-                            change = couplings[np.uint64(entry)] * (1 - 2 * one)
-                            fields[np.uint64(own + columns[np.uint64(entry)])] += change
-                words[word] = ones ^ flipped
-                changed |= flipped
-        if sweep and temperature == 0 and not changed:
-            break
-    for read in range(reads):
-        for i in range(variables):
-            states[read, i] = words[(i >> 5) * reads + read] >> (i & 31) & 1
+    size, variables, dense = len(biases), states.shape[1], len(row_starts) == 0
+    blocks = size // BLOCK
+    for first in range(0, len(seeds), BLOCK):
+        last = min(first + BLOCK, len(seeds))
+        for read in range(first, last):
+            for start in range(0, size, BLOCK):
+                _store(fields, read * size + start, _load(biases, start))
+        for sweep in range(len(temperatures)):
+            temperature, changed = temperatures[sweep], 0
+            for start in range(0, size, BLOCK):
+                present = _below(_load(wakes, start), _filled(np.int32(sweep if sweep % _REVISIT else NEVER)))
+                for read in range(first, last):
+                    own, word = read * size, np.uint64(read * blocks + (start >> 5))
+                    random = seeds[read] = seeds[read] * _MULTIPLIER + _INCREMENT
+                    ones, block = words[word], _load(fields, own + start)
+                    draws = _load(exponentials, random >> (64 - _POOL_BITS) & (2**_POOL_BITS - 1))
+                    limits = _limits(block, draws, temperature, _signs(block, np.uint32(ones)))
+                    always, waiting = (-1, present & random >> 32) if sweep == 0 else (0, present)
+                    flips, flipped = (_below(block, limits) ^ ones | always) & waiting, 0
+                    while flips:
+                        lane = trailing_zeros(flips)
+                        i, one = start + lane, ones >> lane & 1
+                        block = _moved(block, _load(nearby, (2 * i + one) * BLOCK), 0)
+                        flipped |= 1 << lane
+                        flips = (_below(block, limits) ^ ones | always) & (waiting & -2 << lane)
+                        if dense:
+                            for at in range(0, size, BLOCK):
+                                row = _load(couplings, i * size + at)
+                                _store(fields, own + at, _moved(_load(fields, own + at), row, -one))
+                        else:
+                            for entry in range(row_starts[i], row_starts[i + 1]):
+                                change = couplings[np.uint64(entry)] * (1 - 2 * one)
+                                fields[np.uint64(own + columns[np.uint64(entry)])] += change
+                    words[word] = ones ^ flipped
+                    changed |= flipped
+            if sweep and temperature == 0 and not changed:
+                break
+        for read in range(first, last):
+            for i in range(variables):
+                states[read, i] = words[np.uint64(read * blocks + (i >> 5))] >> (i & 31) & 1
 
 
 @jit()
@@ -223,28 +264,42 @@ def anneal_abreast(
     exponentials: Array,
     temperatures: Array,
     wakes: Array,
-    seed: int,
-    signs: Array,
+    seeds: Array,
+    fields: Array,
+    scratch: Array,
+    states: Array,
 ) -> None:
-    """The same walk for BLOCK reads at once, one in each lane. `signs` is -1 where a read's variable is 1.
+    """The same walk for BLOCK reads at a time, one in each lane, on the seed of the first of them.
 
     Fields are summed afresh, which has no branches to mispredict, and is quicker while rows are short.
+    `scratch` holds a block for each variable that is -1 where a read has a 1, then a block of its fields.
     """
-    size, variables = len(biases), len(signs) // BLOCK
-    for sweep in range(len(temperatures)):
-        temperature, changed = temperatures[sweep], 0
-        for i in range(variables):
-            if wakes[i] < sweep or sweep % _REVISIT == 0:
-                seed = seed * _MULTIPLIER + _INCREMENT
-                draws = _load(exponentials, seed >> (64 - _POOL_BITS) & (2**_POOL_BITS - 1))
-                fields = _filled(biases[i])
-                for j in range(variables):
-                    coupling = couplings[np.uint64(i * size + j)]
-                    fields = _added_where(fields, coupling, _load(signs, j * BLOCK))
-                before = _load(signs, i * BLOCK)
-                after = _signs_below(fields, _limits(fields, draws, temperature, before))
-                _store(signs, i * BLOCK, after if sweep else _signs(after, np.uint32(seed >> 32)))
-                if temperature == 0:
-                    changed |= _below(before, after) | _below(after, before)
-        if sweep and temperature == 0 and not changed:
-            break
+    size, variables = len(biases), states.shape[1]
+    for first in range(0, len(seeds), BLOCK):
+        seed = seeds[first]
+        for sweep in range(len(temperatures)):
+            temperature, changed = temperatures[sweep], 0
+            for i in range(variables):
+                if wakes[i] < sweep or sweep % _REVISIT == 0:
+                    seed = seed * _MULTIPLIER + _INCREMENT
+                    block, before = _filled(biases[i]), _load(scratch, i * BLOCK)
+                    if sweep == 0:
+                        _store(scratch, i * BLOCK, _signs(block, np.uint32(seed >> 32)))
+                        continue
+                    for j in range(variables):
+                        coupling = couplings[np.uint64(i * size + j)]
+                        block = _added_where(block, coupling, _load(scratch, j * BLOCK))
+                    draws = _load(exponentials, seed >> (64 - _POOL_BITS) & (2**_POOL_BITS - 1))
+                    after = _signs_below(block, _limits(block, draws, temperature, before))
+                    _store(scratch, i * BLOCK, after)
+                    _store(scratch, (variables + i) * BLOCK, block)
+                    if temperature == 0:
+                        changed |= _below(before, after) | _below(after, before)
+            if sweep and temperature == 0 and not changed:
+                break
+        for lane in range(min(BLOCK, len(seeds) - first)):
+            for i in range(variables):
+                states[first + lane, i] = -scratch[np.uint64(i * BLOCK + lane)]
+                fields[np.uint64((first + lane) * size + i)] = scratch[
+                    np.uint64((variables + i) * BLOCK + lane)
+                ]

@@ -9,7 +9,7 @@ import dimod
 import numpy as np
 
 from qmlbench.backends.ledger import unrecorded
-from qmlbench.backends.samplers.native import AnnealingSampler
+from qmlbench.backends.samplers.native import AnnealingSampler, load_kernels
 from qmlbench.backends.samplers.registry import get_sampler
 from qmlbench.errors import UnavailableError
 from qmlbench.models.kan.network import Network
@@ -105,7 +105,4 @@ def _warm_up() -> None:
     ):
         learner.absorb(len(rows), 1.0)
         list(learner.train(1000 if isinstance(learner, Annealed) else 0.1, rows, rng))
-    sampler.sample(
-        dimod.BinaryQuadraticModel(64, "BINARY"), num_reads=64, num_sweeps=64
-    )  # abreast, on threads
-    sampler.sample(dimod.BinaryQuadraticModel({0: 1.0, 1: 1e-11}, {}, 0.0, "BINARY"))  # needs 64 bits
+    load_kernels()
