@@ -30,6 +30,7 @@ _PACKAGES = (
     "cuda-quantum",
     "dwave-sa",
     "openjij",
+    "simulated",
 )
 
 
