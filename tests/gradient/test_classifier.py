@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import qmlbench as qb
 from qmlbench.backends.ledger import Ledger
 from qmlbench.models.hybrid.layer import QuantumLayer
-from qmlbench.models.hybrid.networks import HybridNetwork, Perceptron
+from qmlbench.models.hybrid.networks import HybridNetwork, TanhNetwork
 
 IRIS = datasets.load_iris(return_X_y=True)
 
@@ -31,7 +31,7 @@ IRIS = datasets.load_iris(return_X_y=True)
 )
 def test_the_chain_rule_agrees_with_differences_of_the_loss(features, qubits, depth, gradient, seed):
     network = HybridNetwork(features, QuantumLayer(qubits=qubits, depth=depth, gradient=gradient))
-    network = Perceptron.matching(network) if gradient == "perceptron" else network
+    network = TanhNetwork.matching(network) if gradient == "perceptron" else network
     rng = np.random.default_rng(seed)
     parameters, inputs = rng.normal(0, 0.7, (2, network.size)), rng.normal(size=(5, features))
     targets = rng.integers(2, size=(2, 5))
@@ -52,15 +52,15 @@ def test_the_chain_rule_agrees_with_differences_of_the_loss(features, qubits, de
 )
 def test_the_matching_perceptron_is_the_smallest_that_is_no_smaller(features, qubits, depth, outputs):
     hybrid = HybridNetwork(features, QuantumLayer(qubits=qubits, depth=depth))
-    twin = Perceptron.matching(hybrid, outputs)
+    twin = TanhNetwork.matching(hybrid, outputs)
     fewer, enough = ((features + 1) * units + (units + 1) * outputs for units in (twin.units - 1, twin.units))
     assert fewer < outputs * hybrid.size <= enough == twin.free_parameters(outputs)
 
 
 def test_a_shared_hidden_layer_gets_the_gradient_of_all_its_outputs():
-    network, rng = Perceptron(2, 4, sharers=3), np.random.default_rng(0)
+    network, rng = TanhNetwork(2, 4, sharers=3), np.random.default_rng(0)
     parameters, inputs, targets = network.initial(3, rng), rng.normal(size=(5, 2)), rng.random((3, 5))
-    alone = Perceptron(2, 4).backward(parameters, inputs, targets).gradient
+    alone = TanhNetwork(2, 4).backward(parameters, inputs, targets).gradient
     alone[:, network.encoder] = alone[:, network.encoder].sum(axis=0)
     assert_allclose(network.backward(parameters, inputs, targets).gradient, alone, atol=1e-15)
 

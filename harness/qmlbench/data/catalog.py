@@ -23,6 +23,12 @@ def sources() -> dict[str, Callable[..., Dataset]]:
     return import_module("qmlbench.data.sources.bundled").SOURCES | _generators()
 
 
+def source_options(source: str) -> list[str]:
+    """The options that a bundled dataset or generator takes."""
+    make = sources().get(source)
+    return list(inspect.signature(make).parameters)[1:] if make else []
+
+
 def load_dataset(spec: DatasetSpec, seed: int = 0, split: SplitSpec | None = None) -> Dataset:
     """A bundled or generated dataset, as the repeat with this seed sees it.
 

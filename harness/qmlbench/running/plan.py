@@ -17,6 +17,7 @@ from qmlbench.records.trial import Trial
 from qmlbench.running.offerings import backend_registry
 from qmlbench.running.request import Request
 from qmlbench.running.suites import load_suites
+from qmlbench.running.sweeping import planned_trials
 from qmlbench.running.trial import Job, Study
 from qmlbench.tasks.metrics import judged_metric
 from qmlbench.tasks.registry import get_task
@@ -41,9 +42,7 @@ def make_plan(request: Request) -> Plan:
         sys.path.append(str(Path.cwd()))  # users' estimators and circuits import from the working folder
     written = load_suites(request.suites)
     table = _read_table(request.table_spec, request.data, request.test) if request.table_spec else None
-    if table and not request.suites:
-        kind = "classes" if table.classes else "none" if table.target is None else "numbers"
-        written = [suite for suite in written if kind in get_task(suite.task).label_kinds]
+    written = request.suites_to_run(written, table)
     request.check_backends(written)
     if request.metric and not any(suite.splits_rows for suite in written):
         raise InputError("--metric applies to predictions of a label, and clustering makes none.")
@@ -56,9 +55,7 @@ def make_plan(request: Request) -> Plan:
         _check_backend_names(suite)
         datasets = {spec.name: _load(spec, suite, table) for spec in suite.datasets}
         trials = _trials(suite, datasets, room=MAX_TRIALS - len(jobs))
-        stages = {trial.stage for trial in trials}
-        for rule in (rule for rule in suite.verdicts if not rule.optional and rule.stage not in stages):
-            raise unknown_name("stage of a verdict,", rule.stage, stages)
+        _check_judgements(suite, trials)
         suites[suite.name] = _with_reachable_expectations(suite, trials, narrowed=request.changes_trials)
         tables |= {(suite.name, spec.name): datasets[spec.name] for spec in suite.datasets if spec.file}
         infos += [_describe(suite, dataset) for dataset in datasets.values()]
@@ -72,6 +69,16 @@ def _check_backend_names(suite: Suite) -> None:
         known = backend_registry(get_task(suite.task).backend_kind).names
         for name in (name for name in suite.backends if name not in known):
             raise unknown_name("backend", name, known)
+
+
+def _check_judgements(suite: Suite, trials: list[Trial]) -> None:
+    stages, methods = {trial.stage for trial in trials}, {trial.method for trial in trials}
+    for rule in suite.verdicts:
+        if not rule.optional and rule.stage not in stages:
+            raise unknown_name("stage of a verdict,", rule.stage, stages)
+    for name in suite.primary:
+        if name not in methods:
+            raise unknown_name("primary method", name, methods)
 
 
 def _load(spec: DatasetSpec, suite: Suite, given: Dataset | None) -> Dataset:
@@ -90,7 +97,7 @@ def _trials(suite: Suite, datasets: Mapping[str, Dataset], room: int) -> list[Tr
     too_many = InputError(f"This study has more than {MAX_TRIALS:,} trials. Split it into several runs.")
     if (suite.repeats or 0) > _SAMPLED_REPEATS and _extrapolated_count(suite, datasets) > room:
         raise too_many
-    trials = list(islice(get_task(suite.task).plan(suite, datasets), room + 1))
+    trials = list(islice(planned_trials(suite, datasets), room + 1))
     if len(trials) > room:
         raise too_many
     if not trials:
@@ -106,7 +113,7 @@ def _trials(suite: Suite, datasets: Mapping[str, Dataset], room: int) -> list[Tr
 def _extrapolated_count(suite: Suite, datasets: Mapping[str, Dataset]) -> int:
     """From two small plans, so that a huge study is refused without being listed."""
     samples = (suite.model_copy(update={"repeats": _SAMPLED_REPEATS + more}) for more in (0, 1))
-    few, one_more = (sum(1 for _ in get_task(suite.task).plan(sample, datasets)) for sample in samples)
+    few, one_more = (sum(1 for _ in planned_trials(sample, datasets)) for sample in samples)
     return few + (one_more - few) * (len(suite.seeds) - _SAMPLED_REPEATS)
 
 

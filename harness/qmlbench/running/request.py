@@ -1,7 +1,7 @@
 """What a user asks for beyond the suites themselves, and how it changes them."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,8 +10,10 @@ from qmlbench.data.dataset import TABLE_KEYS, Dataset, DatasetSpec
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.running.offerings import backend_registry
 from qmlbench.running.suites import validate_suite
+from qmlbench.tasks.estimators import is_clusterer
+from qmlbench.tasks.protocol.catalog import method_names
 from qmlbench.tasks.registry import get_task
-from qmlbench.tasks.suite import Suite
+from qmlbench.tasks.suite import EstimatorSpec, Suite
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +43,8 @@ class Request:
     test: "str | Path | pd.DataFrame | None" = None
     header: bool = True
     encoding: str | None = None
-    estimators: Sequence[str] = ()
+    methods: Sequence[str] = ()
+    estimators: Sequence[Mapping[str, Any]] = ()  # entries, as a suite lists them
 
     @property
     def command(self) -> str:
@@ -59,7 +62,9 @@ class Request:
             "--time": [self.time],
             "--test": [_file_name(self.test, "test.csv")],
             "--encoding": [self.encoding],
-            "--estimator": self.estimators,
+            "--method": self.methods,
+            "--estimator": [entry["path"] for entry in self.estimators if entry["role"] == "classical"],
+            "--quantum": [entry["path"] for entry in self.estimators if entry["role"] == "quantum"],
         }
         pairs = [(flag, value) for flag, values in options.items() for value in values if value is not None]
         words = [word for pair in pairs for word in pair]
@@ -88,7 +93,29 @@ class Request:
 
     @property
     def changes_trials(self) -> bool:
-        return self.repeats is not None or bool(self.backends)
+        return self.repeats is not None or bool(self.backends or self.methods)
+
+    def suites_to_run(self, suites: Sequence[Suite], table: Dataset | None) -> list[Suite]:
+        """Those that have a method asked for. When none was named, also those that suit the label and model."""
+        chosen = list(suites)
+        if not self.suites and table is not None:
+            kind = "classes" if table.classes else "none" if table.target is None else "numbers"
+            chosen = [suite for suite in chosen if kind in get_task(suite.task).label_kinds]
+        if self.methods:
+            known = {suite.name: get_task(suite.task).only_methods(suite, self.methods)[1] for suite in chosen}
+            for name in self.methods:
+                if not any(name in names for names in known.values()):
+                    offered = {each for suite in chosen for each in get_task(suite.task).methods}
+                    raise unknown_name("method", name, offered.union(method_names()))
+            if not self.suites:  # one suite is enough for methods that several have, as the strong rivals
+                complete = [suite for suite in chosen if known[suite.name] >= set(self.methods)]
+                chosen = complete[:1] or chosen
+            return [suite for suite in chosen if known[suite.name]]
+        quantum = [EstimatorSpec(**entry) for entry in self.estimators if entry["role"] == "quantum"]
+        if quantum and not self.suites:  # every supervised suite would train the same model again
+            tasks = {"clustering" if is_clusterer(spec) else "kernel" for spec in quantum}
+            return [suite for suite in chosen if suite.task in tasks] or chosen
+        return chosen
 
     def check_backends(self, suites: Sequence[Suite]) -> None:
         """A backend asked for by name must suit one of the suites, and must work."""
@@ -116,9 +143,12 @@ class Request:
             changes |= {"shots": self.shots, "expected": ()}
         if table is not None:
             changes |= {"datasets": [self.table_spec], "expected": ()}
+            # A bundled suite cuts long tables down to keep its own run short. A user's table is used whole.
+            changes["split"] = suite.split.model_copy(update={"block_rows": None})
         if self.estimators:
-            added = [{"name": path.rpartition(":")[2], "path": path} for path in self.estimators]
-            changes["estimators"] = [*suite.estimators, *added]
+            changes["estimators"] = [*suite.estimators, *self.estimators]
+        if self.methods:
+            changes |= task.only_methods(suite, self.methods)[0] | {"primary": ()}
         origin = f"suite {suite.name!r} with the options given"
         changed = validate_suite(dict(suite) | changes, origin)
         return validate_suite(dict(changed) | task.overrides(changed, data=table, backends=backends), origin)

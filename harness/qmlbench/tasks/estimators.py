@@ -1,36 +1,95 @@
-"""Users' scikit-learn estimators, entered under the same budget as our methods."""
+"""Users' scikit-learn estimators: how they are entered, built and checked."""
 
-from collections.abc import Container, Iterable, Iterator
+import hashlib
+import pickle
+import re
+from collections.abc import Container, Sequence
 from pkgutil import resolve_name
 from typing import Any
 
-import numpy as np
-
-from qmlbench.backends.ledger import charge, unrecorded
-from qmlbench.errors import InputError, UnavailableError
+from qmlbench.backends.ledger import unrecorded
+from qmlbench.errors import InputError, UnavailableError, unknown_name
+from qmlbench.records.trial import Role
+from qmlbench.tasks.protocol.space import Choice, Settings, Space
 from qmlbench.tasks.suite import EstimatorSpec
 
+_QUANTUM_PACKAGES = ("qmlbench.models.kernels.quantum", "qmlbench.models.hybrid.classifier", "qmlbench.models.variational")
 
-def build_estimator(spec: EstimatorSpec, **settings: Any) -> Any:
-    """An unfitted estimator."""
+
+def estimator_entry(given: Any, role: str, name: str | None = None) -> dict[str, Any]:
+    """An entry of a suite's `estimators`, from 'MODULE:CLASS', a class or an instance."""
+    if isinstance(given, str):
+        return {"name": name or given.rpartition(":")[2], "path": given, "role": role}
+    kind = given if isinstance(given, type) else type(given)
+    if not hasattr(kind, "fit"):
+        raise InputError(f"Give an estimator as 'MODULE:CLASS', a class or an instance, not a {kind.__name__}.")
+    import cloudpickle  # unlike pickle, it carries classes that a notebook or a script defines
+
+    try:
+        pickled = cloudpickle.dumps(given)
+    except Exception as error:  # pickling runs the user's code, which may raise anything
+        raise InputError(f"Cannot send estimator {kind.__name__} to a worker: {error}") from error
+    # cloudpickle tags each class with a random number, which says nothing of its code.
+    sha256 = hashlib.sha256(re.sub(rb"[0-9a-f]{32}", b"", pickled)).hexdigest()
+    path = f"{kind.__module__}:{kind.__name__}"
+    return {"name": name or kind.__name__, "path": path, "role": role, "pickled": pickled, "sha256": sha256}
+
+
+def build_estimator(spec: EstimatorSpec, settings: Settings | None = None, seed: int | None = None) -> Any:
+    """A fresh estimator, by default at the first point of its grid. `seed` fills any unset `random_state`."""
     try:
         with unrecorded(compiling=True):
-            estimator_type = resolve_name(spec.path)
-        if not (isinstance(estimator_type, type) and hasattr(estimator_type, "fit")):
-            raise TypeError("it is not a class with a fit method")
-        estimator = estimator_type(**spec.params)
-        estimator.set_params(**{name: values[0] for name, values in spec.grid.items()} | settings)
+            found = resolve_name(spec.path) if spec.pickled is None else pickle.loads(spec.pickled)
+        estimator = _instance(found, spec.params)
+        if chosen := {name: values[0] for name, values in spec.grid.items()} | dict(settings or {}):
+            estimator.set_params(**chosen)
+        unseeded = [name for name, value in estimator.get_params().items() if value is None]
+        if seeds := {name: seed for name in unseeded if name.endswith("random_state")}:
+            estimator.set_params(**seeds)
     except Exception as error:  # importing runs the user's code, which may raise anything
         raise InputError(f"Cannot use estimator {spec.path!r}: {type(error).__name__}: {error}") from error
     return estimator
 
 
-def check_entries(specs: Iterable[EstimatorSpec], built_in: Container[str]) -> None:
+def _instance(found: Any, params: Settings) -> Any:
+    from sklearn.base import clone
+
+    if not hasattr(found, "fit"):
+        raise TypeError("it is not a class with a fit method")
+    # A clone has no memory of an earlier fit, which may have seen the test rows.
+    return found(**params) if isinstance(found, type) else clone(found).set_params(**params)
+
+
+def grid_space(spec: EstimatorSpec) -> Space:
+    return {name: Choice(spec.grid[name]) for name in sorted(spec.grid)}
+
+
+def declared_role(spec: EstimatorSpec) -> Role:
+    """The role that the user gave, or `quantum` for an estimator that is built on one of our circuits."""
+    if spec.role != "classical":
+        return spec.role
+    estimator = build_estimator(spec)
+    parts = [estimator, *estimator.get_params().values(), *vars(estimator).values()]
+    homes = (kind.__module__ for part in parts for kind in type(part).__mro__)
+    return "quantum" if any(home.startswith(_QUANTUM_PACKAGES) for home in homes) else "classical"
+
+
+def check_entries(specs: Sequence[EstimatorSpec], built_in: Container[str]) -> None:
     """For planning, so that a bad entry stops the run early. Trials find their method by its name."""
+    names = [spec.name for spec in specs]
     for spec in specs:
         if spec.name in built_in:
             raise InputError(f"Estimator {spec.name!r} has the name of a built-in method. Give it another.")
+        if spec.control and spec.control not in names and spec.control not in built_in:
+            raise unknown_name(f"control of {spec.name!r},", spec.control, names)
         build_estimator(spec)
+
+
+def is_clusterer(spec: EstimatorSpec) -> bool:
+    from sklearn.base import ClusterMixin
+
+    estimator = build_estimator(spec)
+    return isinstance(estimator, ClusterMixin) or not hasattr(estimator, "predict")
 
 
 def require_predictor(spec: EstimatorSpec, *, of_classes: bool) -> None:
@@ -43,23 +102,3 @@ def require_predictor(spec: EstimatorSpec, *, of_classes: bool) -> None:
     declared = utils.get_tags(estimator).estimator_type
     if declared not in (None, wanted) or isinstance(estimator, others) or not hasattr(estimator, "predict"):
         raise UnavailableError(f"{spec.path} is not a {wanted}.")
-
-
-def candidates(
-    spec: EstimatorSpec, budget: int, rng: np.random.Generator
-) -> Iterator[tuple[dict[str, Any], Any]]:
-    """(settings, seeded estimator) for the grid, or for a random part of one that is over the budget.
-
-    Each is charged as a candidate, so iterate with the clock running.
-    """
-    from sklearn.model_selection import ParameterGrid
-
-    grid = ParameterGrid(spec.grid)
-    seed = int(rng.integers(2**31))
-    for index in np.sort(rng.choice(len(grid), min(budget, len(grid)), replace=False)):
-        charge(candidates=1)
-        settings = grid[int(index)]
-        estimator = build_estimator(spec, **settings)
-        unseeded = (name for name, value in estimator.get_params().items() if value is None)
-        estimator.set_params(**{name: seed for name in unseeded if name.endswith("random_state")})
-        yield settings, estimator

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, Literal, ClassVar, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -12,6 +12,8 @@ from qmlbench.data.dataset import MAX_REPEATS, Dataset, DatasetSpec
 from qmlbench.data.designs import Design, SplitSpec, design_of, usual_repeats
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Strict
+from qmlbench.data.preparation import Scaling
+from qmlbench.records.trial import Trial
 from qmlbench.tasks.metrics import METRICS
 from qmlbench.tasks.rules import Expected, VerdictRule
 
@@ -28,12 +30,19 @@ class Budget(Strict):
 
 
 class EstimatorSpec(Strict):
-    """A user's scikit-learn estimator, entered as a classical method."""
+    """A user's scikit-learn estimator."""
 
     name: str
     path: str
     params: dict[str, Any] = {}
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    # One that runs circuits on our backends is quantum without being told.
+    role: Literal["classical", "quantum", "control"] = "classical"
+    control: str | None = None  # the estimator or method that is this one without its quantum part
+    labels: tuple[int | str, ...] | None = None  # what it is given for each class, in their sorted order
+    # A class or instance from Python travels to the workers as a pickle. Only its hash is stored.
+    pickled: bytes | None = Field(default=None, exclude=True, repr=False, strict=True)
+    sha256: str | None = None
 
     @model_validator(mode="after")
     def _path_names_a_class(self) -> Self:
@@ -61,6 +70,10 @@ class Suite(Strict):
     estimators: tuple[EstimatorSpec, ...] = ()
     metric: str | None = None  # the one that is judged; by default each dataset gets one that suits it
     primary: tuple[str, ...] = ()  # the methods of the primary comparisons; by default the best quantum one
+    train_rows: PositiveInt | None = None  # every method trains on a sample this long of each split
+    stored_repeats: NonNegativeInt = 1  # the first so many keep their models
+    # Each key is varied within the run: shots, a kind of noise, qubits, train_rows or a generator's option.
+    sweep: dict[str, Annotated[list[int | float | str], Field(min_length=1)]] = {}
     expected: tuple[Expected, ...] = ()
     verdicts: tuple[VerdictRule, ...] = ()
 
@@ -84,6 +97,22 @@ class Suite(Strict):
     def load(self, spec: DatasetSpec, seed: int) -> Dataset:
         """A bundled or generated dataset, as the repeat with this seed sees it."""
         return load_dataset(spec, seed, self.split if self.splits_rows else None)
+
+    @property
+    def max_features(self) -> int | None:
+        """A wider table is reduced to this many features, for the methods that take reduced rows."""
+        return None
+
+    def scaling_of(self, dataset: str) -> Scaling:
+        """How rows are scaled for circuits, and for users' estimators."""
+        return "standard"
+
+    def with_qubits(self, qubits: int) -> dict[str, Any]:
+        """The keys that a sweep over qubits changes."""
+        return {}
+
+    def stores_model(self, trial: Trial) -> bool:
+        return trial.seed < self.first_seed + self.stored_repeats
 
     def _entry(self, dataset: Dataset) -> DatasetSpec:
         entries = (spec for spec in self.datasets if spec.name == dataset.name)

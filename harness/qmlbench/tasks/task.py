@@ -1,9 +1,9 @@
 """What the harness asks of a task, and what it hands to each trial."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
 
@@ -11,22 +11,26 @@ import numpy as np
 
 from qmlbench.backends.ledger import Ledger
 from qmlbench.data.dataset import Dataset
+from qmlbench.data.sampling import even_sample
 from qmlbench.data.splits import Split, split_rows
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array, digest
 from qmlbench.records.run import DatasetInfo
-from qmlbench.records.trial import Check, Precision, Trial, TrialRecord
+from qmlbench.records.trial import Check, Precision, Role, Trial, TrialRecord
 from qmlbench.tasks.suite import Suite
+from qmlbench.tasks.sweeps import DEVICE_KEYS, sweep_column
 
 SuiteT = TypeVar("SuiteT", bound=Suite)
 CLASSICAL_BACKEND = "classical"  # the backend column of a method that needs none
+OWN_BACKEND = "own"  # and of a user's quantum estimator, which chooses for itself
 
 
 @dataclass(kw_only=True)
 class Outcome:
     """What a trial measured. `TrialRecord` says how drift checks treat each name.
 
-    The harness adds wall_s, compile_s, circuits, shots, simulations and candidates from its ledger.
+    The harness adds wall_s, compile_s, circuits, shots, simulations and candidates from its ledger,
+    unless `metrics` gives them, as it gives None for circuits that cannot be counted.
     """
 
     metrics: dict[str, Any]
@@ -37,6 +41,18 @@ class Outcome:
     sampled: Iterable[str] = ()
     uncompared: Iterable[str] = ()  # metrics that may differ between machines, such as a rounding error
     precision: Precision = "double"
+    is_random: bool = False  # a random stream moves every score, as it does with shots
+    role: Role | None = None  # in place of the trial's, when running it showed which side it is on
+
+    def add(self, other: "Outcome") -> None:
+        """Take in further measurements of the same trial."""
+        self.metrics |= other.metrics
+        self.checks += other.checks
+        self.is_random |= other.is_random
+        self.arrays |= other.arrays
+        self.watched |= other.watched
+        self.sampled = {*self.sampled, *other.sampled}
+        self.uncompared = {*self.uncompared, *other.uncompared}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,16 +70,22 @@ class Context(Generic[SuiteT]):
 
     @cached_property
     def split(self) -> Split:
-        return split_rows(self.dataset, self.suite.split, self.trial.seed)
+        split = split_rows(self.dataset, self.suite.split, self.trial.seed)
+        if self.suite.train_rows is None:
+            return split
+        targets = np.asarray(self.dataset.target)[split.train]
+        kept = even_sample(targets, self.suite.train_rows, len(self.dataset.classes))
+        return replace(split, train=split.train[kept])
 
     def timed(self) -> AbstractContextManager[Ledger]:
         """Run the clock and the budgets. All that a method needs goes inside, and scoring outside."""
         return self.ledger.recording()
 
     def rng(self, *purpose: str | int, paired: bool = False) -> np.random.Generator:
-        """A stream that is the same on every backend and, if `paired`, for every method."""
-        trial = self.trial
-        inputs = [trial.stage, trial.dataset, trial.params, None if paired else trial.method, purpose]
+        """A stream that is the same on every backend and sweep point and, if `paired`, for every method."""
+        trial, swept = self.trial, {sweep_column(key) for key in self.suite.sweep}
+        params = {name: value for name, value in trial.params.items() if name not in swept}
+        inputs = [trial.stage, trial.dataset, params, None if paired else trial.method, purpose]
         return np.random.default_rng([trial.seed, int(digest(inputs), 16)])
 
 
@@ -84,6 +106,19 @@ class Task(ABC, Generic[SuiteT]):
     def overrides(self, suite: SuiteT, *, data: Dataset | None, backends: tuple[str, ...]) -> dict[str, Any]:
         """Further keys to change for a new study, once any `--data` or `--backend` has been applied."""
         return {}
+
+    def only_methods(self, suite: SuiteT, names: Sequence[str]) -> tuple[dict[str, Any], set[str]]:
+        """For `--method`: the keys that keep just those of `names` that this task has, and which they are."""
+        known = [name for name in names if name in self.methods]
+        return {"methods": known}, set(known)
+
+    def depends_on(self, suite: SuiteT, trial: Trial, key: str) -> bool:
+        """Whether a sweep over this key changes the trial. One that it leaves alone is run only once."""
+        if key in DEVICE_KEYS:
+            return self.backend_kind == "circuit" and trial.backend not in (CLASSICAL_BACKEND, OWN_BACKEND)
+        if key == "train_rows":
+            return suite.splits_rows
+        return key != "qubits"  # a generator's option
 
     def predict(
         self,

@@ -114,6 +114,7 @@ class HybridNetwork(Network):
 
     features: int
     layer: QuantumLayer
+    frozen: bool = False  # the circuit's weights keep their starting values
 
     @property
     def width(self) -> int:
@@ -131,6 +132,8 @@ class HybridNetwork(Network):
     def pace(self) -> Array:
         pace = super().pace
         pace[-2:] = 3.0  # an expectation is at most 1, so confident outputs need a large head
+        if self.frozen:
+            pace[self.groups["quantum"]] = 0.0
         return pace
 
     def initial(self, copies: int, rng: np.random.Generator) -> Array:
@@ -166,7 +169,7 @@ class HybridNetwork(Network):
 
 
 @dataclass(frozen=True)
-class Perceptron(Network):
+class TanhNetwork(Network):
     """The classical twin: the top is hidden @ v + c. Its outputs for several classes share a hidden layer."""
 
     features: int

@@ -22,18 +22,18 @@ def is_concentrated(mean: float, spread: float, shots: int, *, sampled: bool) ->
     return spread**2 - noise * sampled <= noise
 
 
-def target_alignment(gram: Array, labels: Array) -> float:
-    """The cosine between the centred Gram matrix and the centred matrix of "same class"."""
+def target_alignment(gram: Array, targets: Array) -> float:
+    """The cosine between the Gram matrix and that of the targets, (rows, outputs), both centred.
+
+    With an indicator for each class, the second matrix says which rows are of the same class.
+    """
     means = gram.mean(axis=0)
     centred = gram - means - means[:, None] + means.mean()
-    indicators = np.eye(labels.max() + 1)[labels]
-    indicators -= indicators.mean(axis=0)
+    wanted = targets - targets.mean(axis=0)
     size = np.linalg.norm(centred)
-    if size <= 1e-12 * len(gram) * abs(means.mean()):  # a constant kernel, but for rounding
+    if size <= 1e-12 * len(gram) * abs(means.mean()) or not wanted.any():  # constant, but for rounding
         return 0.0
-    return float(
-        ((centred @ indicators) * indicators).sum() / size / np.linalg.norm(indicators.T @ indicators)
-    )
+    return float(((centred @ wanted) * wanted).sum() / size / np.linalg.norm(wanted.T @ wanted))
 
 
 def geometric_difference(quantum: Array, classical: Array, ridge: float = 0.01) -> float:

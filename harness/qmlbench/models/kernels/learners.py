@@ -1,4 +1,4 @@
-"""Classifiers on a Gram matrix. Each fits a whole series of its regularisation setting in one call."""
+"""Learners on a Gram matrix. Each fits a whole series of its regularisation setting in one call."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qmlbench.models.kernels.calibration import fit_sharpness, softmax
 from qmlbench.models.kernels.ridge import ridge_path
 from qmlbench.records.base import Array
-
-TIE = 1e-9  # scores this close count as equal, so that rounding decides nothing
 
 
 @dataclass(frozen=True)
 class Expansion:
-    """score(x) = intercept + sum of weight_i k(x, x_i). Two classes need one output, more need one each."""
+    """output(x) = intercept + sum of weight_i k(x, x_i).
+
+    A numeric label and two classes need one output. More classes need one each.
+    """
 
     weights: Array  # (outputs, settings, training rows)
     intercepts: Array  # (outputs, settings)
@@ -30,74 +30,67 @@ class Expansion:
 
 
 class Learner(ABC):
-    setting: str
-    span: tuple[float, float]  # of the setting's default grid
+    setting: str  # the usual name of its regularisation
 
     @abstractmethod
-    def fit(self, gram: Array, labels: Array, classes: int, values: Sequence[float]) -> Expansion: ...
+    def fit(self, gram: Array, targets: Array, classes: int, values: Sequence[float]) -> Expansion:
+        """For each of `values`. Targets are class numbers or, with no classes, the label's values."""
 
     @abstractmethod
-    def scores(self, outputs: Array) -> Array:
-        """One for each class."""
+    def class_scores(self, outputs: Array) -> Array:
+        """(classes, ...) from (outputs, ...)."""
 
-    @abstractmethod
-    def calibrate(self, scores: Array, labels: Array) -> Array: ...
-
-    @abstractmethod
-    def probabilities(self, scores: Array, sharpness: Array) -> Array: ...
+    def probabilities(self, scores: Array) -> Array | None:
+        """From class scores, or None where those are margins, which need calibration."""
+        return None
 
 
 @dataclass(frozen=True)
 class KernelRidge(Learner):
-    """Ridge regression on 0/1 indicators, clipped to [0, 1]. The intercept is each class's frequency."""
+    """Ridge regression, on 0/1 indicators for classes. The intercept is the mean target."""
 
     intercept: bool = True
     setting = "lambda"
-    span = (1e-4, 1.0)
 
-    def fit(self, gram: Array, labels: Array, classes: int, values: Sequence[float]) -> Expansion:
-        targets = _indicators(labels, classes)
-        centre = targets.mean(axis=1, keepdims=True) * self.intercept
-        return Expansion(ridge_path(gram, (targets - centre).T, values), centre.repeat(len(values), axis=1))
+    def fit(self, gram: Array, targets: Array, classes: int, values: Sequence[float]) -> Expansion:
+        wanted = _indicators(targets, classes) if classes else targets[None]
+        centre = wanted.mean(axis=1, keepdims=True) if self.intercept else np.zeros((len(wanted), 1))
+        return Expansion(ridge_path(gram, (wanted - centre).T, values), centre.repeat(len(values), axis=1))
 
-    def scores(self, outputs: Array) -> Array:
+    def class_scores(self, outputs: Array) -> Array:
         return outputs if len(outputs) > 1 else np.concatenate([1 - outputs, outputs])
 
-    def calibrate(self, scores: Array, labels: Array) -> Array:
-        return np.ones(scores.shape[1:-1])
-
-    def probabilities(self, scores: Array, sharpness: Array) -> Array:
+    def probabilities(self, scores: Array) -> Array:
         clipped = scores.clip(0, 1)
         clipped += clipped.max(axis=0) == 0  # without an intercept, no class may have a positive score
         return clipped / clipped.sum(axis=0)
 
 
+@dataclass(frozen=True)
 class SupportVectors(Learner):
-    """The soft-margin SVM, each class against the rest."""
+    """The soft-margin SVM, each class against the rest.
+
+    For a numeric label it is support vector regression with epsilon = 0, on the standardised label.
+    """
 
     setting = "C"
-    span = (0.1, 1e3)
 
-    def fit(self, gram: Array, labels: Array, classes: int, values: Sequence[float]) -> Expansion:
-        from qmlbench.models.kernels.svm import svm_path  # Numba is slow to import, and planning needs none
+    def fit(self, gram: Array, targets: Array, classes: int, values: Sequence[float]) -> Expansion:
+        # Numba is slow to import, and planning needs none.
+        from qmlbench.models.kernels.svm import svm_path, svr_path
 
-        paths = [svm_path(gram, signs, values) for signs in 2 * _indicators(labels, classes) - 1]
-        return Expansion(*map(np.array, zip(*paths, strict=True)))
+        if classes:
+            paths = [svm_path(gram, signs, values) for signs in 2 * _indicators(targets, classes) - 1]
+            return Expansion(*map(np.array, zip(*paths, strict=True)))
+        centre, spread = targets.mean(), targets.std() or 1.0
+        weights, intercepts = svr_path(gram, (targets - centre) / spread, values)
+        return Expansion(spread * weights[None], centre + spread * intercepts[None])
 
-    def scores(self, outputs: Array) -> Array:
+    def class_scores(self, outputs: Array) -> Array:
         return outputs if len(outputs) > 1 else np.concatenate([-outputs, outputs]) / 2
-
-    def calibrate(self, scores: Array, labels: Array) -> Array:
-        return fit_sharpness(scores, labels)
-
-    def probabilities(self, scores: Array, sharpness: Array) -> Array:
-        return softmax(scores, sharpness)
-
-
-def predicted(scores: Array) -> Array:
-    """The class of highest score, and of tied ones the last."""
-    return len(scores) - 1 - (scores >= scores.max(axis=0) - TIE)[::-1].argmax(axis=0)
 
 
 def _indicators(labels: Array, classes: int) -> Array:
-    return (labels == np.arange(classes == 2, classes)[:, None]).astype(np.float64)
+    """(outputs, rows) of 0 and 1."""
+    first = 1 if classes == 2 else 0
+    return (labels == np.arange(first, classes)[:, None]).astype(np.float64)

@@ -23,10 +23,20 @@ _inner = jit(fastmath=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 def svm_path(gram: Array, signs: Array, costs: Sequence[float]) -> tuple[Array, Array]:
-    """Weights (costs, rows) and intercepts (costs,) for labels of -1 and 1. Each C starts from the last."""
+    """Weights (costs, rows) and intercepts (costs,) for labels of -1 and 1."""
+    return _path(gram, signs, np.array([np.minimum(signs, 0.0), np.maximum(signs, 0.0)]), costs)
+
+
+def svr_path(gram: Array, values: Array, costs: Sequence[float]) -> tuple[Array, Array]:
+    """The same for regression with epsilon = 0, whose dual differs only in that w lies in [-C, C]."""
+    return _path(gram, values, np.outer([-1.0, 1.0], np.ones(len(values))), costs)
+
+
+def _path(gram: Array, targets: Array, box: Array, costs: Sequence[float]) -> tuple[Array, Array]:
+    """`box` holds each weight's bounds at C = 1, (2, rows). Each C starts from the solution of the last."""
     gram, rows = np.ascontiguousarray(gram, dtype=np.float64), len(gram)
     weights, intercepts = np.zeros((len(costs), rows)), np.zeros(len(costs))
-    box, diagonal = np.array([np.minimum(signs, 0.0), np.maximum(signs, 0.0)]), gram.diagonal().copy()
+    diagonal = gram.diagonal().copy()
     size, scratch, free = float(diagonal.max()), np.empty((5, rows)), np.empty(rows, np.int64)
     current, cost = np.zeros(rows), _FIRST_COST / _LONGEST_STRIDE
     for index in sorted(range(len(costs)), key=costs.__getitem__):
@@ -34,7 +44,7 @@ def svm_path(gram: Array, signs: Array, costs: Sequence[float]) -> tuple[Array, 
             charge()
             previous, cost = cost, min(float(costs[index]), cost * _LONGEST_STRIDE)
             current *= cost / previous
-            slopes = signs - gram @ current
+            slopes = targets - gram @ current
             intercept = _solve(gram, diagonal, box * cost, current, slopes, cost, size, scratch, free)
             if not abs(intercept) < _FAR / 4:
                 raise ArithmeticError(f"The SVM did not converge at C = {cost:g}.")

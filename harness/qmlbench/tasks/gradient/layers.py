@@ -13,21 +13,20 @@ from qmlbench.tasks.task import Context
 GradientContext: TypeAlias = Context[GradientSuite]
 
 
-def suite_layer(suite: GradientSuite, backend: str, **settings: Any) -> QuantumLayer:
-    return QuantumLayer(
-        backend=backend, noise=suite.noise, shots=settings.pop("shots", suite.shots), **settings
-    )
-
-
 def warm_layer(context: GradientContext, **settings: Any) -> QuantumLayer:
-    """Call it with the clock running, so that the time is recorded as compilation."""
+    """With the suite's noise and, unless `settings` gives others, its shots."""
     suite = context.suite
-    layer = suite_layer(suite, context.trial.backend, **settings)
-    if suite.noise.depolarizing and layer.qubits > suite.max_noisy_qubits:
+    layer = QuantumLayer(backend=context.trial.backend, noise=suite.noise, **{"shots": suite.shots} | settings)
+    warm_up_layer(suite, layer)
+    return layer
+
+
+def warm_up_layer(suite: GradientSuite, layer: QuantumLayer) -> None:
+    """Call it with the clock running, so that the time is recorded as compilation."""
+    if suite.noise.on_gates and layer.qubits > suite.max_noisy_qubits:
         raise OverBudgetError(
             f"needs noise on {layer.qubits} qubits, and max_noisy_qubits is {suite.max_noisy_qubits}"
         )
     with unrecorded(compiling=True):
         warm_up = layer.derivatives if layer.method == "adjoint" else layer.values
         warm_up(np.zeros((1, layer.qubits + layer.weight_count)), 0)
-    return layer

@@ -1,12 +1,14 @@
 """The keys of a gradient suite. Training runs on its datasets, and each other stage if its table is given."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from qmlbench.backends.gradients import GRADIENT_METHODS, GradientMethod
 from qmlbench.models.hybrid.layer import MAX_DEPTH, MAX_QUBITS, GradientChoice
 from qmlbench.records.base import Strict
+from qmlbench.records.trial import Trial
+from qmlbench.tasks.protocol.catalog import STRONG_RIVALS
 from qmlbench.tasks.rules import VerdictRule, judged_rule
 from qmlbench.tasks.suite import Budget, Suite
 
@@ -14,6 +16,9 @@ Qubits = Annotated[int, Field(ge=1, le=MAX_QUBITS)]
 Depth = Annotated[int, Field(ge=0, le=MAX_DEPTH)]
 Rows = Annotated[int, Field(ge=1, le=100_000)]
 Span = tuple[PositiveFloat, PositiveFloat]  # `budget.candidates` values are spread over it, on a log scale
+
+
+NETWORK_METHODS = ("hybrid", "separable", "frozen", "mlp", "logistic")
 
 
 class GradientBudget(Budget):
@@ -34,7 +39,7 @@ class Training(Strict):
     mlp_penalties: Span = (1e-5, 1e-2)
     logistic_c: Span = (0.1, 100.0)
     max_features: PositiveInt = 64
-    stored_repeats: NonNegativeInt = 1
+    stored_repeats: NonNegativeInt | None = None  # by default the suite's
 
 
 class Descent(Strict):
@@ -87,6 +92,7 @@ class Replica(Strict):
 
 
 class GradientSuite(Suite):
+    methods: tuple[str, ...] = (*NETWORK_METHODS, *STRONG_RIVALS)
     budget: GradientBudget = GradientBudget()
     training: Training = Training()
     descent: Descent | None = None
@@ -94,5 +100,16 @@ class GradientSuite(Suite):
     shot_sweep: ShotSweep | None = None
     plateau: Plateau | None = None
     replica: Replica | None = None
-    max_noisy_qubits: Qubits = 6  # depolarising noise squares the size of the state
+    max_noisy_qubits: Qubits = 6  # noise on gates squares the size of the state
     verdicts: tuple[VerdictRule, ...] = (judged_rule("train"),)
+
+    @property
+    def max_features(self) -> int:
+        return self.training.max_features
+
+    def with_qubits(self, qubits: int) -> dict[str, Any]:
+        return {"training": Training(**dict(self.training) | {"qubits": qubits})}
+
+    def stores_model(self, trial: Trial) -> bool:
+        repeats = self.stored_repeats if self.training.stored_repeats is None else self.training.stored_repeats
+        return trial.stage == "train" and trial.seed < self.first_seed + repeats

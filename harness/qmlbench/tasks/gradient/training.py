@@ -1,137 +1,121 @@
-"""Train one method on one split, score it, and predict with what was stored."""
+"""Train a network's candidates as one batch, for as long as the budget allows, and describe the winner."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from math import inf
+from typing import Any
 
 import numpy as np
 
-from qmlbench.backends.gradients import GRADIENT_METHODS
-from qmlbench.backends.registry import get_backend
-from qmlbench.data.preparation import Preparation
-from qmlbench.models.hybrid.networks import HybridNetwork, Network, Perceptron
-from qmlbench.models.hybrid.training import output_count, probabilities_of, some_rows
+from qmlbench.backends.ledger import Ledger, unrecorded
+from qmlbench.errors import OverBudgetError
+from qmlbench.models.hybrid.estimator import NetworkClassifier, train_together
+from qmlbench.models.hybrid.networks import HybridNetwork
+from qmlbench.models.hybrid.training import JUDGED_ROWS, output_count
+from qmlbench.data.sampling import even_sample
 from qmlbench.records.base import Array
-from qmlbench.records.trial import Trial
-from qmlbench.tasks.gradient import fitting
-from qmlbench.tasks.gradient.layers import GradientContext, suite_layer
+from qmlbench.tasks.gradient.layers import warm_up_layer
 from qmlbench.tasks.gradient.suite import GradientSuite
-from qmlbench.tasks.scores import brier
-from qmlbench.tasks.task import CLASSICAL_BACKEND, Outcome
+from qmlbench.tasks.metrics import METRICS, Predictions
+from qmlbench.tasks.protocol.evaluate import Fit
+from qmlbench.tasks.protocol.method import Candidate, Method, Tuning, fitted_candidate
+from qmlbench.tasks.protocol.model import decide
+from qmlbench.tasks.protocol.space import Settings
+from qmlbench.tasks.task import Outcome
 
-_SCORES = ("accuracy", "brier", "loss", "validation_brier")
+CURVE_POINTS = 24
+_PACE_STEPS = 3
+_TWIN_PASSES, _TWIN_MOST_STEPS = 20, 4000
 
 
-def run_training(context: GradientContext) -> Outcome:
-    suite, trial, dataset, split = context.suite, context.trial, context.dataset, context.split
-    labels, rng = np.asarray(dataset.target), context.rng("rows", paired=True)
-    validation = split.validation[some_rows(len(split.validation), rng)]
-    with context.timed():
-        train = dataset.features[split.train]
-        preparation = Preparation.fit(train, scaling="standard", max_features=suite.training.max_features)
-        problem = fitting.Problem(
-            inputs=preparation.apply(train),
-            labels=labels[split.train],
-            validation_inputs=preparation.apply(dataset.features[validation]),
-            validation_labels=labels[validation],
-            classes=len(dataset.classes),
-        )
-        fitted = _fit(context, problem)
-    judged = some_rows(len(split.train), rng)
-    inputs, truth = problem.inputs[judged], problem.labels[judged]
-    probabilities = fitted.probabilities(preparation.apply(dataset.features[split.test]))
+def train_hybrids(
+    suite: GradientSuite, method: Method, tuning: Tuning, wanted: Sequence[Settings]
+) -> Iterator[Candidate]:
+    first = method.build(wanted[0], tuning.setup)
+    network = HybridNetwork(tuning.setup.features, first.quantum_layer)
+    warm_up_layer(suite, network.layer)
+    return _train(method, tuning, wanted, _affordable_steps(network, tuning, len(wanted), first.batch_size))
+
+
+def train_twins(method: Method, tuning: Tuning, wanted: Sequence[Settings]) -> Iterator[Candidate]:
+    """No circuit budget binds the classical twin, so a long table must not leave it half trained."""
+    first = method.build(wanted[0], tuning.setup)
+    for_passes = _TWIN_PASSES * len(tuning.train) // first.batch_size
+    return _train(method, tuning, wanted, max(first.steps, min(for_passes, _TWIN_MOST_STEPS)))
+
+
+def describe_network(fit: Fit) -> Outcome:
+    estimator, rows = fit.model.estimator, fit.rows
+    judged = even_sample(rows.train_targets, JUDGED_ROWS, rows.classes)
+
+    def training_loss(parameters: Array) -> float:
+        trained = copy(estimator)
+        trained.parameters_ = parameters
+        outputs = fit.model.method.outputs(trained, rows.train[judged], rows.classes)
+        return METRICS["brier"].score(Predictions(rows.train_targets[judged], *decide(outputs, 1.0)))
+
     outcome = Outcome(
         metrics={
-            "accuracy": np.mean(probabilities.argmax(axis=1) == labels[split.test]),
-            "brier": brier(probabilities, labels[split.test]),
-            "loss": brier(fitted.probabilities(inputs), truth),
-            **fitted.metrics,
-            "train_rows": len(split.train),
-            "test_rows": len(split.test),
+            "loss": training_loss(estimator.parameters_),
+            "parameters": estimator.network_.free_parameters(len(estimator.parameters_)),
+            "steps": estimator.steps,
         },
-        watched={"probabilities": probabilities},
+        watched={"probabilities": np.asarray(fit.test_probabilities)},
+        # SPSA is random, and differences magnify rounding until it can change training's course.
+        is_random=getattr(estimator, "gradient", None) in ("spsa", "central-difference"),
     )
-    if trial.stage == "descent":
-        circuits, seconds, models = zip(*fitted.path, strict=True)
-        losses = [brier(model(inputs), truth) for model in models]
-        curve = {"curve_circuits": circuits, "curve_s": seconds, "curve_loss": losses}
-        outcome.arrays |= {name: np.array(values) for name, values in curve.items()}
-    elif fitted.parameters is not None and trial.seed < suite.first_seed + suite.training.stored_repeats:
-        outcome.arrays |= {"parameters": fitted.parameters, **preparation.to_arrays()}
-        outcome.metrics["has_model"] = True
-    if trial.backend != CLASSICAL_BACKEND:
-        outcome.precision = get_backend(trial.backend).precision
-        _mark_inexact(outcome, _gradient(suite, trial), suite.shots)
+    if fit.context.trial.stage == "descent":
+        circuits, seconds, parameters = zip(*estimator.history_, strict=True)
+        curve = {"curve_circuits": circuits, "curve_s": seconds, "curve_loss": list(map(training_loss, parameters))}
+        outcome.arrays = {name: np.array(values) for name, values in curve.items()}
     return outcome
 
 
-def predictions(
-    suite: GradientSuite,
-    trial: Trial,
-    arrays: Mapping[str, Array],
-    classes: tuple[str, ...],
-    features: Array,
-    layers: bool,
-) -> dict[str, Array]:
-    inputs, parameters = Preparation.from_arrays(arrays).apply(features), arrays["parameters"]
-    shown: dict[str, Array] = {}
-    if trial.method == "logistic":
-        probabilities = fitting.logistic_probabilities(parameters, inputs)
-    elif layers:
-        values = _network(suite, trial, inputs.shape[1], len(classes)).forward(parameters, inputs, trial.seed)
-        probabilities, shown = probabilities_of(values["output"]), _layer_columns(values, classes)
-    else:
-        network = _network(suite, trial, inputs.shape[1], len(classes))
-        probabilities = fitting.network_probabilities(network, parameters, trial.seed, inputs)
-    return {
-        "prediction": np.array(classes)[probabilities.argmax(axis=1)],
-        **{f"probability_{name}": column for name, column in zip(classes, probabilities.T, strict=True)},
-        **({f"input_{index}": column for index, column in enumerate(inputs.T)} if layers else {}),
-        **shown,
-    }
+def _train(method: Method, tuning: Tuning, wanted: Sequence[Settings], steps: int) -> Iterator[Candidate]:
+    estimators: list[NetworkClassifier] = [method.build(settings, tuning.setup) for settings in wanted]
+    for estimator in estimators:
+        estimator.steps = steps
+    ledger, marks = tuning.ledger, set(np.round(np.linspace(0, 1, CURVE_POINTS) ** 2 * steps).tolist())
+    path = _in_time(train_together(estimators, tuning.train, tuning.targets), steps, ledger)
+    kept: list[tuple[int, float, Any]] = [
+        (ledger.circuits, ledger.seconds, sets) for step, sets in enumerate(path) if step in marks
+    ]
+    for at, (settings, estimator) in enumerate(zip(wanted, estimators, strict=True)):
+        estimator.history_ = [(circuits, seconds, sets[at, 0]) for circuits, seconds, sets in kept]
+        yield fitted_candidate(method, tuning, settings, estimator)
 
 
-def _fit(context: GradientContext, problem: fitting.Problem) -> fitting.Fitted:
-    suite, trial = context.suite, context.trial
-    if trial.backend != CLASSICAL_BACKEND:
-        entangle = trial.method != "separable"
-        return fitting.fit_hybrid(context, problem, gradient=_gradient(suite, trial), entangle=entangle)
-    if trial.method == "mlp":
-        return fitting.fit_mlp(
-            context, problem, _network(suite, trial, problem.inputs.shape[1], problem.classes)
-        )
-    if trial.method == "logistic":
-        return fitting.fit_logistic(context, problem)
-    if trial.method == "constant":
-        return fitting.fit_constant(problem)
-    return fitting.fit_estimator(
-        context, problem, {spec.name: spec for spec in suite.estimators}[trial.method]
-    )
+def _in_time(path: Iterable[Array], steps: int, ledger: Ledger) -> Iterator[Array]:
+    """Give up early when even the fastest step so far is too slow for the rest to fit the budget."""
+    allowed, fastest, before = ledger.limits.get("seconds", inf), inf, 0.0
+    for step, sets in enumerate(path):
+        now = ledger.seconds
+        if step:
+            fastest = min(fastest, now - before)
+        before, needed = now, now + fastest * (steps - step)
+        if step >= _PACE_STEPS and needed > allowed:
+            raise OverBudgetError(f"needs about {needed:.0f} seconds, and the budget is {allowed:g}")
+        yield sets
 
 
-def _gradient(suite: GradientSuite, trial: Trial) -> str:
-    return trial.method if trial.method in GRADIENT_METHODS else suite.training.gradient
-
-
-def _network(suite: GradientSuite, trial: Trial, features: int, classes: int) -> Network:
-    spec, entangle = suite.training, trial.method != "separable"
-    layer = suite_layer(suite, trial.backend, qubits=spec.qubits, depth=spec.depth, entangle=entangle)
-    hybrid = HybridNetwork(features, layer)
-    return Perceptron.matching(hybrid, output_count(classes)) if trial.method == "mlp" else hybrid
-
-
-def _mark_inexact(outcome: Outcome, gradient: str, shots: int | None) -> None:
-    """Shots and SPSA are random. Differences magnify rounding until it can change training's course."""
-    if shots is not None or gradient in ("spsa", "central-difference"):
-        outcome.watched, outcome.sampled = {}, _SCORES
-        outcome.uncompared = ("learning_rate", "at_grid_edge")
-
-
-def _layer_columns(layers: Mapping[str, Array], classes: tuple[str, ...]) -> dict[str, Array]:
-    columns = {}
-    for network, name in enumerate(classes if len(classes) > 2 else [""]):
-        for layer, values in layers.items():
-            stem = f"{layer}_{name}" if name else layer
-            if values.ndim == 2:
-                columns[stem] = values[network]
-            else:
-                columns |= {f"{stem}_{unit}": column for unit, column in enumerate(values[network].T)}
-    return columns
+def _affordable_steps(network: HybridNetwork, tuning: Tuning, candidates: int, batch_size: int) -> int:
+    """As many as the budget pays for, from the counted cost of one row, once all predictions are paid for."""
+    row, parameters, backward, forward = tuning.train[:1], np.zeros((1, network.size)), Ledger(), Ledger()
+    with unrecorded(compiling=True):
+        with backward.recording():
+            network.backward(parameters, row, np.zeros(1), 0)
+        with forward.recording():
+            network.outputs(parameters, row, 0)
+    networks = output_count(tuning.setup.classes)
+    rows_each_step = networks * candidates * min(batch_size, len(tuning.train))
+    predicted_rows = networks * (candidates * len(tuning.validation) + tuning.test_rows)
+    affordable = []
+    for name in ("circuits", "shots"):
+        each_step, predictions = rows_each_step * getattr(backward, name), predicted_rows * getattr(forward, name)
+        limit = tuning.ledger.limits.get(name)
+        if limit is None or not each_step:
+            continue
+        if limit < predictions + each_step:
+            raise OverBudgetError(f"needs {predictions + each_step} {name} or more, and the budget is {limit}")
+        affordable.append(int(limit - predictions) // each_step)
+    return min(affordable)

@@ -4,56 +4,75 @@ from dataclasses import replace
 
 import numpy as np
 
+from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.registry import get_backend
-from qmlbench.models.kernels.learners import KernelRidge
+from qmlbench.records.base import Array
 from qmlbench.records.trial import Check
-from qmlbench.tasks.kernel.methods import Device, Method
-from qmlbench.tasks.kernel.rows import Rows
-from qmlbench.tasks.kernel.scoring import test_scores, warm_up
+from qmlbench.tasks.kernel.methods import build_kernel, kernel_methods
 from qmlbench.tasks.kernel.suite import KernelSuite
-from qmlbench.tasks.kernel.tuning import tune
+from qmlbench.tasks.metrics import Predictions, scores
+from qmlbench.tasks.protocol.evaluate import setup_for
+from qmlbench.tasks.protocol.gram_search import outputs_from_raw
+from qmlbench.tasks.protocol.model import Model, decide
+from qmlbench.tasks.protocol.rows import Rows
+from qmlbench.tasks.protocol.selection import select
 from qmlbench.tasks.task import Context, Outcome
 
-# On Gram entries, and on class probabilities.
+# On Gram entries, and on class probabilities or a standardised label.
 TOLERANCES = {"double": (1e-10, 1e-8), "single": (1e-5, 1e-4)}
+# Tuning may pick a tiny lambda, whose huge weights would magnify single precision's honest error.
+_UNTUNED = {"learners": ("krr",), "bandwidths": (1.0,), "lambdas": (0.1,)}
 
 
-def check_backend(context: Context[KernelSuite], method: Method) -> Outcome:
+def check_backend(context: Context[KernelSuite]) -> Outcome:
     """Both sides are exact, whatever the suite's shots, and both apply its noise."""
-    suite, entries = context.suite, context.suite.check.entries
-    precision = get_backend(context.trial.backend).precision
-    reference = Device(backend=suite.backends[0], noise=suite.noise)
-    device = Device(backend=context.trial.backend, noise=suite.noise, fidelity="compute-uncompute")
-    rows = Rows.of(context)
+    suite, trial, entries = context.suite, context.trial, context.suite.check.entries
+    precision = get_backend(trial.backend).precision
+    specs = tuple(spec.model_copy(update={"learners": ()}) for spec in suite.kernels)
+    checked = suite.model_copy(update={"methods": specs, **({} if entries == "all" else _UNTUNED)})
+    spec, method = next(pair for pair in kernel_methods(checked) if pair[0].name == trial.method)
+    rows = Rows.of(context, method.inputs)
     if entries == "all":
         probed = np.vstack([rows.train, rows.validation, rows.test])
     else:
-        # Tuning may pick a tiny lambda, whose huge weights would magnify single precision's honest error.
-        method = replace(method, learner=KernelRidge(suite.krr_intercept), values=(0.1,), bandwidths=(1.0,))
         rows, probed = rows.thinned(entries[1]), rows.test[: entries[0]]
-    model = tune(method, rows, reference, suite.tuning_rows).model
-    expected = model.cross(probed)
+    setup = replace(setup_for(context, method, rows), shots=None)
+    selection = select(context, method, rows, replace(setup, backend=suite.backends[0]))
+    expected = selection.model.estimator.cross(probed)
+
     with context.timed() as ledger:
-        warm_up(method, rows, device)
-        kernel = method.kernel(model.bandwidth, rows.features, device)
+        kernel = build_kernel(spec, "compute-uncompute", selection.settings, setup)
+        with unrecorded(compiling=True):
+            kernel.between(kernel.embed(rows.train[:2]), None)
         found = kernel.between(kernel.embed(probed), kernel.embed(rows.train))
-    predictions, probabilities = model.decide(found)
-    errors = np.abs(found - expected).max(), np.abs(probabilities - model.decide(expected)[1]).max()
-    tolerances = TOLERANCES[precision]
+
+    (predicted, probabilities), reference = _decide(selection.model, found), _decide(selection.model, expected)
+    if probabilities is None:
+        moved = "a prediction", np.abs(predicted - reference[0]).max() / rows.train_targets.std()
+    else:
+        moved = "a class probability", np.abs(probabilities - reference[1]).max()
+    entry = Check(name="a Gram entry", error=np.abs(found - expected).max(), tolerance=TOLERANCES[precision][0])
+    score = Check(name=moved[0], error=moved[1], tolerance=TOLERANCES[precision][1])
     metrics = {
-        "max_error": errors[0],
-        "tolerance": tolerances[0],
-        "score_error": errors[1],
-        "score_tolerance": tolerances[1],
+        "reference": suite.backends[0],
+        "max_error": entry.error,
+        "tolerance": entry.tolerance,
+        "score_error": score.error,
+        "score_tolerance": score.tolerance,
         "per_circuit_s": ledger.seconds / ledger.circuits,
     }
     if entries == "all":
-        metrics |= test_scores(context, predictions[-len(rows.test) :], probabilities[-len(rows.test) :])
-    checks = zip(("a Gram entry", "a class probability"), errors, tolerances, strict=True)
+        truth = np.asarray(context.dataset.target)[context.split.test]
+        metrics |= scores(Predictions(truth, *_decide(selection.model, found[-len(truth) :])))
     return Outcome(
         metrics=metrics,
-        checks=[Check(name=name, error=error, tolerance=tolerance) for name, error, tolerance in checks],
+        checks=[entry, score],
         watched={"gram": found},
         uncompared=("max_error", "score_error"),
         precision=precision,
     )
+
+
+def _decide(model: Model, cross: Array) -> tuple[Array, Array | None]:
+    raw = model.estimator.expansion_.outputs(cross)[:, 0]
+    return decide(outputs_from_raw(model.estimator, raw), model.inverse_temperature)

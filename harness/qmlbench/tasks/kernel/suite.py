@@ -3,20 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from qmlbench.circuits.feature_maps import NAMED_MAPS
+from qmlbench.circuits.feature_maps import NAMED_MAPS, Entanglement
 from qmlbench.data.preparation import Scaling
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Strict
 from qmlbench.records.trial import Role
+from qmlbench.tasks.protocol.catalog import STRONG_RIVALS, is_method_name, method_names
 from qmlbench.tasks.rules import VerdictRule, judged_rule
 from qmlbench.tasks.suite import Suite
 
 Grid: TypeAlias = Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
 LearnerName: TypeAlias = Literal["krr", "svm"]
 CLASSICAL = ("rbf", "linear", "polynomial")
-KNOWN_METHODS: dict[str, dict[str, str]] = {
+KERNELS: dict[str, dict[str, str]] = {
     **{name: {"kernel": "fidelity", "feature_map": name} for name in NAMED_MAPS},
     "projected": {"kernel": "projected", "feature_map": "zz"},
     **{name: {"kernel": name} for name in CLASSICAL},
@@ -24,29 +25,31 @@ KNOWN_METHODS: dict[str, dict[str, str]] = {
 
 
 class MethodSpec(Strict):
-    """A kernel. A known name, alone or as a bare string, says all the rest."""
+    """A kernel. A known name says all the rest."""
 
     name: str = Field(min_length=1)
     kernel: Literal["fidelity", "projected", "rbf", "linear", "polynomial"] = "fidelity"
     feature_map: str | None = None  # a name, MODULE:NAME of a Cirq circuit, or OpenQASM text
     reps: int | None = Field(default=None, ge=1, le=1000)
+    entanglement: Entanglement = "full"  # which pairs of qubits `zz` and `iqp` couple
+    learners: tuple[LearnerName, ...] = ()  # a part of the suite's learners; by default all of them
     file: str | None = None  # OpenQASM, read into `feature_map` at once so that a run does not depend on it
     circuit_sha256: str | None = None  # of a MODULE:NAME circuit; filled in when a run is planned
 
     @model_validator(mode="before")
     @classmethod
     def _expand(cls, values: Any) -> Any:
-        values = {"name": values} if isinstance(values, str) else values
         if not isinstance(values, dict):
             return values
         if isinstance(path := values.get("file"), str):
             if values.get("feature_map"):
                 raise ValueError("give `file` or `feature_map`, not both.")
             return values | {"file": None, "feature_map": _read_qasm(path)}
-        if values.keys() <= {"name", "reps"} and isinstance(name := values.get("name"), str):
-            if name not in KNOWN_METHODS:
-                raise unknown_name("method", name, KNOWN_METHODS)
-            return values | KNOWN_METHODS[name]
+        name = values.get("name")
+        if isinstance(name, str) and values.keys() <= {"name", "reps", "entanglement", "learners"}:
+            if name not in KERNELS:
+                raise unknown_name("kernel", name, KERNELS)
+            return values | KERNELS[name]
         return values
 
     @model_validator(mode="after")
@@ -68,6 +71,19 @@ class MethodSpec(Strict):
         return self.feature_map is not None and ":" in self.feature_map and ";" not in self.feature_map
 
 
+def _method_entry(entry: Any) -> MethodSpec | str:
+    if not isinstance(entry, str):
+        return MethodSpec.model_validate(entry)
+    if entry in KERNELS:
+        return MethodSpec(name=entry)
+    if not is_method_name(entry):
+        raise unknown_name("method", entry, [*KERNELS, *method_names()])
+    return entry
+
+
+MethodEntry: TypeAlias = Annotated[MethodSpec | str, BeforeValidator(_method_entry)]
+
+
 class CheckSpec(Strict):
     """Which Gram entries other backends recompute, by compute-uncompute."""
 
@@ -80,9 +96,10 @@ class CheckSpec(Strict):
 
 
 class KernelSuite(Suite):
-    methods: tuple[MethodSpec, ...] = Field(default=tuple(KNOWN_METHODS), validate_default=True)
+    # Kernels, and the names of any other methods.
+    methods: tuple[MethodEntry, ...] = Field(default=(*KERNELS, *STRONG_RIVALS), validate_default=True)
     learners: tuple[LearnerName, ...] = Field(default=("krr", "svm"), min_length=1)
-    qubits: PositiveInt = 6  # wider data is reduced to this many features, for every method
+    qubits: PositiveInt = 6  # wider data is reduced to this many features, for all but the strong rivals
     scaling: Scaling = (-1.0, 1.0)
     unscaled: tuple[str, ...] = ()  # datasets whose values are angles already
     bandwidths: Grid | None = None  # these three default to grids that use up `budget.candidates`
@@ -92,10 +109,23 @@ class KernelSuite(Suite):
     fidelity: Literal["overlap", "compute-uncompute"] = "overlap"
     tuning_rows: int = Field(default=800, ge=10)  # more training rows than this join only the final fit
     diagnostic_rows: int = Field(default=64, ge=10)
-    stored_repeats: NonNegativeInt = 1  # the first so many keep their model and Gram matrix
     stored_rows: int = Field(default=500, ge=10)  # of a stored Gram matrix
     check: CheckSpec = CheckSpec()
     verdicts: tuple[VerdictRule, ...] = (judged_rule("score"),)
+
+    @property
+    def kernels(self) -> list[MethodSpec]:
+        return [entry for entry in self.methods if isinstance(entry, MethodSpec)]
+
+    @property
+    def max_features(self) -> int:
+        return self.qubits
+
+    def scaling_of(self, dataset: str) -> Scaling:
+        return "none" if dataset in self.unscaled else self.scaling
+
+    def with_qubits(self, qubits: int) -> dict[str, Any]:
+        return {"qubits": qubits}
 
     @model_validator(mode="after")
     def _scaling_is_a_range(self) -> Self:

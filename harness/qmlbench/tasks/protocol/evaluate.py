@@ -1,0 +1,106 @@
+"""One trial of one supervised method: prepare, search, calibrate, select, test and store."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qmlbench.backends.registry import get_backend
+from qmlbench.records.base import Array
+from qmlbench.tasks.metrics import Predictions, scores
+from qmlbench.tasks.protocol.method import Method, Setup
+from qmlbench.tasks.protocol.model import Model
+from qmlbench.tasks.protocol.rows import Rows
+from qmlbench.tasks.protocol.selection import Selection, select
+from qmlbench.tasks.protocol.space import Settings
+from qmlbench.tasks.task import Context, Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    """A tested model, for a method's `details` to describe."""
+
+    context: Context[Any]
+    rows: Rows
+    model: Model
+    settings: Settings
+    test_probabilities: Array | None
+    is_stored: bool  # whether this repeat keeps its model, and so may keep large arrays
+
+
+def evaluate(context: Context[Any], method: Method) -> Outcome:
+    """The clock and the budgets cover all from preparation to the test predictions, and no scoring."""
+    with context.timed():
+        rows = Rows.of(context, method.inputs)
+        setup = setup_for(context, method, rows)
+        selection = select(context, method, rows, setup)
+        predicted, probabilities = selection.model.predict_prepared(rows.test)
+    if not np.isfinite(predicted if probabilities is None else probabilities).all():
+        raise ArithmeticError("the chosen model gave outputs that are not finite on the test rows")
+
+    outcome = test_outcome(context, predicted, probabilities)
+    outcome.metrics |= _choice(method, selection) | {"reduction": rows.reduction}
+    if method.runs_circuits:
+        outcome.precision = get_backend(setup.backend).precision
+
+    is_stored = context.suite.stores_model(context.trial)
+    if is_stored and selection.model.can_be_stored:
+        arrays = selection.model.to_arrays()
+        # Many weights may give the same scores, as on a singular Gram matrix, so only scores are compared.
+        outcome.add(Outcome(metrics={"has_model": True}, arrays=arrays, uncompared=arrays.keys()))
+    if method.details:
+        fit = Fit(context=context, rows=rows, model=selection.model, settings=selection.settings, test_probabilities=probabilities, is_stored=is_stored)
+        outcome.add(method.details(fit))
+    if setup.shots or outcome.is_random:
+        mark_as_sampled(outcome)
+    return outcome
+
+
+def setup_for(context: Context[Any], method: Method, rows: Rows) -> Setup:
+    suite = context.suite
+    return Setup(
+        features=rows.features,
+        classes=rows.classes,
+        seed=int(context.rng("model", paired=True).integers(2**31)),
+        backend=context.trial.backend,
+        shots=suite.shots if method.runs_circuits else None,
+        noise=(suite.noise or None) if method.runs_circuits else None,
+    )
+
+
+def test_outcome(context: Context[Any], predicted: Array, probabilities: Array | None) -> Outcome:
+    """The scores of predictions for `context.split.test`, and the predictions themselves, to be stored."""
+    dataset, split = context.dataset, context.split
+    truth = np.asarray(dataset.target)[split.test]
+    metrics = scores(Predictions(truth, predicted, probabilities))
+    arrays = {"test_rows": split.test.astype(np.int32), "test_truth": truth, "test_predicted": predicted}
+    if probabilities is not None:
+        small = np.min_scalar_type(-len(dataset.classes))
+        arrays |= {"test_truth": truth.astype(small), "test_predicted": predicted.astype(small)}
+        arrays["test_probabilities"] = probabilities
+    if split.test_groups is not None:
+        arrays["test_groups"] = split.test_groups
+    return Outcome(metrics=metrics | {"train_rows": len(split.train), "test_rows": len(split.test)}, arrays=arrays)
+
+
+def mark_as_sampled(outcome: Outcome) -> None:
+    """For a trial that a random stream moves: its scores are draws, and its choices may flip."""
+    fixed = ("train_rows", "test_rows", "reduction", "has_model")
+    moving = {name: value for name, value in outcome.metrics.items() if name not in fixed}
+    sampled = {name for name, value in moving.items() if isinstance(value, float)}
+    outcome.sampled = {*outcome.sampled, *sampled}
+    outcome.uncompared = {*outcome.uncompared, *(moving.keys() - sampled), *(outcome.arrays.keys() - outcome.sampled)}
+    outcome.watched = {}
+
+
+def _choice(method: Method, selection: Selection) -> dict[str, Any]:
+    """What validation chose, and how well it did there."""
+    metrics: dict[str, Any] = {f"validation_{name}": value for name, value in scores(selection.validation).items()}
+    if method.is_own:  # a user's settings may be any objects, under any names
+        metrics["settings"] = json.dumps(selection.settings, sort_keys=True, default=str)
+    else:
+        metrics |= selection.settings
+    if selection.failed:
+        metrics["failed_candidates"] = selection.failed
+    return metrics | {"at_grid_edge": selection.edges}

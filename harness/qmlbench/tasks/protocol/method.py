@@ -1,0 +1,172 @@
+"""What a supervised method must say of itself. Built-in methods and users' estimators say the same."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from qmlbench.backends.ledger import Ledger, charge
+from qmlbench.backends.program import Noise
+from qmlbench.data.preparation import Scaling
+from qmlbench.records.base import Array
+from qmlbench.records.trial import Role
+from qmlbench.tasks.metrics import Targets
+from qmlbench.tasks.protocol.space import Settings, Space
+from qmlbench.tasks.task import CLASSICAL_BACKEND, Outcome
+
+if TYPE_CHECKING:
+    from qmlbench.tasks.protocol.evaluate import Fit
+
+CLASSES: frozenset[Targets] = frozenset({"classes"})
+NUMBERS: frozenset[Targets] = frozenset({"numbers"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """How the protocol prepares a method's rows. Every step is fitted on the training rows."""
+
+    scaling: Scaling | Literal["suite"] = "standard"  # "suite" is the scaling that the suite gives circuits
+    reduced: bool = False  # whether PCA cuts a wide table down to the suite's number of features
+    max_rows: int | None = None  # the method is trained on a sample of a longer table
+    tuning_rows: int | None = None  # candidates are tried on a sample this long, and the winner on all rows
+
+
+class Control(NamedTuple):
+    """The method that shows what one ingredient of another method is worth."""
+
+    method: str
+    kind: str = "without entanglement"  # the report's words, after "the control"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What an estimator is built for. A stored model is rebuilt from this and its settings."""
+
+    features: int  # after any reduction
+    classes: int  # 0 for a numeric label
+    seed: int = 0  # the same for every method on a split, so that a method and its control start alike
+    backend: str = CLASSICAL_BACKEND
+    shots: int | None = None
+    noise: Noise | None = None
+    predicting: bool = False  # the estimator is for a stored model, outside any trial
+
+
+class Outputs(NamedTuple):
+    """What an estimator says of some rows. A regressor gives `predicted` alone.
+
+    A classifier gives `probabilities` or `margins`, of shape (rows, classes). The protocol calibrates
+    margins. Without `predicted`, it takes the likeliest class.
+    """
+
+    predicted: Array | None = None
+    probabilities: Array | None = None
+    margins: Array | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning:
+    """The rows that a search may see, prepared. Targets are class numbers, or the label's values."""
+
+    setup: Setup
+    train: Array
+    targets: Array
+    validation: Array
+    test_rows: int = 0  # how many rows the winner will be asked about, which a circuit budget must pay for
+    ledger: Ledger = field(default_factory=Ledger)  # what the trial has spent, and its limits
+    # A search is called once for each round and fold. It may keep work here for its next call.
+    shared: dict[Any, Any] = field(default_factory=dict)
+    # Under cross-validation: all training rows, and where `train` and `validation` lie among them.
+    fold: tuple[Array, Array, Array] | None = None
+
+
+class Candidate(NamedTuple):
+    settings: Settings
+    outputs: Outputs | None  # on the validation rows; None if the candidate failed, as when a loss turns NaN
+    estimator: Callable[[], Any]  # gives the fitted estimator, and is called for the winner only
+
+
+Search: TypeAlias = Callable[["Method", Tuning, Sequence[Settings]], Iterable[Candidate]]
+
+
+def fit_each(method: "Method", tuning: Tuning, wanted: Sequence[Settings]) -> Iterator[Candidate]:
+    """The plain search: a fit for each candidate, with no work shared."""
+    for settings in wanted:
+        charge()
+        estimator = method.build(settings, tuning.setup)
+        estimator.fit(tuning.train, tuning.targets)
+        yield fitted_candidate(method, tuning, settings, estimator)
+
+
+def fitted_candidate(method: "Method", tuning: Tuning, settings: Settings, estimator: Any) -> Candidate:
+    outputs = method.outputs(estimator, tuning.validation, tuning.setup.classes)
+    return Candidate(settings, outputs, lambda: estimator)
+
+
+def estimator_outputs(estimator: Any, rows: Array, classes: int) -> Outputs:
+    """From one pass over the rows, through scikit-learn's interface."""
+    if not classes:
+        return Outputs(predicted=np.ravel(estimator.predict(rows)).astype(np.float64))
+    seen = np.asarray(estimator.classes_, dtype=np.int64)  # training rows may lack a rare class
+    if hasattr(estimator, "predict_proba"):
+        return Outputs(probabilities=for_all_classes(estimator.predict_proba(rows), seen, classes))
+    return Outputs(margins=class_margins(estimator.decision_function(rows), seen, classes))
+
+
+def for_all_classes(columns: Array, seen: Array, classes: int, absent: float = 0.0) -> Array:
+    """(rows, classes) from a column for each class in `seen`."""
+    table = np.full((len(columns), classes), absent)
+    table[:, seen] = columns
+    return table
+
+
+def class_margins(decisions: Array, seen: Array, classes: int) -> Array:
+    """(rows, classes) from a decision function, which has one column for two classes."""
+    columns = np.reshape(decisions, (len(decisions), -1))
+    if columns.shape[1] == 1:
+        columns = np.hstack([-columns, columns]) / 2
+    return for_all_classes(columns, seen, classes, absent=float(columns.min()))
+
+
+def fit_a_few_rows(method: "Method", tuning: Tuning, settings: Settings) -> None:
+    """A warm-up for a quick estimator: it imports and compiles all that a search will need."""
+    rows = np.arange(min(8, len(tuning.train)))
+    if tuning.setup.classes:
+        rows = np.union1d(rows, np.unique(tuning.targets, return_index=True)[1])
+    few = Tuning(
+        setup=tuning.setup, train=tuning.train[rows], targets=tuning.targets[rows], validation=tuning.train[:2]
+    )
+    for candidate in method.search(method, few, [settings]):
+        method.outputs(candidate.estimator(), few.validation, few.setup.classes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """An estimator, its search space, its role and its control."""
+
+    name: str
+    description: str  # a line for `qmlbench list`
+    role: Role
+    # An unfitted scikit-learn estimator. It is stored if it has `to_arrays` and `load_arrays`.
+    build: Callable[[Settings, Setup], Any]
+    # Its values are numbers or text, which the trial records under their names. The space may be a function
+    # of the training rows.
+    space: Space | Callable[[Tuning], Space] = field(default_factory=dict)
+    targets: frozenset[Targets] = CLASSES | NUMBERS
+    inputs: Inputs = Inputs()
+    control: Control | None = None
+    # Yields a candidate for each of the settings asked for, in any order. It is where work is shared.
+    search: Search = fit_each
+    refine: bool = True  # False tries all candidates in one round, as a search that trains a batch needs
+    outputs: Callable[[Any, Array, int], Outputs] = estimator_outputs
+    # Runs off the clock, once in each process, so that no trial is timed for imports or compilation.
+    warm_up: Callable[["Method", Tuning, Settings], None] | None = None
+    # Further metrics and arrays about the tested model. It runs off the clock.
+    details: Callable[["Fit"], Outcome] | None = None
+    # A user's estimator chooses its own backend, and a stored run never imports its code.
+    is_own: bool = False
+
+    @property
+    def runs_circuits(self) -> bool:
+        """Whether it runs on the suite's backends, with the suite's shots and noise."""
+        return self.role in ("quantum", "control") and not self.is_own

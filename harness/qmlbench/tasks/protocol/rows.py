@@ -1,0 +1,100 @@
+"""The rows that a method may see: prepared on the training rows, and without the test labels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from qmlbench.data.preparation import Preparation
+from qmlbench.data.sampling import even_sample
+from qmlbench.records.base import Array
+from qmlbench.tasks.protocol.method import Inputs
+from qmlbench.tasks.task import Context
+
+MAX_VALIDATION_ROWS = 2000  # enough to choose by; more would only spend circuits
+FOLDS = 5  # of the training rows, when a split has no validation rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows:
+    """Prepared features of shape (rows, features). Targets are class numbers, or the label's values."""
+
+    preparation: Preparation
+    classes: int  # 0 for a numeric label
+    train: Array
+    train_targets: Array
+    train_numbers: Array  # which rows of the dataset these are
+    validation: Array
+    validation_targets: Array
+    test: Array
+    reduction: str  # what the method was not given, in words; empty if it saw everything
+
+    @classmethod
+    def of(cls, context: Context[Any], inputs: Inputs) -> Self:
+        suite, dataset, split = context.suite, context.dataset, context.split
+        targets, classes = np.asarray(dataset.target), len(dataset.classes)
+        train = split.train[even_sample(targets[split.train], inputs.max_rows, classes)]
+        validation = split.validation[even_sample(targets[split.validation], MAX_VALIDATION_ROWS, classes)]
+        preparation = Preparation.fit(
+            dataset.features[train],
+            scaling=suite.scaling_of(dataset.name) if inputs.scaling == "suite" else inputs.scaling,
+            max_features=suite.max_features if inputs.reduced else None,
+            clip=True,
+        )
+        losses = []
+        if preparation.axes.size:
+            columns, components = preparation.axes.shape
+            losses.append(f"{components} principal components of {columns:,} columns")
+        if len(train) < len(split.train):
+            losses.append(f"a sample of {inputs.max_rows:,} training rows")
+        return cls(
+            preparation=preparation,
+            classes=classes,
+            train=preparation.apply(dataset.features[train]),
+            train_targets=targets[train],
+            train_numbers=train,
+            validation=preparation.apply(dataset.features[validation]),
+            validation_targets=targets[validation],
+            test=preparation.apply(dataset.features[split.test]),
+            reduction=", and ".join(losses),
+        )
+
+    @property
+    def features(self) -> int:
+        return self.train.shape[1]
+
+    def thinned(self, limit: int | None) -> Self:
+        """These very rows, unless there are more than `limit` to train on."""
+        if limit is None or len(self.train) <= limit:
+            return self
+        train = even_sample(self.train_targets, limit, self.classes)
+        validation = even_sample(self.validation_targets, limit, self.classes)
+        return replace(
+            self,
+            train=self.train[train],
+            train_targets=self.train_targets[train],
+            train_numbers=self.train_numbers[train],
+            validation=self.validation[validation],
+            validation_targets=self.validation_targets[validation],
+        )
+
+    def folds(self, context: Context[Any]) -> Iterator[tuple[Array, Array]]:
+        """Places among the training rows, to fit on and to hold out. They respect time and groups."""
+        from sklearn import model_selection
+
+        dataset = context.dataset
+        if dataset.times is not None:
+            by_time = np.argsort(dataset.times[self.train_numbers], kind="stable")
+            for kept, held in model_selection.TimeSeriesSplit(FOLDS).split(by_time):
+                yield by_time[kept], by_time[held]
+        elif dataset.groups is not None:
+            groups = dataset.groups[self.train_numbers]
+            yield from model_selection.GroupKFold(min(FOLDS, len(set(groups)))).split(self.train, None, groups)
+        elif self.classes:
+            count = min(FOLDS, int(np.bincount(self.train_targets).max()))
+            yield from model_selection.StratifiedKFold(count).split(self.train, self.train_targets)
+        else:
+            yield from model_selection.KFold(min(FOLDS, len(self.train))).split(self.train)
+
+

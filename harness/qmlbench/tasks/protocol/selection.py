@@ -1,0 +1,180 @@
+"""Search a method's space, calibrate its candidates, and choose one on rows that no fit has seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from qmlbench.backends.ledger import charge, unrecorded
+from qmlbench.models.calibration import fit_inverse_temperature
+from qmlbench.records.base import Array
+from qmlbench.tasks.metrics import METRICS, Metric, Predictions, judged_metric, selection_loss
+from qmlbench.tasks.protocol.method import Candidate, Method, Outputs, Setup, Tuning
+from qmlbench.tasks.protocol.model import Model, decide
+from qmlbench.tasks.protocol.rows import Rows
+from qmlbench.tasks.protocol.space import Grid, Settings, edges_that_matter
+from qmlbench.tasks.task import Context
+
+_TIE = 1e-7  # far above rounding, which would otherwise choose between equivalent settings
+_warmed_up: set[tuple[Any, ...]] = set()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    model: Model
+    settings: Settings
+    validation: Predictions  # the winner's, on validation rows or out of fold
+    edges: str  # the settings whose range may have been too narrow
+    failed: int  # candidates that gave no finite outputs
+
+
+@dataclass(frozen=True)
+class _Scored:
+    candidate: Candidate
+    inverse_temperature: float
+    predictions: Predictions
+    loss: tuple[float, float]
+
+
+def select(context: Context[Any], method: Method, rows: Rows, setup: Setup) -> Selection:
+    """Call it with the clock running. The winner is fitted on all of `rows.train`."""
+    metric = judged_metric(context.suite.metric, context.dataset)
+    whole = _tuning(context, rows, setup)
+    space = method.space(whole) if callable(method.space) else method.space
+    grid = Grid(space, context.suite.budget.candidates, refine=method.refine)
+    tried = grid.first_round(context.rng("grid"))
+    _warm_up(method, whole, tried[0])
+
+    sample = rows.thinned(method.inputs.tuning_rows) if len(tried) > 1 else rows
+    folds, truth = _folds(context, sample, setup)
+    charge(candidates=len(tried))
+    scored = _scored(_search(method, folds, tried), truth, metric)
+    if not scored:
+        raise ArithmeticError(f"none of the {len(tried)} candidates gave finite outputs")
+    if neighbours := grid.second_round(scored[_best(scored)].candidate.settings, tried):
+        charge(candidates=len(neighbours))
+        scored += _scored(_search(method, folds, neighbours), truth, metric)
+
+    best = _best(scored)
+    winner, settings = scored[best], scored[best].candidate.settings
+    if not len(rows.validation):
+        estimator = method.build(settings, setup)
+        estimator.fit(rows.train, rows.train_targets)
+    else:
+        if sample is not rows:
+            refitted = _scored(_search(method, [whole], [settings]), rows.validation_targets, metric)
+            if not refitted:
+                raise ArithmeticError("the chosen candidate gave no finite outputs when fitted on all rows")
+            winner = refitted[0]
+        estimator = winner.candidate.estimator()
+    model = Model(
+        method=method,
+        setup=setup,
+        preparation=rows.preparation,
+        estimator=estimator,
+        inverse_temperature=winner.inverse_temperature,
+    )
+    candidates, losses = [each.candidate.settings for each in scored], [each.loss[0] for each in scored]
+    return Selection(
+        model=model,
+        settings=settings,
+        validation=winner.predictions,
+        edges=edges_that_matter(candidates, losses, best, _least_gain(metric, rows)),
+        failed=len(tried) + len(neighbours) - len(scored),
+    )
+
+
+def _tuning(context: Context[Any], rows: Rows, setup: Setup) -> Tuning:
+    return Tuning(
+        setup=setup,
+        train=rows.train,
+        targets=rows.train_targets,
+        validation=rows.validation,
+        test_rows=len(rows.test),
+        ledger=context.ledger,
+    )
+
+
+def _folds(context: Context[Any], rows: Rows, setup: Setup) -> tuple[list[Tuning], Array]:
+    """What the search is run on, and the true targets of the held-out rows, fold after fold."""
+    whole = _tuning(context, rows, setup)
+    if len(rows.validation):
+        return [whole], rows.validation_targets
+    places = list(rows.folds(context))
+    folds = [
+        replace(
+            whole,
+            train=rows.train[kept],
+            targets=rows.train_targets[kept],
+            validation=rows.train[held],
+            fold=(rows.train, kept, held),
+        )
+        for kept, held in places
+    ]
+    return folds, np.concatenate([rows.train_targets[held] for _, held in places])
+
+
+def _warm_up(method: Method, tuning: Tuning, settings: Settings) -> None:
+    setup = tuning.setup
+    key = method.name, setup.features, setup.classes, setup.backend, setup.noise, setup.shots is None
+    if method.warm_up and key not in _warmed_up:
+        with unrecorded(compiling=True):
+            method.warm_up(method, tuning, settings)
+        _warmed_up.add(key)
+
+
+def _search(method: Method, folds: Sequence[Tuning], wanted: Sequence[Settings]) -> list[Candidate]:
+    """A candidate for each of `wanted`, in that order, with the outputs of all folds joined."""
+    by_fold = [
+        sorted(method.search(method, fold, wanted), key=lambda candidate: wanted.index(candidate.settings))
+        for fold in folds
+    ]
+    if len(folds) == 1:
+        return by_fold[0]
+    return [
+        parts[0]._replace(outputs=_joined([part.outputs for part in parts]))
+        for parts in zip(*by_fold, strict=True)
+    ]
+
+
+def _joined(parts: Sequence[Outputs | None]) -> Outputs | None:
+    complete = [part for part in parts if part is not None]
+    if len(complete) < len(parts):
+        return None
+    fields = zip(*complete, strict=True)
+    return Outputs(*(None if arrays[0] is None else np.concatenate(arrays) for arrays in fields))
+
+
+def _scored(candidates: Sequence[Candidate], truth: Array, metric: Metric) -> list[_Scored]:
+    """The candidates that gave finite outputs. Those that gave margins are calibrated, all in one batch."""
+    usable = [(each, each.outputs) for each in candidates if each.outputs and _is_finite(each.outputs)]
+    inverse_temperatures = np.ones(len(usable))
+    margins = {at: outputs.margins.T for at, (_, outputs) in enumerate(usable) if outputs.margins is not None}
+    if margins:
+        stacked = np.stack(list(margins.values()), axis=1)
+        inverse_temperatures[list(margins)] = fit_inverse_temperature(np.ascontiguousarray(stacked), truth)
+    scored = []
+    for (candidate, outputs), inverse_temperature in zip(usable, inverse_temperatures.tolist(), strict=True):
+        predictions = Predictions(truth, *decide(outputs, inverse_temperature))
+        scored.append(_Scored(candidate, inverse_temperature, predictions, selection_loss(metric, predictions)))
+    return scored
+
+
+def _is_finite(outputs: Outputs) -> bool:
+    return all(array is None or np.isfinite(array).all() for array in outputs)
+
+
+def _best(scored: Sequence[_Scored]) -> int:
+    """The lowest loss, then the lowest tie-break, then the first."""
+    tied = list(range(len(scored)))
+    for part in (0, 1):
+        lowest = min(scored[at].loss[part] for at in tied)
+        tied = [at for at in tied if scored[at].loss[part] <= lowest + _TIE * min(1.0, abs(lowest) * 100)]
+    return tied[0]
+
+
+def _least_gain(metric: Metric, rows: Rows) -> float:
+    """A gain in validation loss that could move a verdict: half the margin of the metric that selects."""
+    selecting = METRICS[metric.selected_by]
+    return selecting.margin / 2 * (float(rows.train_targets.std()) if selecting.in_label_units else 1.0)
