@@ -204,11 +204,10 @@ def _svm(gram: Array, y: Array, held: Array, held_y: Array, cost: float) -> tupl
 
 
 def _diagnose(gram: Array, points: Array, y: Array, quantum: bool) -> tuple[float, float]:
+    from qmlbench.tasks.kernel.rows import spread_over_classes
     from scipy.linalg import eigh
     from sklearn.metrics.pairwise import rbf_kernel
     from sklearn.preprocessing import KernelCenterer
-
-    from qmlbench.tasks.kernel.rows import spread_over_classes
 
     kept, spread = spread_over_classes(y, 64), float(f"{np.sqrt(points.var(axis=0).sum()):.3g}")
     gram, signs = gram[np.ix_(kept, kept)], y[kept] - y[kept].mean()

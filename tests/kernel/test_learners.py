@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from qmlbench.models.kernels.calibration import fit_sharpness
 from scipy.linalg import sqrtm
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
@@ -11,7 +12,6 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
 
 from qmlbench.models.kernels import classical, diagnostics
-from qmlbench.models.kernels.calibration import fit_sharpness
 from qmlbench.models.kernels.learners import KernelRidge, SupportVectors, predicted
 from qmlbench.models.kernels.svm import svm_path
 

@@ -51,10 +51,18 @@ class Preparation:
         return cls(fill=fill, centre=centre, axes=axes, scale=scale, shift=shift, bounds=np.array(bounds))
 
     def apply(self, features: Array) -> Array:
+        return np.clip(self._unclipped(features), self.bounds[0], self.bounds[1])
+
+    def clipped_rows(self, features: Array) -> int:
+        """How many rows `apply` moves into the range, by more than rounding."""
+        values = self._unclipped(features)
+        return int(((values < self.bounds[0] - 1e-9) | (values > self.bounds[1] + 1e-9)).any(axis=1).sum())
+
+    def _unclipped(self, features: Array) -> Array:
         values = np.where(np.isnan(features), self.fill, features)
         if self.axes.size:
             values = (values - self.centre) @ self.axes
-        return np.clip(values * self.scale + self.shift, self.bounds[0], self.bounds[1])
+        return values * self.scale + self.shift
 
     def to_arrays(self) -> dict[str, Array]:
         return {f"preparation_{item.name}": getattr(self, item.name) for item in fields(self)}

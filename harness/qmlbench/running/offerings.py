@@ -7,6 +7,7 @@ from typing import NamedTuple
 from qmlbench.data.catalog import sources
 from qmlbench.errors import UnavailableError
 from qmlbench.running.suites import bundled_suites, load_suites
+from qmlbench.tasks.protocol.catalog import get_method, method_names
 from qmlbench.tasks.registry import TASK_NAMES, get_task
 
 
@@ -31,6 +32,7 @@ def offerings() -> Iterator[tuple[str, dict[str, str]]]:
     yield "Datasets", {name: (inspect.getdoc(make) or "").split("\n")[0] for name, make in sources().items()}
     for task in TASK_NAMES:
         yield f"Methods of the {task} task", dict(get_task(task).methods)
+    yield "Methods of every supervised task", {name: get_method(name).description for name in method_names()}
     for heading, kind in (("Circuit backends", "circuit"), ("Annealing backends", "sampler")):
         registry = backend_registry(kind)
         yield heading, {name: _availability(registry, name) for name in registry.names}

@@ -6,14 +6,17 @@ from pathlib import Path
 
 import pandas as pd
 
+from qmlbench.data.preparation import Preparation
 from qmlbench.data.tables.dataset import table_features
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.records.base import Array
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.run import Run, load
+from qmlbench.running import format_1_models
 from qmlbench.running.suites import validate_suite
 from qmlbench.tasks.registry import get_task
+from qmlbench.tasks.sweeps import suite_at
 
 
 def predict(
@@ -31,7 +34,8 @@ def predict(
     """A row of output for each row of `data`, prepared as the model's training rows were.
 
     Name `suite` or `dataset` when several fit. `attrs["model"]` of the result says which trial was used,
-    and `attrs["notes"]` names any rows of a file that were skipped. `header` and `encoding` say how to read
+    and `attrs["notes"]` names any rows of a file that were skipped, and counts those that were clipped
+    to the range of the training rows, as `attrs["clipped_rows"]` does. `header` and `encoding` say how to read
     the file, as in `qmlbench.run`.
     """
     stored = run if isinstance(run, Run) else load(run)
@@ -52,14 +56,24 @@ def predict(
         raise InputError(
             f"{stored.path} lacks this model's arrays, as a compact baseline does. Use a full run."
         )
-    spec = validate_suite(stored.manifest.suites[record.suite], f"{stored.path}/run.json")
+    settings = stored.manifest.suites[record.suite]
+    if stored.manifest.stored_version == 1:
+        settings = format_1_models.upgraded_suite(settings)
+        arrays = format_1_models.upgraded_arrays(settings["task"], record, arrays, len(info.classes))
+    spec = suite_at(validate_suite(settings, f"{stored.path}/run.json"), record.params)
+    clipped = Preparation.from_arrays(arrays).clipped_rows(features) if "preparation_fill" in arrays else 0
+    if clipped:
+        notes.append(
+            f"{clipped:,} of {len(features):,} rows lie outside the range of the training rows, "
+            "and were clipped to it."
+        )
     output = pd.DataFrame(get_task(spec.task).predict(spec, record, arrays, info, features, layers=layers))
     if info.encoding.get("labels") and output["prediction"].isin(info.classes).all():
         as_written = dict(zip(info.classes, info.encoding["labels"], strict=True))
         output["prediction"] = output["prediction"].map(as_written)
     if isinstance(data, pd.DataFrame):
         output.index = data.index
-    output.attrs = {"model": record.label, "notes": list(dict.fromkeys(notes))}
+    output.attrs = {"model": record.label, "clipped_rows": clipped, "notes": list(dict.fromkeys(notes))}
     return output
 
 

@@ -102,7 +102,9 @@ class Request:
             kind = "classes" if table.classes else "none" if table.target is None else "numbers"
             chosen = [suite for suite in chosen if kind in get_task(suite.task).label_kinds]
         if self.methods:
-            known = {suite.name: get_task(suite.task).only_methods(suite, self.methods)[1] for suite in chosen}
+            known = {
+                suite.name: get_task(suite.task).only_methods(suite, self.methods)[1] for suite in chosen
+            }
             for name in self.methods:
                 if not any(name in names for names in known.values()):
                     offered = {each for suite in chosen for each in get_task(suite.task).methods}

@@ -3,17 +3,21 @@
 import hashlib
 import pickle
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pkgutil import resolve_name
 from typing import Any
 
-from qmlbench.backends.ledger import unrecorded
+from qmlbench.backends.ledger import charge, unrecorded
 from qmlbench.errors import InputError, UnavailableError, unknown_name
 from qmlbench.records.trial import Role
-from qmlbench.tasks.protocol.space import Choice, Settings, Space
+from qmlbench.tasks.protocol.space import Choice, Grid, Settings, Space
 from qmlbench.tasks.suite import EstimatorSpec
 
-_QUANTUM_PACKAGES = ("qmlbench.models.kernels.quantum", "qmlbench.models.hybrid.classifier", "qmlbench.models.variational")
+_QUANTUM_PACKAGES = (
+    "qmlbench.models.kernels.quantum",
+    "qmlbench.models.hybrid.classifier",
+    "qmlbench.models.variational",
+)
 
 
 def estimator_entry(given: Any, role: str, name: str | None = None) -> dict[str, Any]:
@@ -22,7 +26,9 @@ def estimator_entry(given: Any, role: str, name: str | None = None) -> dict[str,
         return {"name": name or given.rpartition(":")[2], "path": given, "role": role}
     kind = given if isinstance(given, type) else type(given)
     if not hasattr(kind, "fit"):
-        raise InputError(f"Give an estimator as 'MODULE:CLASS', a class or an instance, not a {kind.__name__}.")
+        raise InputError(
+            f"Give an estimator as 'MODULE:CLASS', a class or an instance, not a {kind.__name__}."
+        )
     import cloudpickle  # unlike pickle, it carries classes that a notebook or a script defines
 
     try:
@@ -102,3 +108,11 @@ def require_predictor(spec: EstimatorSpec, *, of_classes: bool) -> None:
     declared = utils.get_tags(estimator).estimator_type
     if declared not in (None, wanted) or isinstance(estimator, others) or not hasattr(estimator, "predict"):
         raise UnavailableError(f"{spec.path} is not a {wanted}.")
+
+
+def candidates(spec: EstimatorSpec, budget: int, rng: Any) -> Iterator[tuple[Settings, Any]]:
+    """(settings, seeded estimator) for each point of the grid that the budget buys."""
+    seed = int(rng.integers(2**31))
+    for settings in Grid(grid_space(spec), budget).first_round(rng):
+        charge(candidates=1)
+        yield settings, build_estimator(spec, settings, seed)

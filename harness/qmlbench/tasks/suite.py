@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Any, Literal, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
@@ -10,9 +10,9 @@ from qmlbench.backends.program import Noise
 from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import MAX_REPEATS, Dataset, DatasetSpec
 from qmlbench.data.designs import Design, SplitSpec, design_of, usual_repeats
+from qmlbench.data.preparation import Scaling
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Strict
-from qmlbench.data.preparation import Scaling
 from qmlbench.records.trial import Trial
 from qmlbench.tasks.metrics import METRICS
 from qmlbench.tasks.rules import Expected, VerdictRule

@@ -33,7 +33,9 @@ def takes_option(spec: DatasetSpec, key: str) -> bool:
 
 def suite_at(suite: SuiteT, params: Mapping[str, Scalar]) -> SuiteT:
     """The suite as a trial with these coordinates sees it. Planning has validated every point."""
-    point: dict[str, Any] = {key: params[sweep_column(key)] for key in suite.sweep if sweep_column(key) in params}
+    point: dict[str, Any] = {
+        key: params[sweep_column(key)] for key in suite.sweep if sweep_column(key) in params
+    }
     if not point:
         return suite
     changes = {key: point[key] for key in ("shots", "train_rows") if key in point}

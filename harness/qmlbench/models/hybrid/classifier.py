@@ -11,7 +11,6 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from qmlbench.backends.program import Noise
-from qmlbench.data.preparation import Preparation
 from qmlbench.errors import InputError
 from qmlbench.models.hybrid.estimator import NetworkClassifier
 from qmlbench.models.hybrid.layer import MAX_DEPTH, MAX_QUBITS, GradientChoice, QuantumLayer

@@ -138,7 +138,9 @@ def train_together(estimators: Sequence[NetworkClassifier], X: ArrayLike, y: Arr
     judged = some_rows(len(inputs), rng)
     for estimator, restarts in zip(estimators, parameters, strict=True):
         vars(estimator).update(fitted)
-        estimator.parameters_ = _best_restarts(first.network_, restarts, inputs[judged], targets[:, judged], rng)
+        estimator.parameters_ = _best_restarts(
+            first.network_, restarts, inputs[judged], targets[:, judged], rng
+        )
 
 
 def _best_restarts(

@@ -16,7 +16,9 @@ GradientContext: TypeAlias = Context[GradientSuite]
 def warm_layer(context: GradientContext, **settings: Any) -> QuantumLayer:
     """With the suite's noise and, unless `settings` gives others, its shots."""
     suite = context.suite
-    layer = QuantumLayer(backend=context.trial.backend, noise=suite.noise, **{"shots": suite.shots} | settings)
+    layer = QuantumLayer(
+        backend=context.trial.backend, noise=suite.noise, **{"shots": suite.shots} | settings
+    )
     warm_up_layer(suite, layer)
     return layer
 

@@ -111,5 +111,7 @@ class GradientSuite(Suite):
         return {"training": Training(**dict(self.training) | {"qubits": qubits})}
 
     def stores_model(self, trial: Trial) -> bool:
-        repeats = self.stored_repeats if self.training.stored_repeats is None else self.training.stored_repeats
+        repeats = (
+            self.stored_repeats if self.training.stored_repeats is None else self.training.stored_repeats
+        )
         return trial.stage == "train" and trial.seed < self.first_seed + repeats

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from qmlbench.backends.ledger import Ledger, unrecorded
+from qmlbench.data.sampling import even_sample
 from qmlbench.errors import OverBudgetError
 from qmlbench.models.hybrid.estimator import NetworkClassifier, train_together
 from qmlbench.models.hybrid.networks import HybridNetwork
 from qmlbench.models.hybrid.training import JUDGED_ROWS, output_count
-from qmlbench.data.sampling import even_sample
 from qmlbench.records.base import Array
 from qmlbench.tasks.gradient.layers import warm_up_layer
 from qmlbench.tasks.gradient.suite import GradientSuite
@@ -66,7 +66,11 @@ def describe_network(fit: Fit) -> Outcome:
     )
     if fit.context.trial.stage == "descent":
         circuits, seconds, parameters = zip(*estimator.history_, strict=True)
-        curve = {"curve_circuits": circuits, "curve_s": seconds, "curve_loss": list(map(training_loss, parameters))}
+        curve = {
+            "curve_circuits": circuits,
+            "curve_s": seconds,
+            "curve_loss": list(map(training_loss, parameters)),
+        }
         outcome.arrays = {name: np.array(values) for name, values in curve.items()}
     return outcome
 
@@ -111,11 +115,16 @@ def _affordable_steps(network: HybridNetwork, tuning: Tuning, candidates: int, b
     predicted_rows = networks * (candidates * len(tuning.validation) + tuning.test_rows)
     affordable = []
     for name in ("circuits", "shots"):
-        each_step, predictions = rows_each_step * getattr(backward, name), predicted_rows * getattr(forward, name)
+        each_step, predictions = (
+            rows_each_step * getattr(backward, name),
+            predicted_rows * getattr(forward, name),
+        )
         limit = tuning.ledger.limits.get(name)
         if limit is None or not each_step:
             continue
         if limit < predictions + each_step:
-            raise OverBudgetError(f"needs {predictions + each_step} {name} or more, and the budget is {limit}")
+            raise OverBudgetError(
+                f"needs {predictions + each_step} {name} or more, and the budget is {limit}"
+            )
         affordable.append(int(limit - predictions) // each_step)
     return min(affordable)

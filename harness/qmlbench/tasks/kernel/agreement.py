@@ -46,12 +46,17 @@ def check_backend(context: Context[KernelSuite]) -> Outcome:
             kernel.between(kernel.embed(rows.train[:2]), None)
         found = kernel.between(kernel.embed(probed), kernel.embed(rows.train))
 
-    (predicted, probabilities), reference = _decide(selection.model, found), _decide(selection.model, expected)
+    (predicted, probabilities), reference = (
+        _decide(selection.model, found),
+        _decide(selection.model, expected),
+    )
     if probabilities is None:
         moved = "a prediction", np.abs(predicted - reference[0]).max() / rows.train_targets.std()
     else:
         moved = "a class probability", np.abs(probabilities - reference[1]).max()
-    entry = Check(name="a Gram entry", error=np.abs(found - expected).max(), tolerance=TOLERANCES[precision][0])
+    entry = Check(
+        name="a Gram entry", error=np.abs(found - expected).max(), tolerance=TOLERANCES[precision][0]
+    )
     score = Check(name=moved[0], error=moved[1], tolerance=TOLERANCES[precision][1])
     metrics = {
         "reference": suite.backends[0],

@@ -40,10 +40,17 @@ class KernelTask(SupervisedTask[KernelSuite]):
         check_suite(suite, datasets)
         yield from super().plan(suite, datasets)
         circuits = [spec.name for spec in suite.kernels if spec.role != "classical"]
-        for backend, dataset in product(suite.check.backends, list(datasets.values())[: suite.check.datasets]):
+        for backend, dataset in product(
+            suite.check.backends, list(datasets.values())[: suite.check.datasets]
+        ):
             for seed, name in product(suite.seeds_of(dataset)[: suite.check.repeats], circuits):
                 yield Trial(
-                    suite=suite.name, stage="check", dataset=dataset.name, method=name, backend=backend, seed=seed
+                    suite=suite.name,
+                    stage="check",
+                    dataset=dataset.name,
+                    method=name,
+                    backend=backend,
+                    seed=seed,
                 )
 
     def run(self, context: Context[KernelSuite]) -> Outcome:
@@ -61,7 +68,9 @@ class KernelTask(SupervisedTask[KernelSuite]):
 
     def only_methods(self, suite: KernelSuite, names: Sequence[str]) -> tuple[dict[str, Any], set[str]]:
         """A kernel's name stands for it with every learner, and `zz-svm` for it with one."""
-        specs = {name: MethodSpec(name=name) for name in KERNELS} | {spec.name: spec for spec in suite.kernels}
+        specs = {name: MethodSpec(name=name) for name in KERNELS} | {
+            spec.name: spec for spec in suite.kernels
+        }
         entries: list[MethodSpec | str] = []
         known = set()
         for name, spec in specs.items():

@@ -51,5 +51,7 @@ def _imported(path: str) -> Method:
     except Exception as error:  # importing runs the user's code, which may raise anything
         raise InputError(f"Cannot use method {path!r}: {type(error).__name__}: {error}") from error
     if not isinstance(found, Method):
-        raise InputError(f"{path!r} is not a qmlbench.Method. Enter an estimator with --estimator or --quantum.")
+        raise InputError(
+            f"{path!r} is not a qmlbench.Method. Enter an estimator with --estimator or --quantum."
+        )
     return found

@@ -50,7 +50,14 @@ def evaluate(context: Context[Any], method: Method) -> Outcome:
         # Many weights may give the same scores, as on a singular Gram matrix, so only scores are compared.
         outcome.add(Outcome(metrics={"has_model": True}, arrays=arrays, uncompared=arrays.keys()))
     if method.details:
-        fit = Fit(context=context, rows=rows, model=selection.model, settings=selection.settings, test_probabilities=probabilities, is_stored=is_stored)
+        fit = Fit(
+            context=context,
+            rows=rows,
+            model=selection.model,
+            settings=selection.settings,
+            test_probabilities=probabilities,
+            is_stored=is_stored,
+        )
         outcome.add(method.details(fit))
     if setup.shots or outcome.is_random:
         mark_as_sampled(outcome)
@@ -81,7 +88,9 @@ def test_outcome(context: Context[Any], predicted: Array, probabilities: Array |
         arrays["test_probabilities"] = probabilities
     if split.test_groups is not None:
         arrays["test_groups"] = split.test_groups
-    return Outcome(metrics=metrics | {"train_rows": len(split.train), "test_rows": len(split.test)}, arrays=arrays)
+    return Outcome(
+        metrics=metrics | {"train_rows": len(split.train), "test_rows": len(split.test)}, arrays=arrays
+    )
 
 
 def mark_as_sampled(outcome: Outcome) -> None:
@@ -90,13 +99,19 @@ def mark_as_sampled(outcome: Outcome) -> None:
     moving = {name: value for name, value in outcome.metrics.items() if name not in fixed}
     sampled = {name for name, value in moving.items() if isinstance(value, float)}
     outcome.sampled = {*outcome.sampled, *sampled}
-    outcome.uncompared = {*outcome.uncompared, *(moving.keys() - sampled), *(outcome.arrays.keys() - outcome.sampled)}
+    outcome.uncompared = {
+        *outcome.uncompared,
+        *(moving.keys() - sampled),
+        *(outcome.arrays.keys() - outcome.sampled),
+    }
     outcome.watched = {}
 
 
 def _choice(method: Method, selection: Selection) -> dict[str, Any]:
     """What validation chose, and how well it did there."""
-    metrics: dict[str, Any] = {f"validation_{name}": value for name, value in scores(selection.validation).items()}
+    metrics: dict[str, Any] = {
+        f"validation_{name}": value for name, value in scores(selection.validation).items()
+    }
     if method.is_own:  # a user's settings may be any objects, under any names
         metrics["settings"] = json.dumps(selection.settings, sort_keys=True, default=str)
     else:

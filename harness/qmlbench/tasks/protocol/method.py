@@ -134,7 +134,10 @@ def fit_a_few_rows(method: "Method", tuning: Tuning, settings: Settings) -> None
     if tuning.setup.classes:
         rows = np.union1d(rows, np.unique(tuning.targets, return_index=True)[1])
     few = Tuning(
-        setup=tuning.setup, train=tuning.train[rows], targets=tuning.targets[rows], validation=tuning.train[:2]
+        setup=tuning.setup,
+        train=tuning.train[rows],
+        targets=tuning.targets[rows],
+        validation=tuning.train[:2],
     )
     for candidate in method.search(method, few, [settings]):
         method.outputs(candidate.estimator(), few.validation, few.setup.classes)

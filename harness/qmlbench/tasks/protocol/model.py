@@ -48,11 +48,17 @@ class Model:
 
     def to_arrays(self) -> dict[str, Array]:
         own = {_PREFIX + name: array for name, array in self.estimator.to_arrays().items()}
-        return own | self.preparation.to_arrays() | {"inverse_temperature": np.array(self.inverse_temperature)}
+        return (
+            own | self.preparation.to_arrays() | {"inverse_temperature": np.array(self.inverse_temperature)}
+        )
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array], method: Method, settings: Settings, setup: Setup) -> Self:
-        own = {name.removeprefix(_PREFIX): array for name, array in arrays.items() if name.startswith(_PREFIX)}
+    def from_arrays(
+        cls, arrays: Mapping[str, Array], method: Method, settings: Settings, setup: Setup
+    ) -> Self:
+        own = {
+            name.removeprefix(_PREFIX): array for name, array in arrays.items() if name.startswith(_PREFIX)
+        }
         return cls(
             method=method,
             setup=setup,
@@ -62,7 +68,9 @@ class Model:
         )
 
 
-def prediction_columns(predicted: Array, probabilities: Array | None, classes: tuple[str, ...]) -> dict[str, Array]:
+def prediction_columns(
+    predicted: Array, probabilities: Array | None, classes: tuple[str, ...]
+) -> dict[str, Array]:
     """What `predict` shows: `prediction`, and for classes a probability for each."""
     if probabilities is None:
         return {"prediction": predicted}

@@ -90,11 +90,11 @@ class Rows:
                 yield by_time[kept], by_time[held]
         elif dataset.groups is not None:
             groups = dataset.groups[self.train_numbers]
-            yield from model_selection.GroupKFold(min(FOLDS, len(set(groups)))).split(self.train, None, groups)
+            yield from model_selection.GroupKFold(min(FOLDS, len(set(groups)))).split(
+                self.train, None, groups
+            )
         elif self.classes:
             count = min(FOLDS, int(np.bincount(self.train_targets).max()))
             yield from model_selection.StratifiedKFold(count).split(self.train, self.train_targets)
         else:
             yield from model_selection.KFold(min(FOLDS, len(self.train))).split(self.train)
-
-

@@ -157,7 +157,9 @@ def _scored(candidates: Sequence[Candidate], truth: Array, metric: Metric) -> li
     scored = []
     for (candidate, outputs), inverse_temperature in zip(usable, inverse_temperatures.tolist(), strict=True):
         predictions = Predictions(truth, *decide(outputs, inverse_temperature))
-        scored.append(_Scored(candidate, inverse_temperature, predictions, selection_loss(metric, predictions)))
+        scored.append(
+            _Scored(candidate, inverse_temperature, predictions, selection_loss(metric, predictions))
+        )
     return scored
 
 

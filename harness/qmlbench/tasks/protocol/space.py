@@ -80,7 +80,10 @@ class Grid:
         """As many untried neighbours of `best` as the budget has left, the nearest first."""
         if not self._refines:
             return []
-        axes = {name: [best[name], *axis.beside(best[name], self._cells[name])] for name, axis in self._ranges.items()}
+        axes = {
+            name: [best[name], *axis.beside(best[name], self._cells[name])]
+            for name, axis in self._ranges.items()
+        }
         around = [{**best, **dict(zip(axes, point, strict=True))} for point in product(*axes.values())]
         around.sort(key=lambda settings: sum(settings[name] != best[name] for name in axes))
         fresh: list[Settings] = []
@@ -101,7 +104,9 @@ class Grid:
             cells[min(growable, key=lambda name: (cells[name] + 0.5) / self._ranges[name].weight)] += 1
 
 
-def edges_that_matter(tried: Sequence[Settings], losses: Sequence[float], best: int, least_gain: float) -> str:
+def edges_that_matter(
+    tried: Sequence[Settings], losses: Sequence[float], best: int, least_gain: float
+) -> str:
     """The numeric settings past whose range a better candidate may lie, separated by commas.
 
     Such a setting was chosen at an end of the values tried, and beat every other value by more than

@@ -49,7 +49,9 @@ class SupervisedTask(Task[SuiteT]):
         bundled = tuple(entry for entry in listed if not (isinstance(entry, str) and ":" in entry))
         methods = self.build_methods(suite.model_copy(update={"methods": bundled}) if listed else suite)
         if name not in methods:
-            raise InputError(f"Method {name!r} comes from your own module, and a stored run never imports code.")
+            raise InputError(
+                f"Method {name!r} comes from your own module, and a stored run never imports code."
+            )
         return methods[name]
 
     def plan(self, suite: SuiteT, datasets: Mapping[str, Dataset]) -> Iterator[Trial]:
@@ -114,13 +116,17 @@ class SupervisedTask(Task[SuiteT]):
 
 def method_trials(suite: Any, method: Method, **place: Any) -> Iterator[Trial]:
     """A method's trials at one place of the plan: one on each backend if it runs circuits there."""
-    control = {"control": method.control.method, "control_kind": method.control.kind} if method.control else {}
+    control = (
+        {"control": method.control.method, "control_kind": method.control.kind} if method.control else {}
+    )
     if method.runs_circuits:
         backends = suite.backends
     else:
         backends = [CLASSICAL_BACKEND if method.role == "classical" else OWN_BACKEND]
     for backend in backends:
-        yield Trial(suite=suite.name, method=method.name, backend=backend, role=method.role, **control, **place)
+        yield Trial(
+            suite=suite.name, method=method.name, backend=backend, role=method.role, **control, **place
+        )
 
 
 def check_labels(suite: Any, dataset: Dataset) -> None:
