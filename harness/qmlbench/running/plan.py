@@ -138,7 +138,9 @@ def _identities(suite: Suite, datasets: Mapping[str, Dataset], trials: list[Tria
 
 def _describe(suite: Suite, dataset: Dataset) -> DatasetInfo:
     copied = ("name", "sha256", "feature_names", "classes", "source", "notes", "encoding")
-    facts = {name: getattr(dataset, name) for name in copied} | {"design": suite.design_of(dataset)}
+    facts: dict[str, Any] = {name: getattr(dataset, name) for name in copied} | {
+        "design": suite.design_of(dataset)
+    }
     if suite.splits_rows:
         facts["metric"] = judged_metric(suite.metric, dataset).name
         facts["notes"] += (describe_split(dataset, suite.split, suite.first_seed),)

@@ -35,8 +35,8 @@ def predict(
 
     Name `suite` or `dataset` when several fit. `attrs["model"]` of the result says which trial was used,
     and `attrs["notes"]` names any rows of a file that were skipped, and counts those that were clipped
-    to the range of the training rows, as `attrs["clipped_rows"]` does. `header` and `encoding` say how to read
-    the file, as in `qmlbench.run`.
+    to the range of the training rows, as `attrs["clipped_rows"]` does. `header` and `encoding` say how to
+    read the file, as in `qmlbench.run`.
     """
     stored = run if isinstance(run, Run) else load(run)
     models = [record for record in stored.records if record.metrics.get("has_model")]

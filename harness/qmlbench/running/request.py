@@ -96,7 +96,7 @@ class Request:
         return self.repeats is not None or bool(self.backends or self.methods)
 
     def suites_to_run(self, suites: Sequence[Suite], table: Dataset | None) -> list[Suite]:
-        """Those that have a method asked for. When none was named, also those that suit the label and model."""
+        """Those that have a method asked for. Default suites must also suit the label and the model."""
         chosen = list(suites)
         if not self.suites and table is not None:
             kind = "classes" if table.classes else "none" if table.target is None else "numbers"

@@ -76,5 +76,6 @@ def _check_train_rows(suite: Suite, datasets: Mapping[str, Dataset]) -> None:
         if available < suite.train_rows:
             advice = "Raise its option `rows`." if dataset.generated else "Ask for fewer."
             raise InputError(
-                f"train_rows is {suite.train_rows:,}, and a split of {dataset.name!r} has {available:,}. {advice}"
+                f"train_rows is {suite.train_rows:,}, and a split of {dataset.name!r} has {available:,}."
+                f" {advice}"
             )

@@ -110,9 +110,9 @@ def require_predictor(spec: EstimatorSpec, *, of_classes: bool) -> None:
         raise UnavailableError(f"{spec.path} is not a {wanted}.")
 
 
-def candidates(spec: EstimatorSpec, budget: int, rng: Any) -> Iterator[tuple[Settings, Any]]:
+def candidates(spec: EstimatorSpec, budget: int, rng: Any) -> Iterator[tuple[dict[str, Any], Any]]:
     """(settings, seeded estimator) for each point of the grid that the budget buys."""
     seed = int(rng.integers(2**31))
     for settings in Grid(grid_space(spec), budget).first_round(rng):
         charge(candidates=1)
-        yield settings, build_estimator(spec, settings, seed)
+        yield dict(settings), build_estimator(spec, settings, seed)

@@ -38,7 +38,7 @@ def suite_at(suite: SuiteT, params: Mapping[str, Scalar]) -> SuiteT:
     }
     if not point:
         return suite
-    changes = {key: point[key] for key in ("shots", "train_rows") if key in point}
+    changes: dict[str, Any] = {key: point[key] for key in ("shots", "train_rows") if key in point}
     if noise := {key: value for key, value in point.items() if key in Noise.model_fields}:
         changes["noise"] = Noise(**suite.noise.model_dump() | noise)
     if "qubits" in point:

@@ -137,7 +137,8 @@ def train_together(estimators: Sequence[NetworkClassifier], X: ArrayLike, y: Arr
     fitted = {name: value for name, value in vars(first).items() if name.endswith("_")}
     judged = some_rows(len(inputs), rng)
     for estimator, restarts in zip(estimators, parameters, strict=True):
-        vars(estimator).update(fitted)
+        for name, value in fitted.items():
+            setattr(estimator, name, value)
         estimator.parameters_ = _best_restarts(
             first.network_, restarts, inputs[judged], targets[:, judged], rng
         )

@@ -16,9 +16,8 @@ GradientContext: TypeAlias = Context[GradientSuite]
 def warm_layer(context: GradientContext, **settings: Any) -> QuantumLayer:
     """With the suite's noise and, unless `settings` gives others, its shots."""
     suite = context.suite
-    layer = QuantumLayer(
-        backend=context.trial.backend, noise=suite.noise, **{"shots": suite.shots} | settings
-    )
+    settings.setdefault("shots", suite.shots)
+    layer = QuantumLayer(backend=context.trial.backend, noise=suite.noise, **settings)
     warm_up_layer(suite, layer)
     return layer
 

@@ -108,7 +108,7 @@ class GradientSuite(Suite):
         return self.training.max_features
 
     def with_qubits(self, qubits: int) -> dict[str, Any]:
-        return {"training": Training(**dict(self.training) | {"qubits": qubits})}
+        return {"training": Training.model_validate(dict(self.training) | {"qubits": qubits})}
 
     def stores_model(self, trial: Trial) -> bool:
         repeats = (

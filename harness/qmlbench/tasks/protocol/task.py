@@ -116,7 +116,7 @@ class SupervisedTask(Task[SuiteT]):
 
 def method_trials(suite: Any, method: Method, **place: Any) -> Iterator[Trial]:
     """A method's trials at one place of the plan: one on each backend if it runs circuits there."""
-    control = (
+    control: dict[str, Any] = (
         {"control": method.control.method, "control_kind": method.control.kind} if method.control else {}
     )
     if method.runs_circuits:
