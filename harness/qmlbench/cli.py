@@ -90,7 +90,15 @@ def run(
     no_header: NoHeader = False,
     encoding: Encoding = None,
     estimator: Annotated[
-        list[str] | None, Option(metavar="MODULE:CLASS", help="Enter a scikit-learn estimator. Repeatable.")
+        list[str] | None,
+        Option(metavar="MODULE:CLASS", help="Your estimator, as a classical rival. Repeatable."),
+    ] = None,
+    quantum: Annotated[
+        list[str] | None,
+        Option(metavar="MODULE:CLASS", help="Your estimator, judged as the quantum side. Repeatable."),
+    ] = None,
+    method: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only these methods, with their controls. Repeatable.")
     ] = None,
     workers: Annotated[
         int | None, Option(metavar="N", help="Processes. Default: one a core, up to 4.")
@@ -128,6 +136,8 @@ def run(
         header=not no_header,
         encoding=encoding,
         estimators=estimator or (),
+        quantum=quantum or (),
+        methods=method or (),
         workers=workers,
         threads=threads,
         scheduler=scheduler,
@@ -139,7 +149,7 @@ def run(
             "Choose a new --out, so that the trials run again."
         )
     print_summary(finished)
-    partial = bool(suites or repeats or backend)
+    partial = bool(suites or repeats or backend or method)
     drifted = base and _show_drift(qmlbench.compare(base, finished, timing=timing, partial=partial))
     print(f"Report: {finished.path / 'report.html'}" if report else f"Run: {finished.path}")
     raise typer.Exit(1 if finished.failures or drifted else 0)

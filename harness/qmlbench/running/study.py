@@ -2,13 +2,13 @@
 
 import secrets
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import partial
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
@@ -23,6 +23,7 @@ from qmlbench.running import executors
 from qmlbench.running.plan import Plan, make_plan
 from qmlbench.running.request import Request
 from qmlbench.running.user_code import CodeWatch, changed_code
+from qmlbench.tasks.estimators import estimator_entry
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +49,9 @@ def run(
     test: "str | Path | pd.DataFrame | None" = None,
     header: bool = True,
     encoding: str | None = None,
-    estimators: str | Sequence[str] = (),
+    methods: str | Sequence[str] = (),
+    estimators: Any = (),
+    quantum: Any = (),
     workers: int | None = None,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -75,7 +78,8 @@ def run(
         test=test,
         header=header,
         encoding=encoding,
-        estimators=_several(estimators, "an estimator as 'MODULE:CLASS'"),
+        methods=_several(methods, "a method's name"),
+        estimators=[*_entries(estimators, "classical"), *_entries(quantum, "quantum")],
     )
     folder = _fresh_folder() if out is None else Path(out)
     workers, threads = _share_cores(folder, workers, threads, scheduler)
@@ -115,6 +119,14 @@ def _several(names: object, what: str) -> tuple[str, ...]:
         if not isinstance(name, str | Path | Integral):
             raise InputError(f"Give {what}, not a {type(name).__name__}.")
     return tuple(map(str, listed))
+
+
+def _entries(estimators: Any, role: str) -> list[dict[str, Any]]:
+    """From one estimator, a list of them, or a dictionary of them by name."""
+    if isinstance(estimators, Mapping):
+        return [estimator_entry(given, role, str(name)) for name, given in estimators.items()]
+    listed = estimators if isinstance(estimators, list | tuple) else [estimators]
+    return [estimator_entry(given, role) for given in listed]
 
 
 def _column(name: object, role: str) -> str | None:

@@ -19,6 +19,7 @@ from qmlbench.records.run import Environment
 from qmlbench.records.trial import Status, Trial, TrialRecord
 from qmlbench.tasks.registry import get_task
 from qmlbench.tasks.suite import Suite
+from qmlbench.tasks.sweeps import suite_at
 from qmlbench.tasks.task import Context, Outcome
 
 _LONGEST_REASON = 500
@@ -40,10 +41,14 @@ class Study:
     suites: Mapping[str, Suite]
     tables: Mapping[tuple[str, str], Dataset]  # by (suite, dataset)
 
+    def suite(self, trial: Trial) -> Suite:
+        """The trial's suite, at its point of any sweep."""
+        return suite_at(self.suites[trial.suite], trial.params)
+
     def dataset(self, trial: Trial) -> Dataset | None:
         if (trial.suite, trial.dataset) in self.tables:
             return self.tables[trial.suite, trial.dataset]
-        suite = self.suites[trial.suite]
+        suite = self.suite(trial)
         specs = (spec for spec in suite.datasets if spec.name == trial.dataset)
         return next((suite.load(spec, trial.seed) for spec in specs), None)
 
@@ -68,7 +73,7 @@ class Finished:
 
 def run_trial(study: Study, job: Job, ledger: Ledger, worker: Environment) -> Finished:
     """Whatever the method raises becomes the trial's status and reason."""
-    suite = study.suites[job.trial.suite]
+    suite = study.suite(job.trial)
     status: Status
     try:
         context = Context(suite=suite, trial=job.trial, data=study.dataset(job.trial), ledger=ledger)
@@ -77,6 +82,8 @@ def run_trial(study: Study, job: Job, ledger: Ledger, worker: Environment) -> Fi
         if any(array.dtype.hasobject for array in arrays.values()):
             raise TypeError("a run stores plain arrays only, not Python objects")
         measured = _measured(outcome, ledger, study.secret(job.trial))
+        if outcome.role:
+            measured["role"] = outcome.role
         return Finished(job.record("ok", worker=worker.key, **measured), worker, arrays)
     except UnavailableError as error:
         status, reason = "skipped", str(error)
@@ -95,7 +102,7 @@ def _measured(outcome: Outcome, ledger: Ledger, secret: bytes) -> dict[str, Any]
     spent = {name: getattr(ledger, name) for name in ("circuits", "shots", "simulations", "candidates")}
     clock = {"wall_s": ledger.seconds, "compile_s": ledger.compile_seconds}
     return {
-        "metrics": {name: _plain(name, value) for name, value in (outcome.metrics | spent | clock).items()},
+        "metrics": {name: _plain(name, value) for name, value in (spent | outcome.metrics | clock).items()},
         "checks": outcome.checks,
         "arrays": sorted(outcome.arrays),
         "fingerprints": {name: fingerprint(array, secret) for name, array in outcome.watched.items()},
