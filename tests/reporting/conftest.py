@@ -1,5 +1,6 @@
 import pytest
 
+from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.verdicts import verdict_table
 
@@ -16,22 +17,23 @@ ACCURACY_RULE = {
 
 @pytest.fixture
 def repeats():
-    """Records of one method, one for each score. None stands for a trial that raised."""
+    """Records of one method, one for each score. None stands for a trial that ended with `failure`."""
 
-    def make(method, role, scores, *, validation=0.5, metric="accuracy", dataset="d", control=None):
-        place = {"suite": "s", "stage": "score", "dataset": dataset, "backend": "native", "control": control}
-        sizes = {"train_rows": 3000, "test_rows": 1000, "circuits": 7, "shots": 70, "validation": validation}
+    def make(method, role, scores, *, validation=0.5, metric="accuracy", failure="error", more=(), **fields):
+        place = {"suite": "s", "stage": "score", "dataset": "d", "backend": "native"} | fields
+        sizes = {"train_rows": 3000, "test_rows": 1000, "circuits": 7, "shots": 70} | dict(more)
+        validations = validation if isinstance(validation, list) else [validation] * len(scores)
         return [
             TrialRecord(
                 **place,
                 method=method,
                 role=role,
                 seed=seed,
-                id=f"t{seed}",
-                status="error" if score is None else "ok",
-                metrics={} if score is None else {metric: float(score), **sizes},
+                id=f"{method}_{seed}".replace("-", "_"),
+                status=failure if score is None else "ok",
+                metrics={} if score is None else {metric: float(score), "validation": picked_on, **sizes},
             )
-            for seed, score in enumerate(scores)
+            for seed, (score, picked_on) in enumerate(zip(scores, validations, strict=True))
         ]
 
     return make
@@ -39,9 +41,13 @@ def repeats():
 
 @pytest.fixture
 def judge():
-    def verdicts(records, also=(), **rule):
-        suite = {"budget": {"seconds": 100}, "split": {"shuffle": True}, "datasets": []}
+    """The verdicts of these records. `info` describes every dataset; without it they are of format 1."""
+
+    def verdicts(records, also=(), suite=(), info=None, arrays=None, **rule):
+        settings = {"budget": {"seconds": 100}, "split": {"shuffle": True}, "datasets": []} | dict(suite)
         rules = [ACCURACY_RULE | rule, *(ACCURACY_RULE | other for other in also)]
-        return verdict_table({"s": suite | {"verdicts": rules}}, records)
+        names = {record.dataset for record in records} if info else ()
+        datasets = [DatasetInfo.model_construct(suite="s", name=name, **info) for name in names]
+        return verdict_table({"s": settings | {"verdicts": rules}}, records, datasets, (arrays or {}).get)
 
     return verdicts

@@ -85,7 +85,7 @@ def test_figures_and_tables_export_for_a_paper(hostile_run, command, kind, signa
 
 def test_a_notebook_shows_the_verdicts_and_their_figure(hostile_run):
     shown = hostile_run._repr_html_()
-    assert "with the classical baseline" in shown
+    assert "primary comparison" in shown
     assert shown.count("<img") == 1
     assert "<script" not in shown
 

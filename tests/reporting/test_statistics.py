@@ -32,12 +32,15 @@ def test_constant_differences_fall_back_to_the_sign_test():
     assert PairedDifference.of(np.full(6, 0.1)).interval(0.05) == pytest.approx((0.1, 0.1))
 
 
-def test_the_suggested_repeats_would_settle_it():
-    needed = PairedDifference(mean=0.01, spread=0.05, repeats=10).repeats_to_settle(0.05, margin=0.005)
-    assert PairedDifference(mean=0.01, spread=0.05, repeats=int(needed)).p_value < 0.05
-    assert PairedDifference(mean=0.01, spread=0.05, repeats=int(needed * 0.85)).p_value > 0.05
-    overlapping = PairedDifference(mean=0.01, spread=0.05, repeats=10, overlap=1 / 3)
-    assert overlapping.repeats_to_settle(0.05, margin=0.005) == np.inf
+@given(st.floats(0.005, 0.1), st.floats(-0.1, 0.1))
+def test_the_suggested_repeats_would_settle_it_whatever_the_mean(spread, mean):
+    def after(repeats, mean):
+        return PairedDifference(mean=mean, error=spread / repeats**0.5, freedom=repeats - 1, repeats=repeats)
+
+    needed = after(10, 0.01).repeats_to_settle(0.05, margin=0.02)
+    assert after(10, mean).repeats_to_settle(0.05, margin=0.02) == needed
+    low, high = after(int(needed), mean).interval(0.05)
+    assert low > 0 or high < 0.02
 
 
 def test_holm_on_a_worked_example():
@@ -48,7 +51,7 @@ def test_holm_on_a_worked_example():
 
 @given(st.lists(st.floats(-6, 6), min_size=1, max_size=20))
 def test_an_interval_leaves_out_zero_exactly_when_holm_rejects(means):
-    family = [PairedDifference(mean=mean, spread=3.0, repeats=10) for mean in means]
+    family = [PairedDifference(mean=mean, error=1.0, freedom=9, repeats=10) for mean in means]
     adjusted, levels = holm([member.p_value for member in family])
     for member, p_value, level in zip(family, adjusted, levels, strict=True):
         low, high = member.interval(level)

@@ -17,13 +17,32 @@ def _remember_format_1(manifest: Json) -> None:
     manifest["stored_version"] = 1
 
 
+def _name_the_kind_of_control(record: Json, suite: Json) -> None:
+    if record.get("control"):
+        is_clustering = suite["task"] == "clustering"
+        record["control_kind"] = (
+            "with k-means on the same components" if is_clustering else "without entanglement"
+        )
+
+
+def _mark_our_own_checks(manifest: Json) -> None:
+    """Format 1 could not tell a published value from one of ours. These are the bundled suites' own."""
+    for suite in manifest["suites"].values():
+        for expected in suite["expected"]:
+            source = expected["source"]
+            if source == "The exact projection":
+                expected["kind"] = "self-check"
+            elif source.startswith(("Recomputed for", "The optimum of")) or "CUDA-Q, recomputed" in source:
+                expected["kind"] = "recomputed"
+
+
 MANIFEST_STEPS: dict[int, list[Callable[[Json], None]]] = {
-    1: [_remember_format_1],
+    1: [_remember_format_1, _mark_our_own_checks],
 }
 
 # Each takes a line of trials.jsonl, whose keys at their default are absent, and its suite as it was stored.
 RECORD_STEPS: dict[int, list[Callable[[Json, Json], None]]] = {
-    1: [],
+    1: [_name_the_kind_of_control],
 }
 
 

@@ -118,15 +118,16 @@ def array_path(folder: Path, trial_id: str) -> Path:
     return folder / ARRAYS / f"{trial_id}.npz"
 
 
-def read_arrays(folder: Path, trial_id: str) -> dict[str, Array]:
-    """A trial's arrays: none if it made none, or if a compact baseline left them out."""
+def read_arrays(folder: Path, trial_id: str, prefix: str = "") -> dict[str, Array]:
+    """A trial's arrays whose names start so: none if it made none, or if a baseline left them out."""
     path = array_path(folder, trial_id)
     if not path.exists():
         return {}
     try:
         with np.load(path, allow_pickle=False) as stored:
             # Under NumPy 2.1, release 0.1.0 stored an option of `savez` as if it were an array.
-            return {name: stored[name] for name in stored if name != "allow_pickle"}
+            names = [name for name in stored if name != "allow_pickle"]
+            return {name: stored[name] for name in names if name.startswith(prefix)}
     except (*_DAMAGE, RuntimeError) as error:
         raise InputError(f"{path} does not hold plain arrays: {error}") from error
 

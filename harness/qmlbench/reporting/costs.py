@@ -1,5 +1,6 @@
 """Score against cost, for every suite."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -33,7 +34,11 @@ def cost_blocks(views: list[SuiteView]) -> Iterator[Block]:
 def _typical_costs(view: SuiteView) -> pd.DataFrame | None:
     """Medians, because one dataset such as the positive control would carry a mean."""
     for rule in view.spec["verdicts"]:
-        trials, metric = view.ok(rule["stage"]), rule["metric"]
+        judged = Counter(info.metric for info in view.datasets.values())
+        trials, metric = (
+            view.ok(rule["stage"]),
+            rule["metric"] or max(judged, key=judged.__getitem__, default=""),
+        )
         if rule["design"] == "censored" or metric not in trials:
             continue
         scored = trials[(trials["method"] != "constant") & trials[metric].notna()].assign(

@@ -19,16 +19,16 @@ from qmlbench.tasks.registry import TASK_NAMES
 _SENTENCES_IN_VIEW = 8
 _VERDICT_COLUMNS = [
     *("suite", "dataset", "method", "baseline", "metric", "difference", "low", "high", "verdict"),
-    *("repeats_to_settle", "circuits", "shots", "control_as_good", "backend", "setting"),
+    *("primary", "repeats_to_settle", "circuits", "shots", "control_as_good", "backend", "setting"),
 ]
 _STATISTICS = (
-    "Each quantum method is compared, repeat by repeat, with the classical method that has the best mean "
-    "validation score on that dataset. Intervals are t intervals for the mean paired difference. For "
-    "resampled splits of one dataset their variance has Nadeau and Bengio's correction. Times are compared "
-    "as logarithms, with a miss counted as the whole time budget (a restricted mean). Holm's procedure holds"
-    " the chance of any false better or worse among a suite's scores, or among its times, to 5%, and each "
-    "interval is at the level of its step in that procedure. Equivalent means that the whole interval lies "
-    "within the margin."
+    "In each repeat, each side fields the method that did best on that repeat's validation rows, unless "
+    "primary methods were named. Fresh draws and blocks get a t interval over repeats, rotating folds and "
+    "fixed splits an interval over test rows, and resampled splits Nadeau and Bengio's correction. Times are "
+    "compared as logarithms, with a missed target counted as the whole time budget. Holm's procedure holds "
+    "the chance of any false better or worse among a suite's primary scores, or among its times, to 5%, and "
+    "each interval is at the level of its step in that procedure. The other comparisons are exploratory. "
+    "Equivalent means that the whole interval lies within the margin, and no advantage that it ends below it."
 )
 
 
@@ -56,6 +56,7 @@ def run_document(run: StoredRun) -> Document:
             ("Score against cost", cost_blocks(run.views)),
             ("Backend agreement", _agreement(run)),
             ("Published claims", _published(run)),
+            ("Our own checks", _own_checks(run)),
             ("Failures and skips", _failures(run)),
             ("Methods", _methods(run, begun)),
         ],
@@ -132,6 +133,11 @@ def _published(run: StoredRun) -> Iterator[Block]:
         yield Table(name="published", caption="Published beside measured", frame=table)
 
 
+def _own_checks(run: StoredRun) -> Iterator[Block]:
+    if len(table := run_tables.own_checks(run)):
+        yield Table(name="own-checks", caption="Self-checks and recomputed values", frame=table)
+
+
 def _failures(run: StoredRun) -> Iterator[Block]:
     yield Bullets(run.failures, title="Failed checks", folded=len(run.failures) > _SENTENCES_IN_VIEW)
     if len(table := run_tables.unfinished(run)):
@@ -143,11 +149,10 @@ def _failures(run: StoredRun) -> Iterator[Block]:
 def _methods(run: StoredRun, views: list[SuiteView]) -> Iterator[Block]:
     for view in views:
         budget = ", ".join(f"{limit:,.12g} {name}" for name, limit in view.spec["budget"].items() if limit)
-        margins = ", ".join(f"{rule['margin']:g} in {rule['metric']}" for rule in view.spec["verdicts"])
-        yield Text(
-            f"{view.name}. {_section_module(view).protocol(view)} Each trial's budget is {budget}."
-            + f" The margin of equivalence is {margins}." * bool(margins)
-        )
+        text = f"{view.name}. {_section_module(view).protocol(view)} Each trial's budget is {budget}."
+        judged = run.verdicts[run.verdicts["suite"] == view.name]
+        margins = dict.fromkeys(f"{row.margin:g} in {row.metric}" for row in judged.itertuples())
+        yield Text(f"{text} The margin of equivalence is {', '.join(margins)}." if margins else text)
     yield Text(f"{_STATISTICS} This command reproduces the run:")
     yield Command(run.command)
     if len(table := run_tables.datasets(run)):

@@ -1,11 +1,17 @@
-"""Published values beside the measured ones."""
+"""Expected values beside the measured ones: published claims, and the suite's own checks."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any
 
+import numpy as np
+
+from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
+from qmlbench.reporting.criteria import design_of_repeats, number
+from qmlbench.reporting.statistics import ALPHA, PairedDifference
+from qmlbench.tasks.rules import ClaimOutcome, Expected, claim_outcome
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,37 +21,74 @@ class Reproduction:
     published: float
     measured: float | None  # of several trials, the mean or the one furthest off
     tolerance: float
-    outcome: Literal["reproduced", "not reproduced", "not measured"]
+    outcome: ClaimOutcome
     source: str
-    is_claim: bool
+    is_claim: bool  # then a miss does not fail the run
+    kind: str  # published, recomputed or self-check
+    untestable: str  # what the source leaves out, if anything
 
 
-def reproductions(suites: Mapping[str, Any], records: Sequence[TrialRecord]) -> Iterator[Reproduction]:
+def reproductions(
+    suites: Mapping[str, Any], records: Sequence[TrialRecord], datasets: Sequence[DatasetInfo]
+) -> Iterator[Reproduction]:
     for name, suite in suites.items():
-        rows = [record.row for record in records if record.suite == name] if suite["expected"] else []
-        for expected in suite["expected"]:
-            yield _reproduce(name, expected, rows)
+        infos = {info.name: info for info in datasets if info.suite == name}
+        tried = [record for record in records if record.suite == name and record.status != "skipped"]
+        for expected in map(Expected.model_validate, suite["expected"]):
+            ran = [record for record in tried if expected.where.items() <= record.columns.items()]
+            design = design_of_repeats(suite, ran[0].dataset, infos.get(ran[0].dataset)) if ran else ""
+            yield _reproduce(name, expected, ran, design)
 
 
-def _reproduce(suite: str, expected: Mapping[str, Any], rows: list[dict[str, Any]]) -> Reproduction:
-    ran = [row for row in rows if expected["where"].items() <= row.items() and row["status"] != "skipped"]
-    values = [row.get(expected["metric"]) for row in ran]
-    numbers = [float(value) for value in values if isinstance(value, int | float) and value == value]
+def _reproduce(suite: str, expected: Expected, ran: Sequence[TrialRecord], design: str) -> Reproduction:
+    found = (number(record, expected.metric) for record in ran)
+    values = [value for value in found if value is not None]
     measured = None
-    if numbers and expected["over"] == "mean":
-        measured = fmean(numbers)
-    elif numbers:
-        measured = max(numbers, key=lambda number: abs(number - expected["value"]))
-    complete = measured is not None and len(numbers) == len(ran)
-    agrees = complete and abs(measured - expected["value"]) <= expected["tolerance"]
-    where = ", ".join(f"{column} {value}" for column, value in expected["where"].items())
+    if values and expected.over == "mean":
+        measured = fmean(values)
+    elif values:
+        measured = max(values, key=lambda value: abs(value - expected.value))
+    complete = len(values) == len(ran)
+    outcome: ClaimOutcome
+    if expected.untestable:
+        outcome = "not testable as published"
+    elif complete and measured is not None and abs(measured - expected.value) <= expected.tolerance:
+        outcome = "reproduced"
+    elif not ran or (expected.claim and not complete):
+        outcome = "undecided"
+    elif expected.claim and measured is not None and _may_be_chance(expected, ran):
+        claimed = expected.value - expected.tolerance, expected.value + expected.tolerance
+        outcome = claim_outcome(measured, _interval(ran, expected.metric, design), claimed)
+    else:
+        outcome = "not reproduced"
+    where = ", ".join(f"{column} {value}" for column, value in expected.where.items())
+    quantity = f"mean {expected.metric}" if expected.over == "mean" else expected.metric
     return Reproduction(
         suite=suite,
-        what=f"{'mean ' * (expected['over'] == 'mean')}{expected['metric']} ({where or 'all trials'})",
-        published=expected["value"],
+        what=f"{quantity} ({where or 'all trials'})",
+        published=expected.value,
         measured=measured,
-        tolerance=expected["tolerance"],
-        outcome="reproduced" if agrees else "not reproduced" if ran else "not measured",
-        source=expected["source"],
-        is_claim=expected["claim"],
+        tolerance=expected.tolerance,
+        outcome=outcome,
+        source=expected.source,
+        is_claim=expected.claim,
+        kind=expected.kind,
+        untestable=expected.untestable,
     )
+
+
+def _may_be_chance(expected: Expected, ran: Sequence[TrialRecord]) -> bool:
+    """A claim about each of several repeats, or about one seed, falls to a single miss."""
+    return "seed" not in expected.where and (expected.over == "mean" or len({each.seed for each in ran}) == 1)
+
+
+def _interval(ran: Sequence[TrialRecord], metric: str, design: str) -> tuple[float, float]:
+    """For the metric's mean, with seeds as the units."""
+    by_seed: dict[int, list[float]] = {}
+    for record in ran:
+        by_seed.setdefault(record.seed, []).append(number(record, metric) or 0.0)
+    test_rows, train_rows = number(ran[0], "test_rows"), number(ran[0], "train_rows")
+    shares_rows = design not in ("independent", "blocks")
+    overlap = test_rows / train_rows if shares_rows and test_rows and train_rows else 0.0
+    means = np.array([fmean(values) for values in by_seed.values()])
+    return PairedDifference.of(means, overlap=overlap).interval(ALPHA)

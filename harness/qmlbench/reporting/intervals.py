@@ -14,6 +14,8 @@ _LOOKS = {
     "better": (style.BLUE, "^"),
     "worse": (style.RED, "v"),
     "equivalent": (style.GREEN, "s"),
+    "no_advantage": (style.RED, "<"),
+    "nothing_learned": (style.GREY, "x"),
     "inconclusive": (style.GREY, "o"),
 }
 _MOST_ROWS = 14
@@ -21,7 +23,7 @@ _LABEL_LENGTH = 34
 
 
 def interval_figure(verdicts: pd.DataFrame) -> Figure | None:
-    measured = verdicts[verdicts["repeats"] > 0]
+    measured = verdicts[(verdicts["repeats"] > 0) & verdicts["primary"]]
     panels = [rows for _, rows in measured.groupby(["suite", "metric"], sort=False)]
     if not panels:
         return None
@@ -29,8 +31,8 @@ def interval_figure(verdicts: pd.DataFrame) -> Figure | None:
     return Figure(
         name="verdicts",
         caption=(
-            "Each mark is one method's paired difference from the classical baseline, with its interval at "
-            "Holm's level. Right of the line favours the quantum side. The band is the margin of equivalence."
+            "Each mark is a primary comparison's difference from the classical baseline, with its interval "
+            "at Holm's level. Right of the line favours the quantum side. The band is the margin."
         ),
         draw=partial(_draw_intervals, panels, heights),
         size=(7.0, sum(heights) + 0.58 * len(panels) + 0.4),
@@ -55,8 +57,10 @@ def _draw_intervals(panels: list[pd.DataFrame], heights: list[float], canvas: An
     grid = canvas.subplots(len(panels), squeeze=False, height_ratios=heights)
     for axes, rows in zip(grid[:, 0], panels, strict=True):
         _draw_panel(axes, rows)
-    handles = [Line2D([], [], color=c, marker=m, label=name) for name, (c, m) in _LOOKS.items()]
-    canvas.legend(handles=handles, loc="outside upper center", ncols=len(handles))
+    handles = [
+        Line2D([], [], color=c, marker=m, label=name.replace("_", " ")) for name, (c, m) in _LOOKS.items()
+    ]
+    canvas.legend(handles=handles, loc="outside upper center", ncols=3)
 
 
 def _draw_panel(axes: Any, rows: pd.DataFrame) -> None:

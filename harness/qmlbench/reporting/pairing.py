@@ -1,127 +1,138 @@
-"""Pair each quantum method with its classical baseline and its control, seed by seed."""
+"""Who is compared with whom, on each dataset and at each point of a sweep."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import isfinite, log10
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
+from qmlbench.records.base import Scalar
+from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
-from qmlbench.reporting.statistics import PairedDifference
+from qmlbench.reporting.criteria import Criterion, criterion_of
+from qmlbench.reporting.sides import QUANTUM_ROLES, Series, Side
+from qmlbench.tasks.rules import VerdictRule
 
-_SHORTEST_TIME = 1e-9
-
-
-@dataclass(frozen=True)
-class Series:
-    """The repeats of one method on one dataset, backend and sweep point."""
-
-    records: Sequence[TrialRecord]
-
-    @property
-    def first(self) -> TrialRecord:
-        return self.records[0]
-
-    def values(self, metric: str, *, censored: bool = False) -> dict[int, float]:
-        """By seed. A censored time that ran out of budget is a miss, so infinite."""
-        found = {record.seed: record.metrics.get(metric) for record in self.records}
-        found |= {
-            record.seed: np.inf for record in self.records if censored and record.status == "over_budget"
-        }
-        numbers = {seed: float(value) for seed, value in found.items() if isinstance(value, int | float)}
-        return {seed: value for seed, value in numbers.items() if isfinite(value) or (censored and value > 0)}
-
-    def mean(self, metric: str) -> float:
-        values = self.values(metric)
-        return fmean(values.values()) if values else np.nan
+BEST_QUANTUM = "best quantum"  # the name of a side that picks among several methods
+CONSTANT = "constant"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Contest:
+    """Every method that took part on one dataset, at one point of a sweep, under one rule."""
+
+    criterion: Criterion
+    dataset: str
+    point: Mapping[str, Scalar]
+    entrants: Sequence[Series]
+    seeds: Sequence[int]
+
+    def side(self, *candidates: Series) -> Side:
+        return Side.picking(self.criterion, candidates, self.seeds)
+
+    def with_role(self, *roles: str) -> list[Series]:
+        return [series for series in self.entrants if series.role in roles]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Pairing:
-    rule: Mapping[str, Any]
-    horizon: float  # the seconds budget, where a censored time that missed is counted
-    one_split: bool  # every repeat has the same rows, so they say nothing of other rows
-    method: Series
-    baseline: Series | None
-    control: Series | None
+    contest: Contest
+    primary: bool
+    quantum: Side
+    baseline: Side
+    strongest_rival: Side  # the one classical method with the best test score, which can only deny a win
+    constant: Side
+    control: Side
 
     @property
-    def censored(self) -> bool:
-        return self.rule["design"] == "censored"
-
-    def scores(self, series: Series | None) -> dict[int, float]:
-        """The compared values by seed: the metric, or the log10 of a time restricted to the horizon."""
-        values = series.values(self.rule["metric"], censored=self.censored) if series else {}
-        if not self.censored:
-            return values
-        return {seed: log10(min(max(time, _SHORTEST_TIME), self.horizon)) for seed, time in values.items()}
-
-    def misses(self, series: Series | None) -> int:
-        """Repeats that failed, ran out of budget or never reached the target."""
-        return len(series.records) - len(series.values(self.rule["metric"])) if series else 0
-
-    def against(self, other: Series | None) -> PairedDifference:
-        ours, theirs = self.scores(self.method), self.scores(other)
-        differences = np.array([ours[seed] - theirs[seed] for seed in ours if seed in theirs])
-        if self.one_split and len(differences):
-            differences = differences.mean(keepdims=True)
-        test_rows = self.method.mean("test_rows")
-        overlap = test_rows / self.method.mean("train_rows") if self.rule["design"] == "resampled" else 0.0
-        step = 1 / test_rows if self.rule["metric"] == "accuracy" and test_rows > 0 else 0.0
-        return PairedDifference.of(differences, overlap=overlap, step=step)
+    def name(self) -> str:
+        names = {series.first.method for series in self.quantum.candidates}
+        return names.pop() if len(self.quantum.candidates) == 1 else BEST_QUANTUM
 
 
-def pairings(suite: Mapping[str, Any], records: Sequence[TrialRecord]) -> Iterator[Pairing]:
-    horizon, shuffled = suite["budget"]["seconds"], suite["split"]["shuffle"]
-    never_varied = {spec["name"] for spec in suite["datasets"] if not (shuffled or spec["redraw"])}
-    for rule in suite["verdicts"]:
-        for everyone in _series_by_dataset([record for record in records if record.stage == rule["stage"]]):
-            for method in everyone:
-                if method.first.role not in ("quantum", "quantum-inspired") or not _takes_part(method, rule):
-                    continue
-                rivals = [rival for rival in everyone if _comparable(rival.first, method.first)]
-                classical = [rival for rival in rivals if rival.first.role == "classical"]
-                controls = [rival for rival in rivals if rival.first.method == method.first.control]
-                controls.sort(key=lambda control: control.first.backend != method.first.backend)
-                yield Pairing(
-                    rule=rule,
-                    horizon=horizon,
-                    one_split=rule["design"] != "censored" and method.first.dataset in never_varied,
-                    method=method,
-                    baseline=_picked_by_validation(classical, rule, horizon),
-                    control=next(iter(controls), None),
+def contests(
+    suite: Mapping[str, Any], records: Sequence[TrialRecord], datasets: Mapping[str, DatasetInfo]
+) -> Iterator[Contest]:
+    for rule in map(VerdictRule.model_validate, suite["verdicts"]):
+        for dataset, everyone in _series_by_dataset(records, rule.stage).items():
+            criterion = criterion_of(rule, suite, dataset, datasets.get(dataset))
+            if not any(series.takes_part(criterion) for series in everyone):
+                continue
+            for point in _points(everyone):
+                # A method that does not depend on a key of the sweep stands at each of its values.
+                here = [series for series in everyone if series.first.params.items() <= point.items()]
+                entrants = [series for series in here if series.takes_part(criterion)]
+                seeds = sorted({seed for series in entrants for seed in series.records})
+                yield Contest(
+                    criterion=criterion, dataset=dataset, point=point, entrants=entrants, seeds=seeds
                 )
 
 
-def _series_by_dataset(records: Sequence[TrialRecord]) -> Iterator[list[Series]]:
-    datasets: dict[str, dict[object, list[TrialRecord]]] = defaultdict(lambda: defaultdict(list))
-    for record in records:
-        datasets[record.dataset][record.method, record.backend, frozenset(record.params.items())].append(
-            record
+def pairings(suite: Mapping[str, Any], contest: Contest) -> Iterator[Pairing]:
+    """The primary comparisons, and then an exploratory one for each other quantum method."""
+    quantum, classical = contest.with_role(*QUANTUM_ROLES), contest.with_role("classical")
+    if not quantum:
+        return
+    named = _named_primary(suite, quantum)
+    fielded = [([series], True) for series in named] or [(quantum, True)]
+    if len(quantum) > 1:
+        fielded += [([series], False) for series in quantum if series not in named]
+    baseline = contest.side(*classical).at_full_strength()
+    strongest = _strongest(contest, classical)
+    constant = contest.side(*(series for series in contest.entrants if series.first.method == CONSTANT))
+    for candidates, primary in fielded:
+        side = contest.side(*candidates)
+        yield Pairing(
+            contest=contest,
+            primary=primary,
+            quantum=side,
+            baseline=baseline,
+            strongest_rival=strongest,
+            constant=constant,
+            control=_controls(contest, side),
         )
-    return ([Series(repeats) for repeats in groups.values()] for groups in datasets.values())
 
 
-def _takes_part(series: Series, rule: Mapping[str, Any]) -> bool:
-    """A method that failed stays in. One that was skipped, or to which the metric does not apply, is out."""
-    failed = all(record.status in ("error", "over_budget") for record in series.records)
-    return failed or any(rule["metric"] in record.metrics for record in series.records)
+def _series_by_dataset(records: Sequence[TrialRecord], stage: str) -> dict[str, list[Series]]:
+    datasets: dict[str, dict[object, dict[int, TrialRecord]]] = defaultdict(lambda: defaultdict(dict))
+    for record in records:
+        if record.stage == stage:
+            place = record.method, record.backend, frozenset(record.params.items())
+            datasets[record.dataset][place][record.seed] = record
+    return {name: [Series(by_seed) for by_seed in groups.values()] for name, groups in datasets.items()}
 
 
-def _comparable(rival: TrialRecord, method: TrialRecord) -> bool:
-    return all(method.params.get(name, value) == value for name, value in rival.params.items())
+def _points(everyone: Sequence[Series]) -> list[dict[str, Scalar]]:
+    """The distinct settings of the sweep, leaving out those that are a part of another."""
+    distinct = {frozenset(series.first.params.items()): series.first.params for series in everyone}
+    return [params for items, params in distinct.items() if not any(items < other for other in distinct)]
 
 
-def _picked_by_validation(classical: list[Series], rule: Mapping[str, Any], horizon: float) -> Series | None:
-    """The best mean validation score among those that finished the most repeats. Ties go to the first."""
-    timed = rule["design"] == "censored" and rule["validation"].endswith("_s")
-    sign = 1 if rule["validation_higher_is_better"] else -1
-    ranked = []
-    for place, series in enumerate(classical):
-        if values := list(series.values(rule["validation"], censored=timed).values()):
-            score = np.log(np.clip(values, _SHORTEST_TIME, horizon)).mean() if timed else fmean(values)
-            ranked.append((len(values), float(f"{sign * score:.9g}"), -place))
-    return classical[-max(ranked)[2]] if ranked else None
+def _named_primary(suite: Mapping[str, Any], quantum: Sequence[Series]) -> list[Series]:
+    """The methods that the suite names as primary, or else the user's own."""
+    own_estimators = [spec["name"] for spec in suite.get("estimators", ())]
+    own_circuits = [
+        f"{spec['name']}-{learner}" if len(suite["learners"]) > 1 else spec["name"]
+        for spec in suite.get("methods") or ()
+        if isinstance(spec, dict) and (spec.get("file") or ":" in (spec.get("feature_map") or ""))
+        for learner in suite.get("learners", ())
+    ]
+    names = suite.get("primary") or own_estimators + own_circuits
+    return [series for series in quantum if series.first.method in names]
+
+
+def _strongest(contest: Contest, classical: Sequence[Series]) -> Side:
+    sides = [side for side in map(contest.side, classical) if side.values]
+    sign = contest.criterion.sign
+    return max(sides, key=lambda side: sign * fmean(side.values.values()), default=contest.side())
+
+
+def _controls(contest: Contest, quantum: Side) -> Side:
+    """In each repeat, the control of the method that was picked, on the same backend if it ran there."""
+    picks = {}
+    for seed, pick in quantum.picks.items():
+        named = [series for series in contest.entrants if series.first.method == pick.control]
+        ran = [series.records[seed] for series in named if seed in series.records]
+        if ran:
+            picks[seed] = next((record for record in ran if record.backend == pick.backend), ran[0])
+    return Side(contest.criterion, (), contest.seeds, picks)

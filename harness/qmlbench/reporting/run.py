@@ -1,8 +1,13 @@
 """The run that users hold: a stored run that can also present itself."""
 
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from qmlbench.reporting.stored import StoredRun
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Run(StoredRun):
@@ -16,9 +21,19 @@ class Run(StoredRun):
         A row for each trial, with its place in the study, its status and its metrics.
     verdicts : DataFrame
         A row for each comparison of a quantum method with a classical one.
+    predictions : DataFrame
+        A row for each supervised trial and test row, with the label and what was predicted.
     failures : list of str
         Whatever makes `qmlbench run` exit with status 1.
     """
+
+    @cached_property
+    def predictions(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        from qmlbench.reporting.predictions import prediction_tables
+
+        return pd.concat(prediction_tables(self), ignore_index=True)
 
     # The presenters load matplotlib and seaborn, which a run that is only read can do without.
 

@@ -6,6 +6,7 @@ from dataclasses import asdict
 import pandas as pd
 
 from qmlbench.reporting.blocks import Claim
+from qmlbench.reporting.expected import Reproduction
 from qmlbench.reporting.stored import StoredRun
 
 
@@ -35,21 +36,31 @@ def agreement(run: StoredRun) -> pd.DataFrame:
 
 
 def published(run: StoredRun, claims: Iterable[tuple[str, Claim]]) -> pd.DataFrame:
-    values = [
-        {
-            "suite": item.suite,
-            "statement": item.what,
-            "published": f"{item.published:.10g}" + f" ± {item.tolerance:g}" * bool(item.tolerance),
-            "measured": "" if item.measured is None else f"{item.measured:.9g}",
-            "outcome": item.outcome,
-            "source": item.source,
-        }
-        for item in run.reproductions
-    ]
+    values = [_expected_row(item) for item in run.reproductions if item.kind == "published"]
     columns = ["suite", "outcome", "statement", "published", "measured", "source"]
     return pd.DataFrame(
         [{"suite": suite, **asdict(claim)} for suite, claim in claims] + values, columns=columns
     )
+
+
+def own_checks(run: StoredRun) -> pd.DataFrame:
+    """Expected values that nobody published: self-checks, and values recomputed for a published set-up."""
+    rows = [
+        _expected_row(item) | {"kind": item.kind} for item in run.reproductions if item.kind != "published"
+    ]
+    table = pd.DataFrame(rows).rename(columns={"published": "expected"})
+    return table.replace({"outcome": {"reproduced": "passed", "not reproduced": "failed"}})
+
+
+def _expected_row(item: Reproduction) -> dict[str, str]:
+    return {
+        "suite": item.suite,
+        "statement": item.what,
+        "published": f"{item.published:.10g}" + (f" ± {item.tolerance:g}" if item.tolerance else ""),
+        "measured": "" if item.measured is None else f"{item.measured:.9g}",
+        "outcome": item.outcome,
+        "source": f"{item.source}. {item.untestable}" if item.untestable else item.source,
+    }
 
 
 def unfinished(run: StoredRun) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """Paired differences, their intervals, and Holm's correction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,62 +10,69 @@ from scipy.special import stdtr, stdtrit
 from qmlbench.records.base import Array
 
 ALPHA = 0.05
-_MOST_REPEATS = 10_000
-_FEWEST_TO_GIVE_UP = 5  # fewer repeats say too little of the spread
+_ROUND_COUNTS = np.array([20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000])
 
 
 @dataclass(frozen=True, kw_only=True)
 class PairedDifference:
-    """The mean of paired differences, whose variance is (1 / repeats + overlap) * spread^2.
-
-    `overlap` is test rows / training rows for resampled splits (Nadeau and Bengio), else 0.
-    """
+    """A mean of paired differences, with its standard error and that error's degrees of freedom."""
 
     mean: float
-    spread: float
+    error: float
+    freedom: float  # below 1, there is no interval
     repeats: int
-    overlap: float = 0.0
 
     @classmethod
     def of(cls, differences: Array, *, overlap: float = 0.0, step: float = 0.0) -> Self:
-        """`step` is the grain of a score such as accuracy, which can hide a spread finer than itself."""
-        spread = float(np.std(differences, ddof=1)) if len(differences) > 1 else 0.0
+        """From one difference for each repeat. The variance of the mean is (1 / repeats + overlap) s².
+
+        `overlap` is test rows / training rows for resampled splits (Nadeau and Bengio, 2003), and 0 for
+        independent repeats. `step` is the grain of a score such as accuracy, which can hide a finer spread.
+        """
+        repeats = len(differences)
+        if repeats < 2:
+            mean = float(differences[0]) if repeats else np.nan
+            return cls(mean=mean, error=np.inf, freedom=0, repeats=repeats)
         rounding = step / np.sqrt(6)  # of a difference of two scores, each uniform within a step
-        mean = float(np.mean(differences)) if len(differences) else np.nan
-        return cls(mean=mean, spread=max(spread, rounding), repeats=len(differences), overlap=overlap)
+        error = max(np.std(differences, ddof=1), rounding) * np.sqrt(1 / repeats + overlap)
+        return cls(mean=float(np.mean(differences)), error=float(error), freedom=repeats - 1, repeats=repeats)
+
+    def times(self, factor: float) -> Self:
+        return replace(self, mean=self.mean * factor, error=self.error * abs(factor))
 
     @property
     def _is_constant(self) -> bool:
-        return self.spread <= 1e-12 * abs(self.mean)
+        """Then t is undefined, and all that is left to test is the signs."""
+        return self.error <= 1e-12 * abs(self.mean)
 
     @property
     def p_value(self) -> float:
         """Two-sided, for a true difference of zero."""
-        if self.repeats < 2 or self.mean == 0:
+        if self.freedom < 1 or self.mean == 0:
             return 1.0
-        if self._is_constant:  # t is undefined, and all that is left to test is the signs
-            return 2.0 ** (1 - self.repeats)
-        error = self.spread * np.sqrt(1 / self.repeats + self.overlap)
-        return float(2 * stdtr(self.repeats - 1, -abs(self.mean) / error))
+        if self._is_constant:
+            return 2.0**-self.freedom
+        return float(2 * stdtr(self.freedom, -abs(self.mean) / self.error))
 
     def interval(self, alpha: float) -> tuple[float, float]:
-        half = float(self._half_width(alpha, np.array(self.repeats))) if self.repeats > 1 else np.inf
+        if self.freedom < 1:
+            half = np.inf
+        elif self._is_constant:
+            half = 0.0 if 2.0**-self.freedom < alpha else np.inf
+        else:
+            half = float(stdtrit(self.freedom, 1 - alpha / 2)) * self.error
         return self.mean - half, self.mean + half
 
     def repeats_to_settle(self, alpha: float, margin: float) -> float:
-        """How many would clear zero or fit the margin if mean and spread held. Infinite if none would."""
-        if self.repeats < 2:
-            return np.nan
-        counts = np.unique(np.geomspace(self.repeats + 1, max(self.repeats + 1, _MOST_REPEATS), 80).round())
-        enough = self._half_width(alpha, counts) < max(abs(self.mean), margin - abs(self.mean))
-        if enough.any():
-            return float(counts[enough.argmax()])
-        return np.inf if self.repeats >= _FEWEST_TO_GIVE_UP else np.nan
+        """A round number of independent repeats that would give a verdict, whatever the true difference.
 
-    def _half_width(self, alpha: float, repeats: Array) -> Array:
-        if self._is_constant:
-            return np.where(2.0 ** (1 - repeats) < alpha, 0.0, np.inf)
-        return stdtrit(repeats - 1, 1 - alpha / 2) * self.spread * np.sqrt(1 / repeats + self.overlap)
+        An interval narrower than the margin must leave out zero or end below the margin. So the answer rests
+        on the spread alone, and not on the mean, which is the uncertain part. Infinite past 10,000.
+        """
+        counts = _ROUND_COUNTS[self.repeats < _ROUND_COUNTS]
+        widths = 2 * stdtrit(counts - 1, 1 - alpha / 2) * self.error * np.sqrt(self.repeats / counts)
+        enough = counts[widths < margin]
+        return float(enough[0]) if len(enough) else np.inf
 
 
 def holm(p_values: Sequence[float], alpha: float = ALPHA) -> tuple[Array, Array]:

@@ -58,11 +58,11 @@ class StoredRun:
         # A baseline lacks the per-row arrays that some verdicts need, so it holds the table itself.
         if (accepted := store.read_verdicts(self.path)) is not None:
             return pd.DataFrame(accepted)
-        return verdict_table(self.manifest.suites, self.records)
+        return verdict_table(self.manifest.suites, self.records, self.manifest.datasets, self.test_arrays)
 
     @cached_property
     def reproductions(self) -> list[Reproduction]:
-        return list(reproductions(self.manifest.suites, self.records))
+        return list(reproductions(self.manifest.suites, self.records, self.manifest.datasets))
 
     @cached_property
     def failures(self) -> list[str]:
@@ -87,7 +87,8 @@ class StoredRun:
             for rule in (rule for rule in suite["verdicts"] if not rule["optional"]):
                 staged = (r for r in self.records if (r.suite, r.stage) == (name, rule["stage"]))
                 recorded = {metric for record in staged for metric in record.metrics}
-                for metric in sorted({rule["metric"], rule["validation"]} - recorded) if recorded else ():
+                named = {rule["metric"], rule["validation"]} - {None}
+                for metric in sorted(named - recorded) if recorded else ():
                     yield f"{name}: {unknown_name('metric of a verdict,', metric, recorded)}"
 
     @property
@@ -106,6 +107,10 @@ class StoredRun:
     def arrays(self, trial_id: str) -> dict[str, Array]:
         """The stored arrays of the trial with this `id`."""
         return store.read_arrays(self.path, trial_id)
+
+    def test_arrays(self, trial_id: str) -> dict[str, Array]:
+        """Only its test rows and predictions, without the model that it may have stored."""
+        return store.read_arrays(self.path, trial_id, prefix="test_")
 
     @cached_property
     def views(self) -> list["SuiteView"]:

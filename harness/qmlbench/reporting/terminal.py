@@ -16,9 +16,13 @@ def print_summary(run: StoredRun) -> None:
     from qmlbench.reporting.sentences import headlines, sentence
 
     print(run.status_line)
-    few = len(run.verdicts) <= _MOST_LINES
-    _print_list("Verdicts", map(sentence, run.verdicts.itertuples()) if few else headlines(run.verdicts))
-    outcomes: Counter[tuple[str, str]] = Counter((item.suite, item.outcome) for item in run.reproductions)
+    primary = run.verdicts[run.verdicts["primary"].astype(bool)]
+    few = len(primary) <= _MOST_LINES
+    _print_list("Verdicts", map(sentence, primary.itertuples()) if few else headlines(primary))
+    if exploratory := len(run.verdicts) - len(primary):
+        print(f"  Exploratory comparisons: {exploratory}, in the report and in `qmlbench export --verdicts`")
+    published = (item for item in run.reproductions if item.kind == "published")
+    outcomes: Counter[tuple[str, str]] = Counter((item.suite, item.outcome) for item in published)
     outcomes.update((suite, claim.outcome) for suite, claim in claims(run))
     _print_list(
         "Published values and claims",

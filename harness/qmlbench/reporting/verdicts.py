@@ -1,95 +1,112 @@
-"""Better, worse, equivalent or inconclusive, for every quantum method and dataset."""
+"""The verdict table: a row for each comparison of a quantum side with a classical one."""
 
-from collections.abc import Mapping, Sequence
-from statistics import fmean
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
-from qmlbench.reporting.pairing import Pairing, pairings
-from qmlbench.reporting.statistics import ALPHA, PairedDifference, holm
+from qmlbench.reporting.across import findings_across_datasets
+from qmlbench.reporting.differences import ArrayReader, Differences
+from qmlbench.reporting.findings import Finding, finding_of
+from qmlbench.reporting.pairing import contests, pairings
+from qmlbench.reporting.statistics import ALPHA, holm
 
-VERDICTS = ("better", "worse", "equivalent", "inconclusive")
+VERDICTS = ("better", "worse", "equivalent", "no_advantage", "nothing_learned", "inconclusive")
 COLUMNS = (
-    *("suite", "dataset", "method", "baseline", "metric", "difference", "low", "high", "verdict"),
+    *("suite", "dataset", "method", "baseline", "metric", "difference", "low", "high", "verdict", "primary"),
     *("margin", "p_holm", "repeats", "repeats_to_settle", "score", "baseline_score", "misses"),
-    *("baseline_misses", "circuits", "shots", "control", "control_as_good", "backend", "stage", "setting"),
-    *("role", "design", "higher_is_better"),
+    *("baseline_misses", "circuits", "shots", "control", "control_as_good", "control_kind", "control_score"),
+    *("backend", "stage", "setting", "role", "design", "higher_is_better", "picks", "baseline_picks"),
+    *("reduction", "baseline_reduction", "missing", "absent_rivals", "withheld", "mean_ranks"),
 )
+_EMPTY_TEXT = dict.fromkeys(
+    ("control", "control_as_good", "control_kind", "picks", "reduction", "baseline_reduction", "mean_ranks"),
+    "",
+)
+_FEWEST_FOR_ADVICE = 10  # fewer repeats say too little of the spread
 
 
-def verdict_table(suites: Mapping[str, Any], records: Sequence[TrialRecord]) -> pd.DataFrame:
-    """A row per comparison. Holm's correction spans each suite, so no verdict depends on another suite."""
+def verdict_table(
+    suites: Mapping[str, Any],
+    records: Sequence[TrialRecord],
+    datasets: Sequence[DatasetInfo],
+    arrays: ArrayReader,
+) -> pd.DataFrame:
+    """`COLUMNS`, and one more for each key of a sweep. No verdict depends on another suite."""
     rows = []
     for name, suite in suites.items():
-        every = list(pairings(suite, [record for record in records if record.suite == name]))
+        own_records = [record for record in records if record.suite == name]
+        own_datasets = {info.name: info for info in datasets if info.suite == name}
+        rows += [{"suite": name} | row for row in _rows(suite, own_records, own_datasets, arrays)]
+    return pd.DataFrame(rows, columns=list(dict.fromkeys([*COLUMNS, *(key for row in rows for key in row)])))
+
+
+def _rows(
+    suite: Mapping[str, Any],
+    records: Sequence[TrialRecord],
+    datasets: Mapping[str, DatasetInfo],
+    arrays: ArrayReader,
+) -> Iterator[dict[str, Any]]:
+    found = []
+    for contest in contests(suite, records, datasets):
+        differences = Differences(contest.criterion, arrays)
+        found += [(contest, finding_of(pairing, differences, suite)) for pairing in pairings(suite, contest)]
+    primary = [(contest, finding) for contest, finding in found if finding.columns["primary"]]
+    on_each = [finding for _, finding in found]
+    across = list(findings_across_datasets(suite, primary))
+    # Primary rows are corrected among themselves. An exploratory row is corrected among all rows.
+    tests = _corrected(on_each) | _corrected([finding for _, finding in primary]) | _corrected(across)
+    for finding in on_each + across:
+        yield _row(finding, *tests[finding], may_advise=finding not in across)
+
+
+def _corrected(findings: Sequence[Finding]) -> dict[Finding, tuple[float, float, int]]:
+    """Holm's adjusted p-value, the level of its test, and the size of its family, for each finding."""
+    families = defaultdict(list)
+    for finding in findings:
         # Times are corrected apart, or the clock's noise would move the verdicts on scores.
-        for of_times in (True, False):
-            family = [pairing for pairing in every if pairing.censored == of_times]
-            differences = [pairing.against(pairing.baseline) for pairing in family]
-            adjusted, levels = holm([difference.p_value for difference in differences])
-            rows += [_row(*entry) for entry in zip(family, differences, adjusted, levels, strict=True)]
-    return pd.DataFrame(rows, columns=list(COLUMNS))
+        families[finding.columns["design"] == "censored"].append(finding)
+    tests = {}
+    for family in families.values():
+        adjusted, levels = holm([finding.difference.p_value for finding in family])
+        for finding, p_holm, level in zip(family, adjusted, levels, strict=True):
+            tests[finding] = float(p_holm), float(level), len(family)
+    return tests
 
 
-def _row(pairing: Pairing, difference: PairedDifference, p_holm: float, level: float) -> dict[str, Any]:
-    rule, trial = pairing.rule, pairing.method.first
+def _row(finding: Finding, p_holm: float, level: float, family: int, *, may_advise: bool) -> dict[str, Any]:
+    difference = finding.difference
     low, high = difference.interval(level)
-    if rule["metric"] == "accuracy" and np.isfinite(low):  # few repeats give more than is possible
-        low, high = max(low, -1.0), min(high, 1.0)
-    misses = pairing.misses(pairing.method), pairing.misses(pairing.baseline)
-    verdict = _verdict(pairing, low, high, *misses)
-    unsettled = verdict == "inconclusive" and not any(misses)
+    if np.isfinite(low):  # few repeats can give more than is possible
+        low, high = max(low, -finding.widest), min(high, finding.widest)
+    verdict, withheld = finding.verdict(low, high)
+    needs_advice = may_advise and verdict == "inconclusive" and finding.is_complete and not withheld
     return {
-        **{column: getattr(trial, column) for column in ("suite", "dataset", "method", "backend", "role")},
-        **{key: rule[key] for key in ("stage", "metric", "margin", "design", "higher_is_better")},
-        "setting": ", ".join(f"{name} {value}" for name, value in trial.params.items()),
-        "baseline": pairing.baseline.first.method if pairing.baseline else "",
+        **finding.point,
+        **_EMPTY_TEXT,
+        **finding.columns,
         "difference": difference.mean,
         "low": low,
         "high": high,
         "verdict": verdict,
+        "withheld": withheld,
         "p_holm": p_holm,
         "repeats": difference.repeats,
-        "repeats_to_settle": difference.repeats_to_settle(level, rule["margin"]) if unsettled else np.nan,
-        "score": _typical(pairing, pairing.scores(pairing.method)),
-        "baseline_score": _typical(pairing, pairing.scores(pairing.baseline)),
-        "misses": misses[0],
-        "baseline_misses": misses[1],
-        "circuits": pairing.method.mean("circuits"),
-        "shots": pairing.method.mean("shots"),
-        "control": trial.control if pairing.control else "",
-        "control_as_good": _control_as_good(pairing),
+        "repeats_to_settle": _repeats_to_settle(finding, ALPHA / family) if needs_advice else np.nan,
     }
 
 
-def _verdict(pairing: Pairing, low: float, high: float, misses: int, baseline_misses: int) -> str:
-    margin = pairing.rule["margin"]
-    # Two times cut off at the same horizon look alike without being so.
-    if -margin < low <= high < margin and not (misses or baseline_misses):
-        return "equivalent"
-    gain_low, gain_high = (low, high) if pairing.rule["higher_is_better"] else (-high, -low)
-    # A method cannot win on just the repeats that it survived.
-    if gain_low > 0 and (pairing.censored or not misses):
-        return "better"
-    if gain_high < 0 and (pairing.censored or not baseline_misses):
-        return "worse"
-    return "inconclusive"
-
-
-def _typical(pairing: Pairing, scores: Mapping[int, float]) -> float:
-    mean = fmean(scores.values()) if scores else np.nan
-    return 10**mean if pairing.censored else mean
-
-
-def _control_as_good(pairing: Pairing) -> str:
-    """`yes` if it trails by no more than the margin, `no` if by more and beyond chance, else `unclear`."""
-    lead = pairing.against(pairing.control)
-    if not lead.repeats:
-        return ""
-    gain = lead.mean if pairing.rule["higher_is_better"] else -lead.mean
-    if gain <= pairing.rule["margin"]:
-        return "yes"
-    return "no" if lead.p_value < ALPHA else "unclear"
+def _repeats_to_settle(finding: Finding, level: float) -> float:
+    """Infinite where further repeats would only reuse the rows, and NaN where it is too early to say."""
+    design, difference = finding.columns["design"], finding.difference
+    if design in ("fixed", "ordered"):
+        return np.inf
+    if difference.repeats < _FEWEST_FOR_ADVICE or design == "blocks":
+        return np.nan
+    if design in ("independent", "censored"):
+        return difference.repeats_to_settle(level, finding.columns["margin"])
+    return np.inf

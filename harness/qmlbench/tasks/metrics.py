@@ -49,6 +49,7 @@ class Metric:
     selected_by: str  # the metric that picks candidates and methods on validation rows
     in_label_units: bool = False  # then `margin` is a share of the label's standard deviation
     counts_rows: bool = False  # it moves in steps, as each row is either right or wrong
+    weighs_classes_equally: bool = False  # so that a row of a rare class counts for more
     width: float = np.inf  # from the worst possible score to the best
 
     def loss(self, value: float) -> float:
@@ -254,6 +255,7 @@ _ALL = (
         targets="classes",
         margin=0.02,
         selected_by="balanced_accuracy",
+        weighs_classes_equally=True,
         counts_rows=True,
         width=1.0,
     ),
@@ -266,6 +268,7 @@ _ALL = (
         targets="classes",
         margin=0.02,
         selected_by="auc",
+        weighs_classes_equally=True,
         width=1.0,
     ),
     Metric(
@@ -277,6 +280,7 @@ _ALL = (
         targets="classes",
         margin=0.02,
         selected_by="f1",
+        weighs_classes_equally=True,
         counts_rows=True,
         width=1.0,
     ),

@@ -1,10 +1,11 @@
 """How a suite's trials are judged: the rules of its verdicts, and the values that it should give."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, Self, TypeAlias
 
-from pydantic import NonNegativeFloat, PositiveFloat
+from pydantic import NonNegativeFloat, PositiveFloat, model_validator
 
 from qmlbench.records.base import Scalar, Strict
+from qmlbench.tasks.metrics import METRICS
 
 ClaimOutcome: TypeAlias = Literal["reproduced", "not reproduced", "undecided", "not testable as published"]
 
@@ -43,29 +44,33 @@ def claim_outcome(
 
 
 class VerdictRule(Strict):
-    """How the trials of one stage are compared. Trials pair up by dataset, params and seed."""
+    """How the trials of one stage are compared. Trials pair up by dataset, params and seed.
+
+    A key that is left out comes from the metric, which must then be one of `METRICS`.
+    """
 
     stage: str
-    metric: str
-    higher_is_better: bool
-    validation: str  # the metric that picks the classical baseline; it never depends on test rows
-    validation_higher_is_better: bool
-    # `resampled` splits of one dataset need the metrics train_rows and test_rows. `independent` repeats
-    # share nothing. `censored` is for times, where a miss is infinite and the margin is in log10 of a ratio.
-    design: Literal["resampled", "independent", "censored"]
-    margin: PositiveFloat  # differences within it count as equivalent
+    metric: str | None = None  # by default each dataset's judged metric
+    higher_is_better: bool | None = None
+    validation: str | None = None  # the metric that picks each side's method; it never depends on test rows
+    validation_higher_is_better: bool | None = None
+    # `auto` and `resampled` both follow the dataset's own design, and need the metrics train_rows and
+    # test_rows. `independent` declares that repeats share nothing. `censored` is for times, where a missed
+    # target is infinite and the margin is in log10 of a ratio.
+    design: Literal["auto", "resampled", "independent", "censored"] = "auto"
+    margin: PositiveFloat | None = None  # differences within it count as equivalent
     optional: bool = False  # its stage or metrics may be absent, which is otherwise taken for a mistake
+
+    @model_validator(mode="after")
+    def _says_enough(self) -> Self:
+        if (self.validation is None) != (self.validation_higher_is_better is None):
+            raise ValueError("give validation and validation_higher_is_better together.")
+        missing = [key for key in ("higher_is_better", "validation", "margin") if getattr(self, key) is None]
+        if missing and self.metric is not None and self.metric not in METRICS:
+            raise ValueError(f"{self.metric!r} is not a standard metric, so give {', '.join(missing)} too.")
+        return self
 
 
 def judged_rule(stage: str) -> VerdictRule:
-    """Test accuracy on resampled splits, against the baseline with the best validation Brier score."""
-    return VerdictRule(
-        stage=stage,
-        metric="accuracy",
-        higher_is_better=True,
-        validation="validation_brier",
-        validation_higher_is_better=False,
-        design="resampled",
-        margin=0.02,
-        optional=True,
-    )
+    """Compare each dataset's judged metric, with the interval that its design calls for."""
+    return VerdictRule(stage=stage, optional=True)

@@ -1,0 +1,34 @@
+import pytest
+
+from qmlbench.reporting.expected import reproductions
+
+FAR = [0.60, 0.62, 0.61, 0.59, 0.60, 0.58]
+
+
+@pytest.mark.parametrize(
+    ("scores", "keys", "outcome"),
+    [
+        ([0.77, 0.79], {}, "reproduced"),
+        (FAR, {}, "not reproduced"),
+        (FAR[:1], {}, "undecided"),
+        (FAR[:1], {"over": "each"}, "undecided"),
+        (FAR[:1], {"where": {"seed": 0}}, "not reproduced"),
+        ([0.70, 0.76], {}, "undecided"),
+        ([*FAR, None], {}, "undecided"),
+        ([], {}, "undecided"),
+        (FAR, {"untestable": "The spread is not given."}, "not testable as published"),
+        (FAR[:1], {"claim": False}, "not reproduced"),
+    ],
+)
+def test_only_evidence_counts_against_a_claim(repeats, scores, keys, outcome):
+    claim = {
+        "where": {"method": "q"},
+        "metric": "accuracy",
+        "value": 0.78,
+        "tolerance": 0.02,
+        "source": "A paper",
+    }
+    claim |= {"over": "mean", "claim": True} | keys
+    suite = {"expected": [claim], "datasets": [], "split": {"shuffle": True}}
+    (found,) = reproductions({"s": suite}, repeats("q", "quantum", scores), [])
+    assert found.outcome == outcome
