@@ -75,6 +75,13 @@ def run(
     repeats: Annotated[int | None, Option(metavar="N", help="Seeds for each method.")] = None,
     backend: Annotated[list[str] | None, Option(metavar="NAME", help="Run trials here. Repeatable.")] = None,
     shots: Annotated[int | None, Option(metavar="N", help="Sample circuits, with this many shots.")] = None,
+    metric: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="The one to judge: accuracy, balanced_accuracy, auc, f1, brier, log_loss, r2 or rmse.",
+        ),
+    ] = None,
     data: Annotated[Path | None, Option(metavar="FILE", help="Your table, for the suite's datasets.")] = None,
     label: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
     label_kind: Annotated[str | None, Option(metavar="KIND", help="classes or numbers, if unclear.")] = None,
@@ -125,6 +132,7 @@ def run(
         repeats=repeats,
         backends=backend or (),
         shots=shots,
+        metric=metric,
         data=data,
         label=label,
         label_kind=label_kind,
@@ -180,12 +188,18 @@ def init(
 def export(
     folder: RunFolder,
     verdicts: Annotated[bool, Option("--verdicts", help="A row per comparison, not per trial.")] = False,
+    predictions: Annotated[bool, Option("--predictions", help="A row per trial and test row.")] = False,
     table_format: Annotated[TableFormat, Option("--format", help="How to write it.")] = TableFormat.csv,
 ) -> None:
-    """Print a run's trials or verdicts as a table."""
-    from qmlbench.reporting.export import exported_table
+    """Print a run's trials, verdicts or test predictions as a table."""
+    from qmlbench.reporting.export import exported_predictions, exported_table
 
-    sys.stdout.write(exported_table(qmlbench.load(folder), table_format, verdicts=verdicts))
+    if verdicts and predictions:
+        raise InputError("Give --verdicts or --predictions, not both.")
+    if predictions:
+        sys.stdout.writelines(exported_predictions(qmlbench.load(folder), table_format))
+    else:
+        sys.stdout.write(exported_table(qmlbench.load(folder), table_format, verdicts=verdicts))
 
 
 @app.command()

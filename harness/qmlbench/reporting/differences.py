@@ -113,7 +113,8 @@ def _over_folds(by_repeat: Array, by_row: Sequence[ScoredRows], unit: float) -> 
     tested = len(np.unique(np.concatenate([fold.units for fold in by_row])))
     if len(by_repeat) < 2 or tested < 2:
         return replace(PairedDifference.of(np.array([mean])), repeats=len(by_repeat))
-    folds = [_variance_of_mean(fold.contributions, mean, fold.units) for fold in by_row]
+    centre = fmean(fold.contributions.mean() for fold in by_row)
+    folds = [_variance_of_mean(fold.contributions, centre, fold.units) for fold in by_row]
     variance = fmean(of_fold * units for of_fold, units in folds) / (tested - 1)
     one_more_row = unit * fmean(fold.heaviest_row for fold in by_row) / tested
     error = float(np.sqrt(variance + one_more_row**2))
@@ -126,11 +127,11 @@ def _over_one_split(
     """The error from the test rows, which all repeats share, plus the error from the training seeds."""
     mean, repeats, first = float(by_repeat.mean()), len(by_repeat), by_row[0]
     differences = np.mean([repeat.contributions for repeat in by_row], axis=0)
-    variance, units = _variance_of_mean(differences, mean, first.units)
+    variance, units = _variance_of_mean(differences, differences.mean(), first.units)
     one_more_row = unit * first.heaviest_row / units
     if in_order and units > _PERIODS:
         periods = np.arange(len(differences)) * _PERIODS // len(differences)
-        variance, units = max((variance, units), _variance_of_mean(differences, mean, periods))
+        variance, units = max((variance, units), _variance_of_mean(differences, differences.mean(), periods))
     if units < 2:
         return replace(PairedDifference.of(np.array([mean])), repeats=repeats)
     of_rows = variance * units / (units - 1) + one_more_row**2

@@ -72,13 +72,16 @@ def _check_backend_names(suite: Suite) -> None:
 
 
 def _check_judgements(suite: Suite, trials: list[Trial]) -> None:
-    stages, methods = {trial.stage for trial in trials}, {trial.method for trial in trials}
+    stages = {trial.stage for trial in trials}
+    # A user's estimator may show itself to be quantum only when it runs.
+    methods = {trial.method for trial in trials if trial.role in ("quantum", "quantum-inspired")}
+    methods |= {spec.name for spec in suite.estimators}
     for rule in suite.verdicts:
         if not rule.optional and rule.stage not in stages:
             raise unknown_name("stage of a verdict,", rule.stage, stages)
     for name in suite.primary:
         if name not in methods:
-            raise unknown_name("primary method", name, methods)
+            raise unknown_name("quantum method in `primary`,", name, methods)
 
 
 def _load(spec: DatasetSpec, suite: Suite, given: Dataset | None) -> Dataset:
