@@ -129,7 +129,8 @@ def test_no_kind_of_input_compiles_at_run_time(program, params):
 
 def test_threads_that_all_find_the_kernels_unloaded_do_not_clash(program):
     with ThreadPoolExecutor(3) as pool:
-        for loading in [pool.submit(execution.load_kernels.__wrapped__) for _ in range(3)]:
+        load = execution.load_kernel.__wrapped__
+        for loading in [pool.submit(load, gram.fill_gram, gram.SIGNATURE) for _ in range(3)]:
             loading.result()
     assert gc.isenabled()
 

@@ -8,7 +8,7 @@ from qmlbench.backends.ledger import Ledger
 from qmlbench.backends.program import Noise, marginal
 from qmlbench.backends.registry import get_backend
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
-from qmlbench.errors import InputError, OverBudgetError, UnavailableError
+from qmlbench.errors import InputError, OverBudgetError
 
 TWO_TURNS = Circuit(qubits=2, gates=(Gate("ry", (0,), Angle.of(0)), Gate("ry", (1,), Angle.of(1))), columns=2)
 ROWS = np.array([[0.3, 1.9], [2.5, -0.8], [1.0, 0.0]])
@@ -93,11 +93,6 @@ def test_readout_error_flips_each_measured_bit():
     assert_allclose(program.expectation(ROWS, "Z0 Z1"), 0.64 * np.cos(ROWS).prod(axis=1))
     with pytest.raises(InputError, match="no state vector"):
         program.states(ROWS)
-
-
-def test_native_refuses_noise():
-    with pytest.raises(UnavailableError, match="cannot apply noise"):
-        get_backend().compile(TWO_TURNS, Noise(depolarizing=0.01))
 
 
 def test_a_marginal_puts_qubits_in_the_order_asked():

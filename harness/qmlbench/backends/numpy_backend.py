@@ -1,4 +1,4 @@
-"""The reference: one matrix product per gate, in any array namespace. It shares no code with `native`."""
+"""The reference: one matrix product per gate, in any array namespace."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from qmlbench.backends.gate_matrices import FIXED, X, Y, Z, gate_matrices
 from qmlbench.backends.ledger import charge
 from qmlbench.backends.program import Backend, Noise, Program, marginal
 from qmlbench.circuits.circuit import Circuit, Gate
@@ -13,25 +14,7 @@ from qmlbench.circuits.pauli import PauliWord
 from qmlbench.errors import UnavailableError
 from qmlbench.records.base import Array
 
-X, Y, Z = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
-FIXED = {"x": X, "y": Y, "z": Z, "h": (X + Z) / np.sqrt(2), "swap": np.eye(4)[[0, 2, 1, 3]]}
-GENERATORS = {"rx": X, "ry": Y, "rz": Z, "rxx": np.kron(X, X), "ryy": np.kron(Y, Y), "rzz": np.kron(Z, Z)}
 _INSTALL_CUPY = 'pip install "cupy-cuda13x[ctk]"'
-
-
-def gate_matrices(gate: Gate, rows: Array) -> Array:
-    """The gate on its targets, without its controls: one matrix, or one for each row."""
-    if gate.unitary is not None:
-        return gate.unitary.matrix
-    if gate.angle is None:
-        return FIXED[gate.name]
-    angle = gate.angle.offset + sum(scale * rows[:, column, None, None] for column, scale in gate.angle.terms)
-    if gate.name == "global_phase":
-        return np.exp(1j * angle) * np.eye(1)
-    if gate.name == "phase":
-        return np.diag([1, 0]) + np.exp(1j * angle) * np.diag([0, 1])
-    generator = GENERATORS[gate.name]
-    return np.cos(angle / 2) * np.eye(len(generator)) - 1j * np.sin(angle / 2) * generator
 
 
 @lru_cache(maxsize=64)
@@ -88,10 +71,10 @@ class ArrayProgram(Program):
 
     backend: NumpyBackend
 
-    def __init__(self, backend: NumpyBackend, circuit: Circuit, noise: Noise) -> None:
+    def __init__(self, backend: NumpyBackend, circuit: Circuit, noise: Noise, *, mixed: bool = False) -> None:
         super().__init__(backend, circuit, noise)
         self.xp = backend.namespace
-        self.mixed = self.has_noisy_overlaps = noise.on_gates
+        self.mixed = self.has_noisy_overlaps = mixed or noise.on_gates
         self.width = circuit.qubits * (2 if self.mixed else 1)
 
     def _states(self, rows: Array) -> Array:

@@ -1,12 +1,14 @@
 """The `native` backend: any circuit, in double precision, with rows side by side in vector lanes."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
+from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.native.execution import NO_REQUEST, NO_TABLE, execute, load_kernels
 from qmlbench.backends.native.kernels import layout
+from qmlbench.backends.native.noisy.program import noisy_program
 from qmlbench.backends.native.overlaps import overlaps
 from qmlbench.backends.native.plan import Plan, Start, make_plan, walk
 from qmlbench.backends.program import Backend, Noise, Program
@@ -14,12 +16,18 @@ from qmlbench.circuits.circuit import Circuit
 from qmlbench.circuits.pauli import PauliWord
 from qmlbench.records.base import Array
 
+# Under readout error alone, on more qubits a pure state for each pair beats two density matrices a row.
+_MOST_MISREAD_QUBITS = 8
+
 
 class NativeBackend(Backend):
     name = "native"
+    applies_noise = True
 
     def _compile(self, circuit: Circuit, noise: Noise) -> Program:
         load_kernels()
+        if noise.on_gates:
+            return noisy_program(self, circuit, noise)
         return NativeProgram(self, circuit, noise)
 
 
@@ -29,6 +37,7 @@ class NativeProgram(Program):
     def __init__(self, backend: Backend, circuit: Circuit, noise: Noise) -> None:
         super().__init__(backend, circuit, noise)
         self._plan = make_plan(circuit)
+        self.has_noisy_overlaps = circuit.qubits <= _MOST_MISREAD_QUBITS
         self._plans_from_states: dict[Start, Plan] = {}
 
     def _states(self, rows: Array) -> Array:
@@ -36,7 +45,14 @@ class NativeProgram(Program):
         return execute(self._plan, rows, layout.STATES, NO_REQUEST, out).view(np.complex128)
 
     def _overlaps(self, left: Array, right: Array | None) -> Array:
+        if self.noise:
+            return self._with_density_matrices._overlaps(left, right)
         return overlaps(self._plan, left, right)
+
+    @cached_property
+    def _with_density_matrices(self) -> Program:
+        with unrecorded(compiling=True):
+            return noisy_program(self.backend, self.circuit, self.noise)
 
     def _probabilities(self, rows: Array, qubits: tuple[int, ...]) -> Array:
         request, out = _readings(qubits, self.circuit.qubits), np.empty((len(rows), 1 << len(qubits)))

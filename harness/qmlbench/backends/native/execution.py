@@ -2,6 +2,7 @@
 
 import gc
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache
 from typing import Any
@@ -31,18 +32,21 @@ _NEEDS = {
 }
 
 
-@cache
 def load_kernels() -> None:
-    """Compile, or read from the cache, the one version of each kernel that serves every call."""
-    kernels: dict[Any, Any] = {simulate.simulate: simulate.SIGNATURE, gram.fill_gram: gram.SIGNATURE}
+    load_kernel(simulate.simulate, simulate.SIGNATURE)
+    load_kernel(gram.fill_gram, gram.SIGNATURE)
+
+
+@cache
+def load_kernel(kernel: Any, signature: tuple[Any, ...]) -> None:
+    """Compile, or read from the cache, the one version of a kernel that serves every call."""
     with _loading, ExitStack() as afterwards:
         if gc.isenabled():  # collections would add a fifth to the wait
             gc.disable()
             afterwards.callback(gc.enable)
-        for kernel, signature in kernels.items():
-            if not kernel.signatures:  # another thread may have come first
-                kernel.compile(signature)
-                kernel.disable_compile()
+        if not kernel.signatures:  # another thread may have come first
+            kernel.compile(signature)
+            kernel.disable_compile()
 
 
 def scratch(purpose: str, floats: int) -> Array:
@@ -72,22 +76,31 @@ def execute(
     states, results, passes = _NEEDS[task]
     floats = plan.scratch_floats + LANES * ((states * plan.planes << plan.qubits) + results * out.shape[1])
     cycles = plan.cost * passes + (len(request) << plan.qubits) * (task == layout.EXPECTATIONS)
-    threads = cycles * -(-len(rows) // LANES) // CYCLES_PER_THREAD
-    if threads < 2:
+    if cycles * -(-len(rows) // LANES) < 2 * CYCLES_PER_THREAD:
         memory = scratch("kernel", floats)
         simulate.simulate(plan.code, plan.numbers, rows, initial, weights, task, request, memory, out)
         return out
-    require_memory(8 * floats, f"Simulating {plan.qubits} qubits")
     rows_per_result = LANES if task == layout.PACKED else 1
-    unit = rows_per_result if plan.has_wide_gates else LANES
-    units = -(-len(rows) // unit)
-    threads = max(1, min(threads, thread_count(), units, memory_limit() // (16 * floats)))
 
-    def work(first: int, last: int) -> None:
-        start, stop = units * first // threads * unit, units * last // threads * unit
+    def work(start: int, stop: int) -> None:
         tables = rows[start:stop], initial[start:stop], weights[start:stop]
         results = out[start // rows_per_result : stop // rows_per_result]
         simulate.simulate(plan.code, plan.numbers, *tables, task, request, scratch("kernel", floats), results)
 
-    in_parallel(work, threads)
+    unit = rows_per_result if plan.has_wide_gates else LANES
+    share_rows(work, len(rows), cycles, floats, f"Simulating {plan.qubits} qubits", unit)
     return out
+
+
+def share_rows(
+    work: Callable[[int, int], None], rows: int, cycles: int, floats: int, what: str, unit: int = LANES
+) -> None:
+    """Call `work(start, stop)` on whole units of rows, on as many threads as repay it and fit in memory.
+
+    `cycles` is the cost of LANES rows, and `floats` the scratch memory of one thread.
+    """
+    require_memory(8 * floats, what)
+    units, worthwhile = -(-rows // unit), cycles * -(-rows // LANES) // CYCLES_PER_THREAD
+    threads = max(1, min(worthwhile, thread_count(), units, memory_limit() // (16 * floats)))
+    edges = [units * share // threads * unit for share in range(threads + 1)]
+    in_parallel(lambda first, last: work(edges[first], edges[last]), threads)

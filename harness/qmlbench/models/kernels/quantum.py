@@ -8,19 +8,19 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg.lapack import dpotrf
 from sklearn.base import BaseEstimator
 
-from qmlbench.backends.ledger import charge
-from qmlbench.backends.memory import require_memory
 from qmlbench.backends.program import Noise, Program, Seed
 from qmlbench.backends.registry import get_backend
+from qmlbench.backends.shots import sample_overlaps
+from qmlbench.backends.uncompute import pair_by_pair
 from qmlbench.circuits.feature_maps import Entanglement, FeatureMap, feature_map
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.records.base import Array
 
 Fidelity: TypeAlias = Literal["overlap", "compute-uncompute"]
 _FIDELITIES = get_args(Fidelity)
-_BLOCK_ENTRIES = 1 << 20  # amplitudes or parameters held at once by compute-uncompute
 
 
 class QuantumKernel(BaseEstimator):
@@ -29,7 +29,7 @@ class QuantumKernel(BaseEstimator):
     `feature_map` is "zz", "iqp", "ry-cnot" or "separable", or your own: a Cirq circuit, a `Circuit` or
     OpenQASM text, whose parameters in natural order are the features. `reps` repeats it; the default is 2
     for "zz" and "iqp", else 1. `fidelity` is "overlap", which simulates one state a row, or
-    "compute-uncompute", which runs U(x) then the inverse of U(z) for every pair, as `noise` always does.
+    "compute-uncompute", which runs U(x) then the inverse of U(z) for every pair. Both give the same values.
     With `shots` or `noise` a square matrix is moved to the nearest positive semidefinite one.
 
     >>> float(QuantumKernel("zz", reps=2)([[0.3, -0.7]], [[0.5, 0.2]])[0, 0].round(8))
@@ -90,18 +90,19 @@ class QuantumKernel(BaseEstimator):
         encoding, left = self._encode(X)
         right = None if Y is None else self._encode(Y, encoding)[1]
         seed = seed_for(seed, left, right) if self.shots else None
-        if self.noise or self.fidelity == "compute-uncompute":
-            return self._uncompute(_compiled(encoding, self.backend, self.noise, True), left, right, seed)
-        exact = _compiled(encoding, self.backend, None, False).overlaps(left, right)
-        return (
-            exact if self.shots is None else self._with_shots(exact, self.shots, seed, square=right is None)
-        )
+        program = _compiled(encoding, self.backend, self.noise)
+        if self.fidelity == "compute-uncompute":
+            return pair_by_pair(program, left, right, self.shots, seed)
+        gram = program.overlaps(left, right)
+        if self.shots is not None:
+            sample_overlaps(gram, self.shots, seed, square=right is None, diagonal=bool(self.noise))
+        return gram
 
     def projections(self, X: ArrayLike) -> Array:
         """<X>, <Y> and <Z> of each qubit, (rows, 3 * qubits): the features of a projected kernel."""
         encoding, rows = self._encode(X)
         words = [f"{axis}{qubit}" for axis in "XYZ" for qubit in range(encoding.circuit.qubits)]
-        program = _compiled(encoding, self.backend, self.noise, False)
+        program = _compiled(encoding, self.backend, self.noise)
         return program.expectations(rows, words, self.shots, seed_for(self.random_state, rows))
 
     def _encode(self, X: ArrayLike, encoding: FeatureMap | None = None) -> tuple[FeatureMap, Array]:
@@ -112,39 +113,6 @@ class QuantumKernel(BaseEstimator):
         if rows.shape[1] != encoding.features:
             raise InputError(f"The feature map takes {encoding.features} features, not {rows.shape[1]}.")
         return encoding, encoding.lift(rows * self.bandwidth)
-
-    def _with_shots(self, exact: Array, shots: int, seed: Seed, *, square: bool) -> Array:
-        """Compute-uncompute reads all zeros with the exact fidelity as its chance, so counts are binomial."""
-        measured = ~np.tri(len(exact), dtype=bool) if square else np.ones(exact.shape, dtype=bool)
-        charge(shots=int(measured.sum()) * shots)
-        gram = np.zeros(exact.shape)
-        gram[measured] = np.random.default_rng(seed).binomial(shots, exact[measured].clip(0, 1))
-        gram /= shots
-        return gram + gram.T + np.eye(len(gram)) if square else gram
-
-    def _uncompute(self, program: Program, left: Array, right: Array | None, seed: Seed) -> Array:
-        others = left if right is None else right
-        require_memory(32 * len(left) * len(others), f"A {len(left)} x {len(others)} Gram matrix")
-        gram = np.ones((len(left), len(others)))
-        # Only noise makes a row's fidelity with itself worth measuring.
-        rows, columns = (
-            np.triu_indices(len(left), 0 if self.noise else 1)
-            if right is None
-            else np.indices(gram.shape).reshape(2, -1)
-        )
-        rng = np.random.default_rng(seed)
-        # Small blocks also let a time budget stop a slow backend.
-        step = int(np.clip(_BLOCK_ENTRIES >> program.circuit.qubits, 1, 2048))
-        for start in range(0, len(rows), step):
-            row, column = rows[start : start + step], columns[start : start + step]
-            params = np.hstack([left[row], others[column]])
-            if self.shots is None:
-                gram[row, column] = program.probabilities(params)[:, 0]
-            else:
-                gram[row, column] = program.sample(params, self.shots, rng)[:, 0] / self.shots
-        if right is None:
-            gram[columns, rows] = gram[rows, columns]
-        return gram
 
 
 def real_table(X: ArrayLike) -> Array:
@@ -172,13 +140,14 @@ def seed_for(seed: Seed, *tables: Array | None) -> Seed:
 
 def nearest_psd(gram: Array) -> Array:
     """Drop negative eigenvalues, which gives the nearest such matrix in the Frobenius norm."""
+    if dpotrf(gram.T, lower=True, clean=False)[1] == 0:  # Cholesky's test takes a twentieth of the time
+        return gram
     values, vectors = np.linalg.eigh(gram)
     lost = vectors[:, values < 0] * np.sqrt(-values[values < 0])
     return gram + lost @ lost.T
 
 
 @lru_cache(maxsize=64)
-def _compiled(encoding: FeatureMap, backend: str, noise: Noise | None, uncompute: bool) -> Program:
+def _compiled(encoding: FeatureMap, backend: str, noise: Noise | None) -> Program:
     """Kept out of the kernel, which must clone and pickle where a compiled program cannot."""
-    circuit = encoding.circuit
-    return get_backend(backend).compile(circuit.then(circuit.inverse()) if uncompute else circuit, noise)
+    return get_backend(backend).compile(encoding.circuit, noise)

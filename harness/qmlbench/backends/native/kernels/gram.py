@@ -1,4 +1,4 @@
-"""Squared overlaps, straight from the lane-packed states that the interpreter leaves."""
+"""Gram matrices, straight from the lane-packed states that the interpreters leave."""
 
 from pathlib import Path
 from typing import TypeAlias
@@ -29,6 +29,8 @@ _BRAS = 192
 SCRATCH_FLOATS = 2 * LANES * (_GROUPS * _BRAS + 1)
 # (top, bottom, left, right, reach): row r needs only the columns before r + reach.
 Tile: TypeAlias = tuple[int, int, int, int, int]
+# What an entry is: the squared product of real states, or of complex ones, or the product of real vectors.
+REAL_SQUARED, COMPLEX_SQUARED, REAL = range(3)
 
 
 @inlined
@@ -53,14 +55,14 @@ def _sum_tile(bras: Array, kets: Array, length: int, tile: Tile, sums: Pointer) 
 
 
 @pasted
-def _write_squares(sums: Pointer, planes: int, tile: Tile, block: Pointer, width: int) -> None:
-    """Also leaves each row's squares at the start of its sums."""
+def _write_entries(sums: Pointer, kind: int, tile: Tile, block: Pointer, width: int) -> None:
+    """Also leaves each row's entries at the start of its sums."""
     top, bottom, left, right, reach = tile
     for row in range(top, bottom):
         needed, cells = min(right, row + reach) - left, skip(sums, (row - top) * _GROUPS)
         for group in range((needed + LANES - 1) // LANES):
-            u, v = real(cells[group]), imag(cells[group]) * (planes - 1.0)
-            as_reals(cells)[group] = u * u + v * v
+            u, v = real(cells[group]), imag(cells[group]) * (1.0 if kind == COMPLEX_SQUARED else 0.0)
+            as_reals(cells)[group] = u if kind == REAL else u * u + v * v
         for column in range(needed):
             block[row * width + left + column] = as_scalars(cells)[column]
 
@@ -69,9 +71,9 @@ def _write_squares(sums: Pointer, planes: int, tile: Tile, block: Pointer, width
 def _write_mirror(sums: Pointer, tile: Tile, mirror: Pointer, width: int) -> None:
     top, bottom, left, right, reach = tile
     for column in range(left, right):
-        squares = skip(as_scalars(sums), column - left)
+        entries = skip(as_scalars(sums), column - left)
         for row in range(max(top, column - reach + 1), bottom):
-            mirror[column * width + row] = squares[(row - top) * 2 * LANES * _GROUPS]
+            mirror[column * width + row] = entries[(row - top) * 2 * LANES * _GROUPS]
 
 
 @jit(callees=Path(__file__).parent, no_rewrites=True)
@@ -79,7 +81,7 @@ def fill_gram(
     bras: Array,
     kets: Array,
     length: int,
-    planes: int,
+    kind: int,
     first: int,
     last: int,
     columns: int,
@@ -103,7 +105,7 @@ def fill_gram(
         for left in range(0, min(columns, bottom - 1 + reach), _GROUPS * LANES):
             tile = top, bottom, left, min(left + _GROUPS * LANES, columns), reach
             _sum_tile(bras, kets, length, tile, sums)
-            _write_squares(sums, planes, tile, block, width)
+            _write_entries(sums, kind, tile, block, width)
             if symmetric:
                 _write_mirror(sums, tile, mirror, width)
 

@@ -13,6 +13,7 @@ from qmlbench.backends.native.kernels.lanes import (
     inlined,
     join,
     parity_sign,
+    pasted,
     real,
     routine,
     skip,
@@ -74,6 +75,15 @@ def add_probabilities(state: Pointer, planes: int, readings: Pointer, totals: Po
     for index in range(readings[0]):
         totals[reading] += _probability(state, planes, index)
         reading ^= readings[3 + trailing_zeros(index + 1)]
+
+
+@pasted
+def read_columns(params: Pointer, width: int, rows: int, columns: Pointer) -> None:
+    """Idle lanes repeat the last row."""
+    for row in range(LANES):
+        source = skip(params, width * (row if row < rows else rows - 1))
+        for column in range(width):
+            as_scalars(columns)[column * LANES + row] = source[column]
 
 
 @routine

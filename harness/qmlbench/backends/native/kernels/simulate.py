@@ -25,6 +25,7 @@ from qmlbench.backends.native.kernels.readout import (
     apply_words,
     clear,
     expectation,
+    read_columns,
     read_states,
     write_columns,
     write_states,
@@ -92,15 +93,6 @@ def backward(
             apply_diagonal(record, code, circle, workspace, bra)
 
 
-@pasted
-def _read_columns(params: Pointer, width: int, rows: int, columns: Pointer) -> None:
-    """Idle lanes repeat the last row."""
-    for row in range(LANES):
-        source = skip(params, width * (row if row < rows else rows - 1))
-        for column in range(width):
-            as_scalars(columns)[column * LANES + row] = source[column]
-
-
 @jit(callees=Path(__file__).parent, no_rewrites=True)
 def simulate(
     plan: Array,
@@ -134,7 +126,7 @@ def simulate(
     factors = skip(results, width)
     for start in range(0, count, LANES):
         rows, target = min(LANES, count - start), skip(as_scalars(out), start * width)
-        _read_columns(skip(as_scalars(params), start * inputs), inputs, rows, columns)
+        read_columns(skip(as_scalars(params), start * inputs), inputs, rows, columns)
         evaluate_angles(angles, scales, columns, circle)
         if task == layout.PACKED:
             ket = as_complexes(skip(as_scalars(out), start // LANES * width))
@@ -155,7 +147,7 @@ def simulate(
                     )
             if adjoint:
                 if len(weights):
-                    _read_columns(skip(as_scalars(weights), start * words[0]), words[0], rows, factors)
+                    read_columns(skip(as_scalars(weights), start * words[0]), words[0], rows, factors)
                 else:
                     for word in range(words[0]):
                         factors[word] = spread(1.0)

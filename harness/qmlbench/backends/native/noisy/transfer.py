@@ -1,0 +1,141 @@
+"""Noisy gates as Pauli transfer matrices, which are real and mostly zero.
+
+Entry (p, q) says how much the coefficient of Pauli word q before the gate adds to that of p after it. Words
+count in base 4 over I, X, Y and Z, and the first qubit is the most significant digit.
+
+A matrix depends on at most one angle t. It is held as five constant matrices, which are to be multiplied by
+1, cos(t / 2), sin(t / 2), cos(t) and sin(t) and summed.
+"""
+
+from dataclasses import replace
+from functools import cache, lru_cache, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from qmlbench.backends.gate_matrices import X, Y, Z, controlled_matrices
+from qmlbench.backends.program import Noise
+from qmlbench.circuits.circuit import Angle, Circuit, Gate
+from qmlbench.records.base import Array
+
+TERMS = 5
+_SAMPLES = 4 * np.pi * np.arange(TERMS) / TERMS
+_TERMS_FROM_SAMPLES = np.linalg.inv(
+    np.column_stack(
+        [np.ones(TERMS), np.cos(_SAMPLES / 2), np.sin(_SAMPLES / 2), np.cos(_SAMPLES), np.sin(_SAMPLES)]
+    )
+)
+_ROUNDING = 2e-15  # entries below this are zeros that rounding has blurred
+_COST_OF_A_ROW = 2  # of writing one coefficient, in multiply-adds
+
+
+class Transfer(NamedTuple):
+    qubits: tuple[int, ...]
+    terms: Array  # (TERMS, 4**qubits, 4**qubits)
+    angle: Angle | None  # None if only the first term is not zero
+
+    @property
+    def cost(self) -> float:
+        """Multiply-adds for each coefficient of a state."""
+        return np.count_nonzero(self.terms.any(axis=0)) / self.terms.shape[1] + _COST_OF_A_ROW
+
+    def derivative(self) -> Array:
+        """The terms of the derivative by the angle."""
+        constant, half_cosine, half_sine, cosine, sine = self.terms
+        return np.array([0 * constant, half_sine / 2, -half_cosine / 2, sine, -cosine])
+
+
+def transfers(circuit: Circuit, noise: Noise, *, reading: bool) -> list[Transfer]:
+    """The steps that turn the vector (1, 0, 0, ...) into the circuit's noisy state.
+
+    With `reading` they give instead the observable that compute-uncompute measures on another row's state:
+    the reading of all zeros, carried back through the noisy inverse of this circuit. That applies our own
+    gates in their own order, each after the transpose of its noise. The overlap is the vectors' dot product.
+    """
+    start = np.zeros((TERMS, 4, 4))
+    start[0, [0, 3], 0] = (0.5, 0.5 - noise.readout) if reading else (1, 1)
+    steps = [Transfer((qubit,), start, None) for qubit in range(circuit.qubits)]
+    for gate in circuit.gates:
+        if gate.qubits:
+            terms = _noisy_terms(_on_first_qubits(gate), noise, reading)
+            steps.append(Transfer(gate.qubits, terms, gate.angle if gate.is_parametric else None))
+    return _fused(steps)
+
+
+def _on_first_qubits(gate: Gate) -> Gate:
+    """The same kind of gate, with column 0 as any angle that varies, so that like gates share a matrix."""
+    places, controls = tuple(range(len(gate.qubits))), len(gate.controls)
+    angle = Angle.of(0) if gate.is_parametric else gate.angle
+    return replace(gate, controls=places[:controls], targets=places[controls:], angle=angle)
+
+
+@lru_cache(maxsize=128)
+def _noisy_terms(gate: Gate, noise: Noise, reading: bool) -> Array:
+    width = len(gate.qubits)
+    unitaries = controlled_matrices(gate, _SAMPLES[:, None])[:, None]
+    words = _pauli_words(width)
+    images = (unitaries @ words @ unitaries.conj().swapaxes(2, 3)).reshape(len(unitaries), len(words), -1)
+    samples = (words.reshape(len(words), -1).conj() @ images.swapaxes(1, 2)).real / 2**width
+    if gate.is_parametric:
+        terms = np.tensordot(_TERMS_FROM_SAMPLES, samples, 1)
+    else:
+        terms = np.multiply.outer(np.eye(TERMS)[0], samples[0])
+    terms[np.abs(terms) < _ROUNDING] = 0
+    channels = reduce(np.kron, [_channel(noise, width)] * width)
+    return terms @ channels.T if reading else channels @ terms
+
+
+@cache
+def _pauli_words(width: int) -> Array:
+    return reduce(np.kron, [np.array([np.eye(2), X, Y, Z])] * width)
+
+
+def _channel(noise: Noise, gate_qubits: int) -> Array:
+    """Depolarising shrinks X, Y and Z alike. Damping shrinks them further, and moves Z towards 1."""
+    shrink, kept = 1 - 4 * noise.depolarizing_after(gate_qubits) / 3, 1 - noise.amplitude_damping
+    channel = np.diag([1, shrink * kept**0.5, shrink * kept**0.5, shrink * kept])
+    channel[3, 0] = noise.amplitude_damping
+    return channel
+
+
+def _fused(steps: list[Transfer]) -> list[Transfer]:
+    """Multiplies neighbouring steps together wherever that saves work."""
+    kept: dict[int, Transfer] = {}
+    latest: dict[int, int] = {}  # for each qubit, the key of the last step on it
+    for key, step in enumerate(steps):
+        earlier = sorted({latest.get(qubit, -1) for qubit in step.qubits})
+        if len(earlier) == 1 and earlier[0] in kept and (both := _product(kept[earlier[0]], step)):
+            kept[earlier[0]] = both
+            continue
+        for other in filter(kept.__contains__, earlier):
+            can_move_here = all(
+                qubit in step.qubits and latest[qubit] == other for qubit in kept[other].qubits
+            )
+            if can_move_here and (both := _product(kept[other], step)):
+                step = both
+                del kept[other]
+        kept[key] = step
+        latest |= dict.fromkeys(step.qubits, key)
+    return list(kept.values())
+
+
+def _product(first: Transfer, second: Transfer) -> Transfer | None:
+    """One step for two, of which one lies within the other's qubits. None if it gains nothing."""
+    if first.angle and second.angle:
+        return None
+    qubits = max(first.qubits, second.qubits, key=len)
+    before, after = _widened(first, qubits), _widened(second, qubits)
+    both = Transfer(
+        qubits, after[0] @ before if first.angle else after @ before[0], first.angle or second.angle
+    )
+    return both if both.cost <= first.cost + second.cost else None
+
+
+def _widened(step: Transfer, qubits: tuple[int, ...]) -> Array:
+    """The step's terms on `qubits`, which include its own."""
+    if step.qubits == qubits:
+        return step.terms
+    order = [*step.qubits, *(qubit for qubit in qubits if qubit not in step.qubits)]
+    words = np.arange(4 ** len(qubits)).reshape([4] * len(qubits)).transpose(list(map(order.index, qubits)))
+    own, others = np.divmod(words.ravel(), 4 ** (len(qubits) - len(step.qubits)))
+    return step.terms[:, own[:, None], own] * (others[:, None] == others)
