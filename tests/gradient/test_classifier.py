@@ -171,7 +171,6 @@ def test_a_bad_checkpoint_is_refused(tmp_path):
         ({"penalty": np.inf}, "penalty"),
         ({"gradient": "backprop"}, "Unknown gradient method 'backprop'"),
         ({"backend": "nativ"}, "Did you mean 'native'"),
-        ({"noise": qb.Noise(readout=0.1)}, "cannot apply noise"),
         ({"shots": 0}, "Shots"),
     ],
 )

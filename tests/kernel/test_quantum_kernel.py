@@ -144,13 +144,11 @@ def test_shots_break_definiteness_and_the_repair_is_the_clipped_spectrum():
     np.testing.assert_array_equal(nearest_psd(np.eye(3)), np.eye(3))
 
 
-def test_noise_matches_its_closed_form_and_is_never_ignored():
+def test_noise_matches_its_closed_form():
     noise, x = qb.Noise(depolarizing=0.1, readout=0.05), ROWS[:, :1]
     shrunk = (1 - 4 * 0.1 / 3) ** 2 * (1 - 2 * 0.05)
-    found = qb.QuantumKernel("separable", backend="numpy", noise=noise)(x)
+    found = qb.QuantumKernel("separable", noise=noise)(x)
     np.testing.assert_allclose(found, (1 + shrunk * np.cos(x - x.T)) / 2, atol=1e-12)
-    with pytest.raises(qb.InputError, match="cannot apply noise"):
-        qb.QuantumKernel(noise=noise)(x)
 
 
 def test_own_maps_in_cirq_and_openqasm_may_multiply_features():
