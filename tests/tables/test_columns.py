@@ -65,10 +65,11 @@ def test_quantities_that_resemble_ids_are_used(name, values):
         ("n", RNG.choice(2 * ROWS, ROWS, replace=False)),
         ("dose", np.arange(ROWS)),
         ("index", np.arange(ROWS) % 50),
+        ("seen", RNG.integers(45000, 45100, ROWS)),
         ("site_id", np.arange(ROWS) % 4),
     ],
 )
-def test_a_possible_row_number_is_asked_about_in_any_order_of_rows(name, values):
+def test_an_unclear_column_is_asked_about_in_any_order_of_rows(name, values):
     for ordered in (values, np.sort(values)):
         with pytest.raises(InputError, match=f"--keep '?{name}'? to use it, or --ignore '?{name}"):
             dataset_with(name, ordered)

@@ -37,6 +37,11 @@ def test_the_default_group_can_be_overruled():
     assert dataset(BASE.assign(patient_id=np.arange(40))).groups is None
 
 
+def test_an_id_with_thousands_separators_is_no_measurement(read):
+    table = BASE.assign(patient_id=[f"{1001 + number:,}" for number in PERSON])
+    np.testing.assert_array_equal(read(table.to_csv(index=False)).groups, PERSON)
+
+
 def test_spellings_of_one_id_are_one_group(read):
     text = "who,x,kind\n7,0.5,a\n007,0.1,b\n7.0,0.2,a\nP1,0.3,b\np1,0.4,a\n1.1,0.6,b\n1.10,0.7,a\n"
     assert read(text, group="who").groups.tolist() == [0, 0, 0, 1, 1, 2, 3]

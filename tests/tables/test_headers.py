@@ -53,7 +53,7 @@ def test_a_header_may_hold_numbers(names, label, read):
     np.testing.assert_array_equal(dataset.features, VALUES[:, :3])
 
 
-@pytest.mark.parametrize("delimiter", [",", ", ", " ", "   ", "\t", " \t", ";"])
+@pytest.mark.parametrize("delimiter", [",", ", ", " ", "   ", "\t", " \t", "\xa0 ", ";"])
 @pytest.mark.parametrize("header", [True, False])
 def test_what_numpy_saves(delimiter, header, read):
     values = VALUES.copy()

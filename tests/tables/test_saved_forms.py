@@ -52,6 +52,7 @@ TEXT_FORMS = {
     .replace(",", "  "),
     "numpy's header": "# " + CLEAN.replace(",,", ",nan,"),
     "comments": "# Survey\n# of spring\n" + CLEAN,
+    "rows numbered under a hash sign": "#" + CLEAN.removeprefix("id").replace(",", "\t"),
     "pipes": CLEAN.replace(",", "|"),
     "decimal commas": GERMAN,
     "thousands points": GERMAN.replace("1250", "1.250").replace("12400", "12.400"),

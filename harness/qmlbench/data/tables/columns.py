@@ -24,7 +24,7 @@ _ROW_NAME = re.compile(r"(row ?)?(index|idx|names)|row ?(name|no|number)?|#|unna
 _NUMBERING_NAME = re.compile(r".*\b(no|nr|num|number|code|key|serial)\b.*|.*#")
 _R_ROW_NAME = re.compile(r"X(\.\d)?|\.\.\.1")  # as R and readr name a saved table's row names
 _DATE_NAME = re.compile(r".*\b(date|datetime|timestamp)\b.*")
-_FRACTION = r"-?\d*[.,]\d*[1-9]\d*(e0)?"
+_SERIAL_DATES = (36_526, 49_310)  # a spreadsheet's numbers for the first days of 2000 and 2035
 
 
 def choose_feature(column: Column, *, keep: bool) -> tuple[str, ...] | str:
@@ -47,6 +47,8 @@ def choose_feature(column: Column, *, keep: bool) -> tuple[str, ...] | str:
         return "the same in every row"
     if _DATE_NAME.fullmatch(name) and values.min() > 10_000:
         return "dates or times"
+    if _SERIAL_DATES[0] <= values.min() and values.max() < _SERIAL_DATES[1] and not (values % 1).any():
+        raise InputError(f"Column {column.name!r} may hold a spreadsheet's dates. Pass {_choices(column)}.")
     if _may_number_rows(values, bool(_NUMBERING_NAME.fullmatch(name) or _R_ROW_NAME.fullmatch(column.name))):
         raise InputError(f"Column {column.name!r} may be a feature or a row number. Pass {_choices(column)}.")
     return ()
@@ -65,7 +67,8 @@ def default_group(repeated_ids: Sequence[Column]) -> Column | None:
 
 def _identifies_rows(column: Column, name: str) -> str:
     # An inner diameter may be called ID too, and a ratio an index.
-    if (_ID_NAME.fullmatch(name) or _ROW_NAME.fullmatch(name)) and _share(column, _FRACTION) <= 0.5:
+    fraction = rf"-?\d*[{column.decimal_mark or '.,'}]\d*[1-9]\d*(e0)?"
+    if (_ID_NAME.fullmatch(name) or _ROW_NAME.fullmatch(name)) and _share(column, fraction) <= 0.5:
         filled = column.texts().drop_null()
         if not 1 < len(filled.unique()) < len(filled) or name.startswith("unnamed"):
             return "an ID or a row number, by its name"

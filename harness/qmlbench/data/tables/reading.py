@@ -26,6 +26,7 @@ Table: TypeAlias = Path | str | pd.DataFrame
 MAX_BYTES = 2**30
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "gb18030")
+_LETTERS_ONLY = bytes.maketrans(bytes(range(64)), b" " * 64)
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".zip", ".npy", ".npz", ".pkl")
 _BATCH_CELLS = 100_000  # so many at most are held as Python strings, which take five times Arrow's memory
 
@@ -64,7 +65,7 @@ class Reader:
             content = file.read(MAX_BYTES + 1)
         _check_bytes(path.name, len(content))
         # Digits and repeats would drown the few letters that show the encoding.
-        words = b" ".join(dict.fromkeys(re.findall(rb"[@-\xff]+", content)))
+        words = b" ".join(dict.fromkeys(content.translate(_LETTERS_ONLY).split()))
         encoding = self.encoding or str(
             chardet.detect(words, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES, compat_names=False)[
                 "encoding"

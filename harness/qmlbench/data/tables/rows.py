@@ -1,6 +1,7 @@
 """Rows of text: how a file's lines split into them, and which of them is the header."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,27 +15,27 @@ from qmlbench.errors import InputError
 Row: TypeAlias = tuple[int, list[str]]  # its line's number, and its cells
 TOP_ROWS = 200  # how many are looked at to find the separator and the header
 
+_TOP_CHARACTERS = 2**22  # enough for a dozen rows of the greatest width
 _SEPARATORS = "\t;,| "  # a tie goes to the first, as commas and spaces also turn up in numbers and names
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _NUMBER = re.compile(r"[+-]?\d*[.,]?\d+\.?([eE][+-]?\d+)?")
 
 
 def split_text(origin: str, text: str, header: bool) -> tuple[Iterator[Row], str]:
     """The rows, and the separator that gives the most rows of one width. A space stands for any blanks."""
     # numpy.savetxt starts its header with "# ". In a file without a header such lines are comments.
-    comment = r"(?m)^#(?: (?!of )|\t)" if header else r"(?m)^#(?:\s.*)?"
-    end = len(re.findall(r"\A(?:#(?:[ \t].*)?\r?\n)*", text)[0])
+    comment = r"(?m)^# (?!of )" if header else r"(?m)^#.*"
+    end = len(re.findall(r"\A(?:#(?: .*)?\r?\n)*", text)[0])
     text = re.sub(comment, "", text[:end]) + text[end:]
-    widths = {separator: _common_width(text, separator) for separator in _SEPARATORS}
+    widths = {separator: _common_width(text[:_TOP_CHARACTERS], separator) for separator in _SEPARATORS}
     separator = max(_SEPARATORS, key=lambda separator: widths[separator][1])
     check_size(origin, text.rstrip().count("\n"), widths[separator][0])
     return _split(origin, text, separator), separator
 
 
 def _split(origin: str, text: str, separator: str) -> Iterator[Row]:
-    lines = (match.group() for match in _LINE.finditer(text))
+    lines: Iterable[str] = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
+        lines = (line.replace("\t", " ").replace("\xa0", " ").strip() for line in lines)
     else:  # the csv module lets nothing follow a closing quote
         lines = (re.sub(r'" +(?=[\t;,|\r\n]|$)', '"', line) if '" ' in line else line for line in lines)
     reader, number = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), 1
@@ -125,6 +126,6 @@ def _looks_like_data(row: Sequence[str], below: Sequence[Sequence[str]], wanted:
     whole = [int(cell) for cell in numbers.values() if cell.isdecimal()]
     count_up = len(whole) == len(numbers) > 1 and whole == list(range(whole[0], whole[0] + len(whole)))
     words = [cell for at, cell in filled.items() if at not in numbers and at not in recurring]
-    if count_up or _holds_names(row if len(wanted) > 2 else words, wanted):
+    if count_up or _holds_names(row if len(wanted) > 1 else words, wanted):
         return 2 * len(recurring) > len(filled)
     return 2 * len(recurring | numbers.keys()) >= len(filled)

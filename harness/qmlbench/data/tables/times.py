@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from qmlbench.data.tables.grid import Column
 from qmlbench.data.tables.numbers import matches
@@ -41,7 +42,8 @@ def read_times(column: Column) -> Array:
 
 def _year_first(column: Column, texts: pd.Series) -> pd.Series:
     """Rewrite dates such as 31/01/2024 and 1/31/24, all by the one order that the column shows."""
-    parts = texts.str.extract(r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b(.*)").dropna()
+    pattern = r"^(?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)\b(?P<rest>.*)"
+    parts = texts.astype(pd.ArrowDtype(pa.string())).str.extract(pattern).dropna().astype(str)
     if parts.empty:
         return texts
     first, mark, second, year, rest = (parts[at] for at in parts)
