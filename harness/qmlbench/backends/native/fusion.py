@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 
-_DIAGONAL = frozenset({"z", "rz", "rzz", "phase", "global_phase"})
+DIAGONAL_GATES = frozenset({"z", "rz", "rzz", "phase", "global_phase"})
 _MOST_PHASE_CONTROLS = 2  # each control doubles the terms of a phase, but halves the work of a turn
 
 
@@ -44,7 +44,7 @@ class _Schedule:
         if len(qubits) == 1:
             self._runs[qubits[0]].append(gate)
             return
-        is_phase = gate.name in _DIAGONAL and len(gate.controls) <= _MOST_PHASE_CONTROLS
+        is_phase = gate.name in DIAGONAL_GATES and len(gate.controls) <= _MOST_PHASE_CONTROLS
         for qubit in qubits:
             self.close_run(qubit, before_phase=is_phase)
         if is_phase:
@@ -64,7 +64,7 @@ class _Schedule:
         if not run:
             return
         self._runs[qubit] = []
-        mixing = [index for index, gate in enumerate(run) if gate.name not in _DIAGONAL]
+        mixing = [index for index, gate in enumerate(run) if gate.name not in DIAGONAL_GATES]
         start = stop = len(run)
         if mixing:
             start = mixing[0] if latest and latest.kind == "phase" else 0

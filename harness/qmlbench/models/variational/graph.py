@@ -1,0 +1,218 @@
+"""How a model is written down: arithmetic on inputs and weights, gates, and measurements."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from math import prod
+from typing import TypeAlias
+
+import numpy as np
+
+from qmlbench.circuits.circuit import Angle, Circuit, Gate
+from qmlbench.circuits.columns import Step
+from qmlbench.circuits.lifting import Formulas, added
+from qmlbench.models.variational.network import Initialiser, Input, Network
+from qmlbench.records.base import Array
+
+Operand: TypeAlias = "Expression | float"
+
+
+@dataclass(frozen=True, eq=False)
+class Expression:
+    """A number that is known once an example and the weights are. Arithmetic on it records the formula."""
+
+    graph: "Graph"
+    angle: Angle
+
+    def __add__(self, other: Operand) -> "Expression":
+        return self.graph.apply(np.add, self, other)
+
+    def __sub__(self, other: Operand) -> "Expression":
+        return self.graph.apply(np.subtract, self, other)
+
+    def __rsub__(self, other: float) -> "Expression":
+        return self.graph.apply(np.subtract, other, self)
+
+    def __mul__(self, other: Operand) -> "Expression":
+        return self.graph.apply(np.multiply, self, other)
+
+    def __truediv__(self, other: Operand) -> "Expression":
+        return self.graph.apply(np.divide, self, other)
+
+    def __neg__(self) -> "Expression":
+        return self * -1.0
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def squared(self) -> "Expression":
+        return self * self
+
+
+class Graph:
+    """Collects a model's formulas and gates, and turns them into a `Network`.
+
+    Parameters
+    ----------
+    features : int
+        How many features a row has.
+    outputs : int
+        How many outputs are wanted from a model that can give several.
+    entangle : bool
+        If false, gates on two or more qubits are left out.
+    require_room : callable
+        Is given the most qubits that may be entangled, before any gate is built, and raises if too many.
+
+    Examples
+    --------
+    >>> graph = Graph(features=1)
+    >>> x, w = graph.inputs(), graph.weights(uniform(0, 1), 1)
+    >>> graph.allocate(1)
+    >>> graph.gate("ry", 0, angle=w[0] * x[0])
+    >>> (z,) = graph.measure(["Z0"])
+    >>> network = graph.finish([z], loss=(z - graph.targets(1)[0]).squared())
+    >>> len(network.weights), len(network.circuit.gates)
+    (1, 1)
+    """
+
+    def __init__(
+        self,
+        features: int,
+        outputs: int = 1,
+        entangle: bool = True,
+        require_room: Callable[[int], None] = lambda qubits: None,
+    ) -> None:
+        self.features, self.outputs, self.entangle = features, outputs, entangle
+        self._require_room = require_room
+        self._formulas = Formulas()
+        self._slots = 0
+        self._steps: dict[int, Step] = {}
+        self._inputs: list[Input] = []
+        self._weights: list[int] = []
+        self._initialisers: list[tuple[int, Initialiser]] = []
+        self._encode: Callable[[Array], Array] = np.asarray
+        self._encoded_width = features
+        self.gates: list[Gate] = []
+
+    def allocate(self, qubits: int) -> None:
+        self._require_room(qubits if self.entangle else 1)
+        self.qubits = qubits
+
+    def inputs(self, member: int = 0) -> Array:
+        """The scaled features of a row, or for `member` 1 those of the second row of a pair."""
+        return self._from_table(range(self._encoded_width), member)
+
+    def encoded_inputs(self, encode: Callable[[Array], Array]) -> Array:
+        """The columns that a fixed function computes from the features, once for each row."""
+        self._encode, self._encoded_width = encode, encode(np.ones((1, self.features))).shape[1]
+        return self.inputs()
+
+    def targets(self, count: int, member: int = 0) -> Array:
+        return self._from_table(range(self._encoded_width, self._encoded_width + count), member)
+
+    def weights(self, initialiser: Initialiser, *shape: int) -> Array:
+        """New weights, which take the next places of the weight vector in row-major order."""
+        slots = self._new_slots(prod(shape))
+        self._weights += slots
+        self._initialisers.append((len(slots), initialiser))
+        return self._expressions(slots).reshape(shape)
+
+    def apply(self, function: np.ufunc, *operands: Operand) -> Expression:
+        arguments = tuple(map(_angle, operands))
+        angle = self._formulas.apply(function, *arguments)
+        if any(slot == self._slots for slot, _ in angle.terms):  # not affine, so it was given a new slot
+            self._steps[self._slots] = Step(function, arguments)
+            self._slots += 1
+        return Expression(self, angle)
+
+    def total(self, operands: Iterable[Operand]) -> Expression:
+        return Expression(self, added(*map(_angle, operands)))
+
+    def mean(self, operands: Sequence[Expression] | Array) -> Expression:
+        return self.total(operands) / len(operands)
+
+    def dot(self, left: Iterable[Expression], right: Iterable[Expression]) -> Expression:
+        return self.total(a * b for a, b in zip(left, right, strict=True))
+
+    def gate(
+        self, name: str, *targets: int, angle: "Operand | None" = None, control: int | None = None
+    ) -> None:
+        controls = () if control is None else (control,)
+        self._append(Gate(name, targets, None if angle is None else _angle(angle), controls))
+
+    def include(self, circuit: Circuit, columns: Sequence[Expression] | Array, first_qubit: int = 0) -> None:
+        """Add a circuit's gates, with these values for its columns."""
+        for gate in circuit.gates:
+            self._append(
+                replace(
+                    gate,
+                    targets=tuple(first_qubit + qubit for qubit in gate.targets),
+                    controls=tuple(first_qubit + qubit for qubit in gate.controls),
+                    angle=gate.angle and self.substituted(gate.angle, columns).angle,
+                )
+            )
+
+    def substituted(self, angle: Angle, columns: Sequence[Expression] | Array) -> Expression:
+        """The value of another circuit's angle, given those of its columns."""
+        return self.total([angle.offset, *(columns[column] * scale for column, scale in angle.terms)])
+
+    def measure(self, observables: Sequence[str]) -> Array:
+        """End the circuit, and return each observable's expectation."""
+        self._circuit = Circuit(qubits=self.qubits, gates=tuple(self.gates), columns=self._slots)
+        self._observables, self._readings = tuple(observables), self._new_slots(len(observables))
+        return self._expressions(self._readings)
+
+    def finish(self, outputs: Sequence[Expression], loss: Expression) -> Network:
+        """`loss` is that of one example. The trainer minimises its mean."""
+        *output_slots, loss_slot = (self._stored(each) for each in (*outputs, loss))
+        return Network(
+            slots=self._slots,
+            inputs=tuple(self._inputs),
+            weights=tuple(self._weights),
+            steps=self._steps,
+            circuit=self._circuit,
+            observables=self._observables,
+            readings=tuple(self._readings),
+            outputs=tuple(output_slots),
+            loss=loss_slot,
+            encode=self._encode,
+            initialisers=tuple(self._initialisers),
+        )
+
+    def _append(self, gate: Gate) -> None:
+        if self.entangle or len(gate.qubits) < 2:
+            self.gates.append(gate)
+
+    def _stored(self, expression: Expression) -> int:
+        (slot,) = self._new_slots(1)
+        self._steps[slot] = Step(np.positive, (expression.angle,))
+        return slot
+
+    def _from_table(self, columns: range, member: int) -> Array:
+        slots = self._new_slots(len(columns))
+        self._inputs += [Input(slot, member, column) for slot, column in zip(slots, columns, strict=True)]
+        return self._expressions(slots)
+
+    def _new_slots(self, count: int) -> list[int]:
+        slots = list(range(self._slots, self._slots + count))
+        for slot in slots:
+            self._formulas.column(str(slot))
+        self._slots += count
+        return slots
+
+    def _expressions(self, slots: Sequence[int]) -> Array:
+        return np.array([Expression(self, Angle.of(slot)) for slot in slots], dtype=object)
+
+
+def uniform(low: float, high: float) -> Initialiser:
+    return lambda rng, count: rng.uniform(low, high, count)
+
+
+def normal(deviation: float) -> Initialiser:
+    return lambda rng, count: rng.normal(0, deviation, count)
+
+
+def constant(value: float) -> Initialiser:
+    return lambda rng, count: np.full(count, float(value))
+
+
+def _angle(operand: Operand) -> Angle:
+    return operand.angle if isinstance(operand, Expression) else Angle(offset=float(operand))

@@ -1,0 +1,44 @@
+"""A user's own circuit as a model.
+
+Circuit: the user's, `layers` times over, each time with weights of its own, which start in [0, 1].
+Output: f = a . z + b, with a and b trained too. z holds the expectation of `observable`, or else of what
+    the circuit's source measures, or else of Z on each qubit.
+Loss: log(1 + exp(-y f)).
+Control: no gate on two or more qubits.
+"""
+
+from functools import partial
+
+from qmlbench.circuits.ansatz import Ansatz
+from qmlbench.circuits.pauli import Observable
+from qmlbench.models.variational.graph import Graph, constant, uniform
+from qmlbench.models.variational.model import Head, Model, label
+from qmlbench.models.variational.zoo.blocks import logistic_loss
+
+
+def own_model(ansatz: Ansatz) -> Model:
+    return Model(
+        name="your circuit", build=partial(_build, ansatz), defaults={"layers": 1, "observable": None}
+    )
+
+
+def _build(ansatz: Ansatz, graph: Graph, layers: int, observable: str | None) -> Head:
+    graph.allocate(ansatz.circuit.qubits)
+    x = graph.inputs()
+    for weights in graph.weights(uniform(0, 1), layers, ansatz.weights):
+        columns = [*x, *weights]
+        for function, arguments in ansatz.lifted.parameters.steps:
+            columns.append(graph.apply(function, *(graph.substituted(each, columns) for each in arguments)))
+        graph.include(ansatz.circuit, columns)
+
+    measured = ansatz.observables
+    if observable is not None or not measured:
+        texts = [f"Z{qubit}" for qubit in range(graph.qubits)] if observable is None else [observable]
+        measured = tuple(Observable(((1.0, text),)) for text in texts)
+    words = list(dict.fromkeys(word for each in measured for _, word in each.terms))
+    readings = dict(zip(words, graph.measure(words), strict=True))
+    z = [
+        graph.total(scale * readings[word] for scale, word in each.terms) + each.constant for each in measured
+    ]
+    output = graph.dot(graph.weights(constant(2 / len(z)), len(z)), z) + graph.weights(constant(0.0), 1)[0]
+    return Head([output], lambda: logistic_loss(label(graph) * output))

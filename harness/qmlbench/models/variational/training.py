@@ -1,0 +1,132 @@
+"""The one trainer: Adam on batches until the loss stops moving, for any number of fits at once."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qmlbench.backends.program import Seed
+from qmlbench.backends.threads import in_parallel, thread_count
+from qmlbench.models.variational.kernels import adam
+from qmlbench.models.variational.kernels.adam import Adam
+from qmlbench.models.variational.network import Network
+from qmlbench.records.base import Array
+
+Batches: TypeAlias = Callable[[int], Array]  # the next so many, as row numbers: (steps, examples, members)
+
+
+class Engine(ABC):
+    """A way to run a network's circuit."""
+
+    network: Network
+    is_threadsafe = False
+
+    @abstractmethod
+    def outputs(self, weights: Array, table: Array, examples: Array, seed: Seed = None) -> Array:
+        """(examples, outputs). `examples` holds row numbers of `table`, (examples, members)."""
+
+    @abstractmethod
+    def begin(self, fit: "Fit") -> Callable[[], None]:
+        """Get ready for a fit, and return a function that takes its next few steps."""
+
+    def charge_steps(self, steps: int, examples: int) -> None:  # noqa: B027
+        """Charge the ledger for steps just taken, if taking them did not."""
+
+
+class Fit:
+    """One vector of weights on its way down a network's loss.
+
+    Parameters
+    ----------
+    engine : Engine
+        Runs the network.
+    table : array of shape (rows, columns)
+        The data, from `Network.table`.
+    weights : array of shape (weights,)
+        Where to start.
+    batches : callable
+        Gives the row numbers of the next steps' examples.
+    rate, decay : float or array of shape (weights,)
+        The learning rate, and the factor on each weight that is added to its gradient.
+    seed : int or Generator
+        For shots and SPSA.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        table: Array,
+        weights: Array,
+        batches: Batches,
+        *,
+        batch_size: int,
+        max_steps: int,
+        rate: ArrayLike,
+        decay: ArrayLike = 0.0,
+        optimiser: Adam = Adam(),  # noqa: B008
+        seed: Seed = None,
+    ) -> None:
+        self.engine, self.table, self.batches, self.optimiser = engine, table, batches, optimiser
+        self.batch_size, self.max_steps = batch_size, max_steps
+        self.rng = np.random.default_rng(seed)
+        self.state = np.zeros((adam.STATE_ROWS, len(weights)))
+        self.state[adam.WEIGHTS], self.state[adam.RATE], self.state[adam.DECAY] = weights, rate, decay
+        self.losses = np.empty(0)  # of each step's batch, before the step
+        self.steps, self.status = 0, adam.RUNNING
+
+    @property
+    def weights(self) -> Array:
+        return self.state[adam.WEIGHTS]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status != adam.RUNNING or self.steps >= self.max_steps
+
+    def next_batches(self, most: int) -> Array:
+        """Draw up to so many batches, and make room for their losses."""
+        count = min(most, self.max_steps - self.steps)
+        if self.steps + count > len(self.losses):
+            self.losses = np.resize(self.losses, 2 * (self.steps + count))
+        return np.ascontiguousarray(self.batches(count), np.int64)
+
+
+def train(fits: Sequence[Fit]) -> None:
+    """Run every fit to its end, one on each thread. No fit's result depends on the others."""
+    waiting = deque(fits)
+    running: list[tuple[Fit, Callable[[], None]]] = []
+    threads = thread_count() if all(fit.engine.is_threadsafe for fit in fits) else 1
+
+    def advance(first: int, last: int) -> None:
+        for _, take_steps in running[first:last]:
+            take_steps()
+
+    while waiting or running:
+        while waiting and len(running) < threads:
+            fit = waiting.popleft()
+            running.append((fit, fit.engine.begin(fit)))
+        steps_before = [fit.steps for fit, _ in running]
+        in_parallel(advance, len(running))
+        for (fit, _), before in zip(running, steps_before, strict=True):
+            fit.engine.charge_steps(fit.steps - before, fit.batch_size)
+        running[:] = [each for each in running if not each[0].is_finished]
+
+
+def loss_and_gradient(
+    engine: Engine, weights: Array, table: Array, examples: Array, seed: Seed = None
+) -> tuple[float, Array]:
+    """The mean loss over `examples` and its gradient, exactly as a training step finds them."""
+    fit = Fit(
+        engine,
+        table,
+        weights,
+        lambda _: examples[None],
+        batch_size=len(examples),
+        max_steps=1,
+        rate=0,
+        seed=seed,
+    )
+    train([fit])
+    return float(fit.losses[0]), fit.state[adam.GRADIENT]

@@ -1,0 +1,178 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+from sklearn.metrics import log_loss
+from sklearn.utils.estimator_checks import check_estimator
+
+from qmlbench.backends import threads
+from qmlbench.backends.ledger import Ledger
+from qmlbench.backends.program import Noise
+from qmlbench.errors import InputError, OverBudgetError
+from qmlbench.models.variational import compiled
+from qmlbench.models.variational.classifier import VariationalClassifier
+from qmlbench.models.variational.estimator import fit_together
+from qmlbench.models.variational.regressor import VariationalRegressor
+from qmlbench.models.variational.zoo import MODELS
+
+IRIS = load_iris(return_X_y=True)
+LOG_OF_A_WEIGHT = "OPENQASM 2.0; qreg q[1]; ry(x0 + x1 + x2 + ln(w0)) q[0];"
+
+
+@pytest.mark.parametrize("kind", [VariationalClassifier, VariationalRegressor])
+def test_they_are_scikit_learn_estimators(kind):
+    results = check_estimator(kind(layers=2, max_steps=200, learning_rate=0.05), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 45
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model_learns_three_classes_and_is_restored_from_plain_arrays(name, tmp_path):
+    X, y = IRIS[0], np.array(["a", "b", "c"], dtype=object)[IRIS[1]]
+    model = VariationalClassifier(name, random_state=0).fit(X[::2], y[::2])
+    assert model.converged_ and 400 < model.n_iter_ < 10_000
+    # A single amplitude-encoded copy and one RY for each qubit cannot isolate the middle class.
+    assert model.score(X[1::2], y[1::2]) > (0.6 if name in ("tree-tensor", "real-amplitudes") else 0.8)
+    assert log_loss(y[1::2], model.predict_proba(X[1::2])) < np.log(3)
+    np.savez(tmp_path / "model.npz", **model.to_arrays())
+    with np.load(tmp_path / "model.npz", allow_pickle=False) as arrays:
+        restored = clone(model).load_arrays(dict(arrays))
+    assert_array_equal(restored.predict_proba(X), model.predict_proba(X))
+    assert_array_equal(pickle.loads(pickle.dumps(restored)).predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("name", ["re-uploading", "dressed", "separable-variational"])
+def test_regression_follows_a_curve_in_its_own_units(name):
+    X = np.random.default_rng(0).uniform(-2, 2, (200, 2))
+    y = 1000 + 50 * (np.sin(X[:, 0]) + X[:, 1] ** 2 / 4)
+    assert VariationalRegressor(name, random_state=0).fit(X[:150], y[:150]).score(X[150:], y[150:]) > 0.9
+
+
+def test_training_stops_at_the_first_step_that_meets_the_rule(two_blobs):
+    model = VariationalClassifier(layers=1, convergence_window=50, random_state=0).fit(*two_blobs)
+    (losses,) = model.loss_curves_
+
+    def has_converged(steps):
+        earlier, later = losses[steps - 100 : steps].reshape(2, 50)
+        return abs(later.mean() - earlier.mean()) <= later.std() / (2 * 50**0.5)
+
+    assert [steps for steps in range(102, len(losses) + 1) if has_converged(steps)] == [model.n_iter_]
+    assert clone(model).set_params(convergence_window=None, max_steps=1234).fit(*two_blobs).n_iter_ == 1234
+
+
+def test_the_optimiser_is_adam():
+    circuit = "OPENQASM 2.0; qreg q[1]; ry(w0 + x0) q[0];"
+    model = VariationalRegressor(circuit, scaling="none", learning_rate=0.1, random_state=0)
+    start = clone(model).set_params(max_steps=1, learning_rate=1e-300).fit([[0.3]], [5.0]).weights_[0]
+    weights, mean, square = start, 0, 0
+    for step in range(1, 21):  # the output is c (a cos(w + x) + b) + d, and the standardised target is 0
+        w, a, b, c, d = weights
+        inner = a * np.cos(w + 0.3) + b
+        slopes = 2 * (c * inner + d) * np.array([-c * a * np.sin(w + 0.3), c * np.cos(w + 0.3), c, inner, 1])
+        mean, square = 0.9 * mean + 0.1 * slopes, 0.999 * square + 0.001 * slopes**2
+        weights = weights - 0.1 * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+    # Each step's direction is rounded to 2**-14, before the mean's bias is corrected.
+    assert_allclose(model.set_params(max_steps=20).fit([[0.3]], [5.0]).weights_[0], weights, atol=2e-4)
+
+
+@pytest.mark.parametrize("name", ["iqp-variational", "metric-learner"])
+def test_backends_and_exact_methods_train_the_same_weights_for_the_same_circuits(name, two_blobs):
+    model = VariationalClassifier(name, layers=1, max_steps=3, batch_size=4, random_state=0)
+    fits, ledgers = [], []
+    for options in ({}, {"gradient": "parameter-shift"}, {"backend": "numpy"}):
+        with Ledger().recording() as ledger:
+            fits.append(clone(model).set_params(**options).fit(two_blobs[0][:8], two_blobs[1][:8]).weights_)
+        ledgers.append(ledger.circuits)
+    assert_array_equal(fits[0], fits[1])
+    assert_array_equal(fits[0], fits[2])
+    assert len(set(ledgers)) == 1
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"shots": 200},
+        {"gradient": "spsa"},
+        {"gradient": "central-difference"},
+        {"noise": Noise(depolarizing=0.01, readout=0.02), "backend": "numpy"},
+        {"model": "metric-learner", "shots": 200},
+    ],
+    ids=str,
+)
+def test_it_learns_from_inexact_circuits(options, two_blobs):
+    settings = {"layers": 1, "max_steps": 60, "batch_size": 8, "learning_rate": 0.1, "random_state": 0}
+    with Ledger().recording() as ledger:
+        model = VariationalClassifier(**settings, **options).fit(*two_blobs)
+    assert model.score(*two_blobs) > 0.9
+    assert ledger.shots == ledger.circuits * options.get("shots", 0)
+
+
+def test_circuits_are_counted_as_hardware_would_run_them(two_blobs):
+    model = VariationalClassifier("iqp-variational", layers=2, max_steps=10, batch_size=5, random_state=0)
+    with Ledger().recording() as ledger:
+        model.fit(*two_blobs)
+    weights, calibration = 2 * 3 * 3, len(two_blobs[0])
+    assert ledger.circuits == 10 * 5 * (1 + 2 * weights) + calibration
+    with pytest.raises(OverBudgetError), Ledger(limits={"circuits": 1000}).recording():
+        model.fit(*two_blobs)
+
+
+def test_a_batch_equals_lone_fits_and_a_failure_costs_one_candidate(two_blobs, monkeypatch):
+    X, y = two_blobs
+    models = [
+        VariationalClassifier("iqp-variational", layers=2, repeats=3, random_state=1),
+        VariationalClassifier(LOG_OF_A_WEIGHT, learning_rate=50.0, random_state=0),
+        VariationalClassifier("circuit-centric", copies=40),
+        VariationalRegressor("dressed", layers=1, max_steps=700, random_state=2),
+    ]
+    data = [(X[:60], y[:60]), (X, y), (X, y), (X[20:], y[20:])]
+    monkeypatch.setattr(threads, "_count", 2)
+    errors = fit_together(models, data)
+    assert [error is None for error in errors] == [True, False, False, True]
+    assert "NaN" in str(errors[1]) and "memory" in str(errors[2])
+    assert not hasattr(models[1], "weights_")
+    monkeypatch.setattr(compiled, "MOST_STEPS_PER_CALL", 7)
+    monkeypatch.setattr(compiled, "EMBEDDED_BYTES", 0)
+    for index in (0, 3):
+        assert_array_equal(clone(models[index]).fit(*data[index]).weights_, models[index].weights_)
+
+
+def test_a_control_may_be_wider_than_any_state():
+    X = np.random.default_rng(0).normal(size=(60, 80))
+    model = VariationalClassifier("dressed", layers=1, max_steps=60, random_state=0)
+    assert clone(model).set_params(entangle=False).fit(X, X[:, 79] > 0).score(X, X[:, 79] > 0) > 0.9
+    with pytest.raises(InputError, match=r"80 qubits.*memory"):
+        model.fit(X, X[:, 79] > 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "reuploading"}, "Did you mean 're-uploading'"),
+        ({"model": "dressed", "copies": 2}, "has no `copies`"),
+        ({"observable": "all"}, "Unknown observable"),
+        ({"layers": 0}, "layers == 0"),
+        ({"learning_rate": np.nan}, "finite"),
+        ({"scaling": "minmax"}, "scaling is"),
+        ({"gradient": "adjoint", "shots": 10}, "cannot run with shots"),
+        ({"gradient": "backprop"}, "Unknown gradient method"),
+        ({"weight_shape": 3}, "your own circuit"),
+        ({"model": "OPENQASM 2.0; qreg q[1]; ry(x0 * w0) q[0];"}, "takes 1 features.*has 3"),
+        ({"model": "OPENQASM 2.0; qreg q[1]; ry(x0 + x1 + x2) q[0];"}, "no weights"),
+        ({"model": LOG_OF_A_WEIGHT, "learning_rate": 50.0}, "NaN"),
+        ({"model": LOG_OF_A_WEIGHT, "learning_rate": 50.0, "gradient": "parameter-shift"}, "NaN"),
+    ],
+)
+def test_mistakes_are_named(options, message, two_blobs):
+    with pytest.raises(InputError, match=message):
+        VariationalClassifier(**options, random_state=0).fit(*two_blobs)
+
+
+def test_arrays_of_another_model_are_refused(two_blobs):
+    arrays = VariationalClassifier(layers=1, max_steps=1).fit(*two_blobs).to_arrays()
+    with pytest.raises(InputError, match=r"hold 14 weights.*has 20"):
+        VariationalClassifier(layers=2).load_arrays(arrays)
+    with pytest.raises(InputError, match="cannot predict a number"):
+        VariationalRegressor("metric-learner").fit(*two_blobs)
