@@ -16,6 +16,7 @@ WORKLOADS = {
     "gram": "bench.peers.gates:gram_cases",
     "states": "bench.peers.gates:states_cases",
     "jacobian": "bench.peers.gates:jacobian_cases",
+    "training": "bench.peers.training:cases",
     "annealing": "bench.peers.annealing:cases",
     "study": "bench.peers.study:cases",
 }

@@ -2,18 +2,18 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 
 from qmlbench.errors import InputError
+from qmlbench.models.calibration import fit_inverse_temperature
 from qmlbench.models.variational.estimator import VariationalEstimator, model_of
 from qmlbench.records.base import Array
 
 REFERENCES_PER_CLASS = 32  # the training rows that the metric learner compares a new row with
 CALIBRATION_ROWS, CALIBRATION_PAIRS = 1000, 4096
-_LOG_SLOPES = (-5.0, 10.0)
+_LEAST_INVERSE_TEMPERATURE = 1e-3  # above zero, so that the likeliest class is always the one predicted
 
 
 class VariationalClassifier(ClassifierMixin, VariationalEstimator):
@@ -126,7 +126,8 @@ class VariationalClassifier(ClassifierMixin, VariationalEstimator):
             chosen = np.concatenate(by_class)
             judged = order[-max(REFERENCES_PER_CLASS, CALIBRATION_PAIRS // len(chosen)) :]
         self.references_, self.reference_labels_ = inputs[chosen], labels[chosen]
-        self.inverse_temperature_ = _inverse_temperature(self._scores(inputs[judged]), labels[judged])
+        fitted = fit_inverse_temperature(self._scores(inputs[judged]).T, labels[judged])
+        self.inverse_temperature_ = max(float(fitted), _LEAST_INVERSE_TEMPERATURE)
 
     def _scores(self, inputs: Array) -> Array:
         """(rows, classes), of which the largest wins."""
@@ -139,20 +140,3 @@ class VariationalClassifier(ClassifierMixin, VariationalEstimator):
             return np.column_stack([each.mean(axis=1) for each in by_class])
         outputs = self._outputs(inputs)
         return outputs if outputs.shape[1] > 1 else np.column_stack([np.zeros(len(inputs)), outputs])
-
-
-def _inverse_temperature(scores: Array, labels: Array) -> float:
-    """The factor on the scores that gives the least cross-entropy.
-
-    The targets give up two rows' worth of certainty, so that perfect scores get a finite factor.
-    """
-    rows = len(labels)
-    wanted = (rows * scores[np.arange(rows), labels].sum() + scores.mean(axis=1).sum() * 2) / (rows + 2)
-
-    def slope(log_factor: float) -> float:
-        return float((softmax(np.exp(log_factor) * scores, axis=1) * scores).sum() - wanted)
-
-    low, high = _LOG_SLOPES
-    if slope(low) >= 0:
-        return float(np.exp(low))
-    return float(np.exp(high if slope(high) <= 0 else brentq(slope, low, high)))

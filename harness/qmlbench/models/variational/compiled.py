@@ -63,14 +63,25 @@ class CompiledEngine(Engine):
         lowered, states = self._plain, _NO_FLOATS
         if 0 < state_bytes <= EMBEDDED_BYTES and is_repaid:
             lowered, states = self._embedded, self._embed(fit)
-        scratch = np.zeros(lowered.scratch_floats)
+        tape, arrays, scratch = lowered.tape, lowered.layout, np.zeros(lowered.scratch_floats)
         groups = -(-fit.batch_size // LANES)
         most = min(max(1, CYCLES_PER_CALL // (lowered.cost * groups)), MOST_STEPS_PER_CALL)
 
         def take_steps() -> None:
-            data = fit.table, states, fit.next_batches(most)
-            progress = fit.optimiser, fit.state, fit.losses, fit.steps
-            taken, fit.status = run_batches(lowered.tape, lowered.layout, *data, *progress, NO_TABLE, scratch)
+            batches = fit.next_batches(most)
+            taken, fit.status = run_batches(
+                tape,
+                arrays,
+                fit.table,
+                states,
+                batches,
+                fit.optimiser,
+                fit.state,
+                fit.losses,
+                fit.steps,
+                NO_TABLE,
+                scratch,
+            )
             fit.steps += taken
 
         return take_steps

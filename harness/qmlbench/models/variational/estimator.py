@@ -136,13 +136,13 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
     def _after_training(self, inputs: Array, y: Array) -> None:
         """Fit anything else that predictions need, from the scaled features."""
 
-    def _begin(self, X: ArrayLike, y: ArrayLike) -> tuple[list[Fit], Array, Array]:
+    def begin_fit(self, X: ArrayLike, y: ArrayLike) -> tuple[list[Fit], Array, Array]:
         """Check everything, and return the fits to train, with the scaled features and y."""
         self.__dict__.pop("weights_", None)
         self._check_settings()
-        features, y = validate_data(self, X, y, dtype=np.float64, y_numeric=self._is_regression)
+        features, labels = validate_data(self, X, y, dtype=np.float64, y_numeric=self._is_regression)
         self._source = self._converted_model()
-        model, targets, engine = model_of(self._source), self._targets(y), self._engine()
+        model, targets, engine = model_of(self._source), self._targets(labels), self._engine()
         self.seed_ = int(check_random_state(self.random_state).randint(2**31))
         self.preparation_ = Preparation.fit(
             features, scaling=model.scaling if self.scaling == "auto" else self.scaling
@@ -168,7 +168,7 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
                 seed=circuit_rng,
             )
             fits.append(fit)
-        return fits, inputs, y
+        return fits, inputs, labels
 
     def _finish(self, fits: list[Fit], inputs: Array, y: Array) -> None:
         for fit in fits:
@@ -278,7 +278,7 @@ def fit_together(
     begun = {}
     for index, (estimator, (X, y)) in enumerate(zip(estimators, data, strict=True)):
         try:
-            begun[index] = estimator._begin(X, y)
+            begun[index] = estimator.begin_fit(X, y)
         except InputError as error:
             errors[index] = error
     train([fit for fits, _, _ in begun.values() for fit in fits])
