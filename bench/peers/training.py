@@ -122,7 +122,8 @@ def _pennylane(model: str, features: int) -> Callable[[], SelfTimed]:
 def _note(step_cpu_s: float, compilation: tuple[float, float], steps: int, whole: tuple[float, float]) -> str:
     return (
         f"a step takes {1e3 * step_cpu_s:.3g} ms of CPU; compilation {compilation[0]:.3g} s "
-        f"({compilation[1]:.3g} of CPU); with a fit of {steps:,} steps {whole[0]:.3g} s ({whole[1]:.3g} of CPU)"
+        f"({compilation[1]:.3g} of CPU); with a fit of {steps:,} steps, {whole[0]:.3g} s "
+        f"({whole[1]:.3g} of CPU)"
     )
 
 

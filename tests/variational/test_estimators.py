@@ -96,7 +96,7 @@ def test_backends_and_exact_methods_train_the_same_weights_for_the_same_circuits
         {"shots": 200},
         {"gradient": "spsa"},
         {"gradient": "central-difference"},
-        {"noise": Noise(depolarizing=0.01, readout=0.02), "backend": "numpy"},
+        {"noise": Noise(depolarizing=0.01, readout=0.02)},
         {"model": "metric-learner", "shots": 200},
     ],
     ids=str,

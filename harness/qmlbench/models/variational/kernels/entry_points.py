@@ -18,7 +18,13 @@ from qmlbench.backends.native.kernels.lanes import (
     skip,
     spread,
 )
-from qmlbench.backends.native.kernels.readout import apply_words, clear, read_columns, expectation, write_columns
+from qmlbench.backends.native.kernels.readout import (
+    apply_words,
+    clear,
+    expectation,
+    read_columns,
+    write_columns,
+)
 from qmlbench.models.variational.kernels.adam import GRADIENT, RUNNING, Adam, take_step
 from qmlbench.models.variational.kernels.tape import run_backwards, run_forwards
 from qmlbench.records.base import Array
