@@ -13,6 +13,8 @@ from qmlbench.errors import UnavailableError
 from qmlbench.models.hybrid.layer import layered_circuit
 from qmlbench.records.base import Array
 
+from .versions import version_of
+
 
 class Case(NamedTuple):
     run: Callable[[], Any]
@@ -96,6 +98,7 @@ CASES: dict[str, Callable[[], Case]] = {
 
 
 class HotPaths:
+    version = version_of(__file__)
     params = list(CASES)
     param_names = ["case"]
     repeat = (5, 20, 2.0)

@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, TypeAlias
 import qmlbench as qb
 from qmlbench.errors import UnavailableError
 
+from .versions import version_of
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -54,9 +56,14 @@ class _Suite:
     """asv shares a `setup_cache` among all classes that inherit it, so each class defines its own."""
 
     task: str
+    version: str
     params = ["native", "numpy", "cirq", "cudaq"]
     param_names = ["backend"]
     number, repeat, warmup_time = 1, (3, 10, 3.0), 0.1
+
+    def __init_subclass__(cls) -> None:
+        if hasattr(cls, "task"):
+            cls.version = version_of(__file__, SUITES / f"{cls.task}.toml")
 
     def _run_everywhere(self) -> Results:
         """Also fills Numba's cache, which keeps its compiler out of the peak memory."""

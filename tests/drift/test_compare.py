@@ -1,12 +1,15 @@
 """The rules of the drift check, on made-up trials."""
 
 import math
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import qmlbench as qb
 from qmlbench.errors import InputError
 from qmlbench.records.trial import Check
 from qmlbench.reporting.drift.compare import compare
@@ -185,3 +188,35 @@ def test_times_are_not_compared_between_unlike_machines(unlike, stored):
     base, new = stored(*timed(1, 0)), stored(*timed(2, 1), **unlike)
     assert compare(base, new).timings == found(base, new) == []
     assert found(base, new, timing=True) == [("run", "machine")]
+
+
+@pytest.mark.parametrize("task", ["kernel", "annealing", "clustering"])
+def test_reordering_a_suite_is_no_drift(task, workdir):
+    text = (
+        (Path(__file__).with_name("suites") / f"{task}.toml")
+        .read_text()
+        .replace("repeats = 5", "repeats = 1")
+    )
+    names = r'\[("[\w-]+"(?:, "[\w-]+")+)\]'
+    reordered = re.sub(names, lambda found: f"[{', '.join(found[1].split(', ')[::-1])}]", text)
+    assert reordered != text
+    runs = []
+    for settings in (text, reordered):
+        Path("suite.toml").write_text(settings)
+        runs.append(qb.run("suite.toml", workers=0, report=False))
+    assert compare(*runs).alerts == []
+
+
+def test_a_change_of_one_method_is_named_wherever_it_stands(stored):
+    base = stored({}, spec={"methods": [{"name": "m", "reps": 1}, {"name": "n", "reps": 1}]})
+    new = stored({"id": "other"}, spec={"methods": [{"name": "new"}, {"name": "m", "reps": 2}]})
+    (alert,) = compare(base, new).alerts
+    assert alert.detail == "the suite changed: methods.m.reps was 1, now 2"
+
+
+def test_partial_excuses_the_methods_that_were_not_asked_for(stored):
+    trials = [{"method": name} for name in ("zz-svm", "zz-wide-svm", "rbf-svm")]
+    base = stored(*trials, spec={"methods": ["zz", "zz-wide", "rbf"]})
+    assert found(base, stored(trials[1], spec={"methods": ["zz-wide"]}), partial=True) == []
+    (alert,) = compare(base, stored(trials[2], spec={"methods": ["zz-wide", "rbf"]}), partial=True).alerts
+    assert alert.place.method == "zz-wide-svm"

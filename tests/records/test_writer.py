@@ -1,4 +1,5 @@
 import json
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from qmlbench.records import store
 from qmlbench.records.fingerprint import fingerprint
 from qmlbench.records.run import FORMAT_VERSION, Environment, RunManifest
 from qmlbench.records.trial import Check, Trial, TrialRecord
-from qmlbench.records.writer import open_run
+from qmlbench.records.writer import open_run, pack_arrays
 
 ENVIRONMENT = Environment(packages={"numpy": "2.0"}, commit=None, machine={"cpu": "x"}, threads=1)
 MANIFEST = RunManifest(
@@ -108,3 +109,19 @@ def test_a_fingerprint_moves_with_any_entry(place):
     moved = array.copy()
     moved.flat[place] += 1e-6
     assert np.abs(np.subtract(fingerprint(array).probes, fingerprint(moved).probes)).max() > 1e-9
+
+
+def test_arrays_are_stored_alike_under_any_numpy(tmp_path, monkeypatch):
+    """NumPy 2.1 has no `allow_pickle` in `savez`, and stores an array of that name."""
+    (tmp_path / store.ARRAYS).mkdir()
+    with ZipFile(store.array_path(tmp_path, "old"), "w") as old:
+        for name in ("gram", "allow_pickle"):
+            with old.open(f"{name}.npy", "w") as member:
+                np.save(member, np.eye(2))
+    assert list(store.read_arrays(tmp_path, "old")) == ["gram"]
+    passed = {}
+    monkeypatch.setattr(np, "savez", lambda file, **arrays: passed.update(arrays))
+    pack_arrays({"gram": np.eye(2)})
+    assert list(passed) == ["gram"]
+    with pytest.raises(ValueError, match="holds Python objects"):
+        pack_arrays({"gram": np.array([{}])})

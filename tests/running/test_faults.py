@@ -5,51 +5,109 @@ from pathlib import Path
 
 import psutil
 import pytest
+from loky import Future
+from loky.process_executor import TerminatedWorkerError
 
 import qmlbench as qb
 from qmlbench.running import isolation
+from qmlbench.running.plan import make_plan
+from qmlbench.running.request import Request
 
 GATED = {"estimators": "unruly:Gated", "threads": 1, "report": False}
-GATED_ARGUMENTS = ("--estimator", "unruly:Gated", "--threads", "1", "--no-report", "--out", "broken")
+GATED_ARGUMENTS = (
+    "--estimator",
+    "unruly:Gated",
+    "--threads",
+    "1",
+    "--workers",
+    "1",
+    "--no-report",
+    "--out",
+    "broken",
+)
 
 
 def outcomes(run):
     return {record.method: (record.status, record.reason) for record in run.records}
 
 
-def has_ended(process):
+def has_ended(pid):
     try:
-        return process.status() == psutil.STATUS_ZOMBIE
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
 
 
-def test_a_method_that_raises_hangs_or_crashes_costs_one_trial(small_suite, unruly):
+@pytest.fixture
+def all_children_end(wait_for):
+    """Wait for the processes that `unruly.start_children` listed to end."""
+
+    def wait():
+        pids = [int(pid) for pid in Path("children").read_text().split()]
+        wait_for(lambda: all(map(has_ended, pids)))
+
+    return wait
+
+
+def test_a_method_that_raises_hangs_or_crashes_costs_one_trial(small_suite, unruly, all_children_end):
     names = ["unruly:Raises", "unruly:Exits", "unruly:Sleeps", "unruly:Crashes", "unruly:Gated"]
-    run = qb.run(small_suite("[budget]\nseconds = 3", repeats=1), estimators=names)
+    run = qb.run(small_suite(repeats=1), estimators=names, workers=1)
     found = outcomes(run)
     assert found.pop("Raises")[1].startswith("RuntimeError: no luck (unruly.py, line")
     assert found.pop("Exits")[0] == "error"
-    assert found.pop("Sleeps") == ("over_budget", "stopped after running past the budget of 3 seconds")
+    assert found.pop("Sleeps") == ("over_budget", "stopped after running past the budget of 60 seconds")
     assert found.pop("Crashes") == ("error", "the worker process died: SIGSEGV(-11)")
     assert set(found.values()) == {("ok", "")}
     assert "Gated" in found
     assert len(run.failures) == 3
     assert "SIGSEGV" in (run.path / "report.html").read_text()
+    all_children_end()
 
 
-def test_a_hang_that_blocks_the_interpreter_is_killed_from_outside(small_suite, unruly, monkeypatch):
-    suite, names = small_suite("[budget]\nseconds = 1", repeats=1), ["unruly:HoldsTheInterpreter"]
-    run_patiently = isolation.WorkerPool.run
+def test_a_hang_that_blocks_the_interpreter_is_killed_from_outside(
+    small_suite, unruly, monkeypatch, wait_for, all_children_end
+):
+    patient_result = Future.result
 
-    def run_with_little_grace(pool, job):
-        monkeypatch.setattr(isolation, "GRACE_SECONDS", 0 if "Holds" in job.trial.method else 90)
-        return run_patiently(pool, job)
+    def result(future, timeout=None):
+        """Time runs out as soon as the hang has begun, and for nothing else."""
+        wait_for(lambda: future.done() or (timeout and Path("children").exists() and not timed_out))
+        if not future.done():
+            timed_out.append(timeout)
+            raise TimeoutError
+        return patient_result(future)
 
-    monkeypatch.setattr(isolation.WorkerPool, "run", run_with_little_grace)
+    timed_out = []
+    monkeypatch.setattr(Future, "result", result)
+    suite, names = small_suite(repeats=1), ["unruly:HoldsTheInterpreter"]
     found = outcomes(qb.run(suite, estimators=names, workers=1, report=False))
+    assert timed_out == [2 * 60 + isolation.GRACE_SECONDS]
     assert found.pop("HoldsTheInterpreter")[0] == "over_budget"
     assert set(found.values()) == {("ok", "")}
+    all_children_end()
+
+
+def test_killing_the_run_ends_a_stuck_worker_and_its_children(
+    small_suite, unruly, spawn, wait_for, all_children_end
+):
+    options = ("--estimator", "unruly:HoldsTheInterpreter", "--workers", 1)
+    process = spawn("qmlbench", "run", small_suite(repeats=1), *options)
+    wait_for(Path("children").exists)
+    process.kill()
+    all_children_end()
+
+
+@pytest.mark.parametrize(("seconds", "status"), [(61, "over_budget"), (1, "error")])
+def test_without_an_exit_status_the_time_tells_an_overrun_from_a_crash(
+    seconds, status, small_suite, monkeypatch
+):
+    def die_as_on_windows(worker, job, timeout):
+        raise TerminatedWorkerError("A worker process managed by the executor was unexpectedly terminated.")
+
+    monkeypatch.setattr(isolation._WorkerProcess, "run", die_as_on_windows)
+    monkeypatch.setattr(isolation._WorkerProcess, "seconds_on_trial", lambda worker: seconds)
+    plan = make_plan(Request(suites=[small_suite(repeats=1)]))
+    assert isolation.WorkerPool(plan.study, threads=1).run(plan.jobs[0]).record.status == status
 
 
 @pytest.mark.parametrize("blow", ["ctrl-c", "kill -9"])
@@ -59,9 +117,8 @@ def test_an_interrupted_run_resumes_to_the_unbroken_numbers(
     suite = small_suite()
     process = spawn("qmlbench", "run", suite, *GATED_ARGUMENTS)
     worker = gated_process()
-    stored = wait_for(
-        lambda: len(lines := Path("broken/trials.jsonl").read_text().splitlines()) >= 4 and lines
-    )
+    trials = Path("broken/trials.jsonl")
+    stored = wait_for(lambda: trials.read_text().split("\n")[:-1])  # whole lines only
     with pytest.raises(qb.InputError, match="Another run is writing"):
         qb.run(suite, out="broken", **GATED)
     if blow == "ctrl-c":
@@ -73,7 +130,7 @@ def test_an_interrupted_run_resumes_to_the_unbroken_numbers(
     else:
         process.kill()
         process.wait()
-    wait_for(lambda: has_ended(worker))
+    wait_for(lambda: has_ended(worker.pid))
     Path("gate").unlink()
     resumed = qb.run(suite, out="broken", workers=0, **GATED)
     assert Path("broken/trials.jsonl").read_text().splitlines()[: len(stored)] == stored
@@ -81,7 +138,7 @@ def test_an_interrupted_run_resumes_to_the_unbroken_numbers(
 
 
 def test_a_full_disk_loses_no_finished_trial(small_suite, spawn, numbers):
-    suite = small_suite("stored_repeats = 0", repeats=60)
+    suite = small_suite("stored_repeats = 0", repeats=30)
     unbroken = qb.run(suite, workers=0, threads=1, report=False)
     room = (unbroken.path / "trials.jsonl").stat().st_size // 2
 

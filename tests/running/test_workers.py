@@ -46,6 +46,20 @@ def test_a_dask_cluster_gives_the_serial_numbers_though_a_worker_is_killed(
     assert all(run.workers[record.worker].packages["numpy"] for record in run.records)
 
 
+def test_a_run_starts_its_workers_from_inside_a_multiprocessing_pool(small_suite, spawn):
+    Path("in_a_pool.py").write_text(
+        "import multiprocessing, sys, qmlbench\n"
+        "def count(suite):\n"
+        "    run = qmlbench.run(suite, workers=1, report=False)\n"
+        "    return {record.status for record in run.records}, multiprocessing.current_process().daemon\n"
+        "if __name__ == '__main__':\n"
+        "    with multiprocessing.Pool(1) as pool:\n"
+        "        print(pool.map(count, sys.argv[1:]))\n"
+    )
+    output, messages = spawn("in_a_pool", small_suite(repeats=1)).communicate()
+    assert output == "[({'ok'}, True)]\n", messages
+
+
 def test_an_unreachable_scheduler_is_named_before_anything_is_written(small_suite, monkeypatch):
     pytest.importorskip("distributed")
     monkeypatch.setattr("qmlbench.running.executors.CONNECT_SECONDS", 0.5)

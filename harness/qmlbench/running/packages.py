@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from functools import cache
-from importlib.metadata import Distribution, distributions, packages_distributions
+from collections.abc import Collection, Iterable
+from importlib.metadata import Distribution, distributions
 
 from qmlbench.records.base import digest
 
@@ -15,29 +14,20 @@ def package_versions(names: Iterable[str]) -> dict[str, str]:
     return {name: _version(package) for name, package in found.items() if package is not None}
 
 
-def packages_behind(modules: Iterable[str]) -> set[str]:
+def packages_behind(modules: Collection[str]) -> set[str]:
     """The packages that provide these top-level modules, their plug-ins, and all that those require."""
-    direct = {name for module in modules for name in _providers().get(module, ())} - {"qmlbench"}
-    if not direct:
+    if not modules:
         return set()
-    # Plug-ins, such as pennylane-qiskit and qiskit-aer, are loaded by name and never imported.
-    prefixes = tuple(f"{name}-" for name in direct)
-    waiting = direct | {
-        name for names in _providers().values() for name in names if name.startswith(prefixes)
-    }
+    # Searching the lists of files is ten times as quick as `packages_distributions`. Plug-ins are loaded
+    # by name and never imported, but have folders such as pennylane_qiskit and qiskit_aer.
+    top_folder = re.compile(rf"\n(?:{'|'.join(map(re.escape, modules))})[/._]")
+    providers = (item for item in distributions() if top_folder.search(f"\n{item.read_text('RECORD')}"))
+    waiting = {_normalised(item.name) for item in providers}
     found: set[str] = set()
     while waiting:
         found |= waiting
         waiting = {required for name in waiting for required in _requirements(name)} - found - {"qmlbench"}
     return found
-
-
-@cache
-def _providers() -> Mapping[str, list[str]]:
-    return {
-        module: list(map(_normalised, filter(None, names)))
-        for module, names in packages_distributions().items()
-    }
 
 
 def _installed(name: str) -> Distribution | None:

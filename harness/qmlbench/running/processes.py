@@ -12,7 +12,17 @@ import psutil
 _HAS_GROUPS = hasattr(os, "killpg")  # Windows has none, so there only living descendants can be found
 _CLEAN_UP_SECONDS = 2.0
 # Its input closes when we die, even by kill -9. A worker stuck in compiled code could not notice that.
-_GUARD = "import os, sys; sys.stdin.read(); os.killpg(int(sys.argv[1]), 9)"
+_GUARD = """
+import contextlib, os, sys
+sys.stdin.read()
+worker = int(sys.argv[1])
+with contextlib.suppress(Exception):
+    import psutil
+    for child in psutil.Process(worker).children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            child.kill()
+os.killpg(worker, 9)
+"""
 
 
 def lead_own_group() -> None:
@@ -55,7 +65,7 @@ class Family:
         self.worker = psutil.Process(worker)
         self._guard = None
         if _HAS_GROUPS:
-            command = [sys.executable, "-I", "-S", "-c", _GUARD, str(worker)]
+            command = [sys.executable, "-P", "-c", _GUARD, str(worker)]
             self._guard = subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,

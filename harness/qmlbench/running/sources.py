@@ -16,7 +16,7 @@ from inspect import getattr_static
 from pathlib import Path
 
 # A script's or a notebook's classes travel as pickles, which the suite hashes.
-_NEVER_THE_USERS = {"qmlbench", "__main__", "__mp_main__", "__parents_main__"}
+NEVER_THE_USERS = {"qmlbench", "__main__", "__mp_main__", "__parents_main__"}
 
 
 def find_module(name: str) -> ModuleSpec | None:
@@ -36,7 +36,7 @@ def find_module(name: str) -> ModuleSpec | None:
 
 def users_file(name: str) -> Path | None:
     """The module's file, if the module is the user's."""
-    spec = None if name.partition(".")[0] in _NEVER_THE_USERS else find_module(name)
+    spec = None if name.partition(".")[0] in NEVER_THE_USERS else find_module(name)
     if spec is None or spec.name.rpartition(".")[2] != name.rpartition(".")[2]:  # absent, or an alias
         return None
     if not spec.has_location or spec.origin is None:

@@ -11,7 +11,7 @@ from qmlbench.errors import InputError
 from qmlbench.records.run import Environment
 from qmlbench.running.environment import describe_environment
 from qmlbench.running.packages import package_versions, packages_behind
-from qmlbench.running.sources import find_module, imports_of, source_hash, users_file
+from qmlbench.running.sources import NEVER_THE_USERS, find_module, imports_of, source_hash, users_file
 from qmlbench.running.trial import Study
 
 # What earlier runs in this process saw. Python imports a module once, so a later run cannot see it arrive.
@@ -79,7 +79,8 @@ class CodeWatch:
     def _describe(self) -> Environment:
         usual = describe_environment(self._threads)
         imported = {name for name in self._followed if "." not in name and name not in self._sources}
-        packages = package_versions(packages_behind(imported - sys.stdlib_module_names))
+        imported = set(filter(find_module, imported))
+        packages = package_versions(packages_behind(imported - sys.stdlib_module_names - NEVER_THE_USERS))
         sources = dict(sorted(self._sources.items()))
         return usual.model_copy(update={"packages": usual.packages | packages, "sources": sources})
 

@@ -112,8 +112,11 @@ def was_left_out(trial: Trial, base: RunManifest, new: RunManifest) -> bool:
     entries = [name for kind, name in held if kind == "method" and f"{trial.method}-".startswith(f"{name}-")]
     if entries and ("method", max(entries, key=len)) not in kept:
         return True
-    seeds = [range(spec["first_seed"], spec["first_seed"] + spec["repeats"]) for spec in (was, now)]
-    return trial.seed in seeds[0] and trial.seed not in seeds[1]
+    if (was["first_seed"], was["repeats"]) == (now["first_seed"], now["repeats"]):
+        return False
+    if now["repeats"] is None:  # each dataset's design chooses how many
+        return True
+    return bool(trial.seed - now["first_seed"] not in range(now["repeats"]))
 
 
 def _selection(spec: Mapping[str, Any]) -> set[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""What a baseline may hold. It gets committed, so it has nothing of a user's table but its size and hash.
+"""What a baseline may hold. It gets committed, so of a user's table it has only summaries and a hash.
 
 For such a table, what is kept is listed here and everything else is left out. A new array or field is
 therefore private until someone adds it.
@@ -16,6 +16,7 @@ _PUBLIC_ARRAYS = {
     *("read_energies", "shot_residuals", "squared_errors", "squares", "calls"),
     *("curve_circuits", "curve_loss", "curve_s", "round_s", "round_score", "accuracy_by_iteration"),
 }
+_PUBLIC_FACTS = {"suite", "name", "sha256", "rows", "design", "blocks", "metric", "label_spread"}
 _WITHHELD = "A baseline keeps no rows, category names or labels of a table."
 
 
@@ -68,10 +69,7 @@ class Publishable:
 def _outline(info: DatasetInfo) -> DatasetInfo:
     """Even the features' names go: those of a category's columns spell out its values."""
     return DatasetInfo(
-        suite=info.suite,
-        name=info.name,
-        sha256=info.sha256,
-        rows=info.rows,
+        **info.model_dump(include=_PUBLIC_FACTS),
         feature_names=tuple(f"feature {number + 1}" for number in range(len(info.feature_names))),
         classes=tuple(f"class {number + 1}" for number in range(len(info.classes))),
         source="your table",
