@@ -21,7 +21,7 @@ class _Boosting(Ensemble):
         *,
         learning_rate: float = 0.1,
         max_depth: int = 6,
-        max_features: float | str = 0.5,
+        max_features: float | str = 1 / 3,
         subsample: float = 0.8,
         min_leaf_weight: float = 0.1,
         l2: float = 1.0,

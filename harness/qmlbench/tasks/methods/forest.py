@@ -1,0 +1,60 @@
+"""A random forest on all columns. Candidates that differ in how far trees grow are cut from one forest."""
+
+from collections.abc import Iterator, Sequence
+
+from qmlbench.backends.ledger import charge
+from qmlbench.models.classical.forest import ForestClassifier, ForestRegressor
+from qmlbench.tasks.protocol.method import (
+    Candidate,
+    Inputs,
+    Method,
+    Setup,
+    Tuning,
+    fit_a_few_rows,
+    fitted_candidate,
+)
+from qmlbench.tasks.protocol.space import LogRange, Settings, Space
+
+_ROWS_OF_A_FULL_TREE = 10_000  # beyond these, leaves grow with the table, which bounds a forest's memory
+
+
+def build(settings: Settings, setup: Setup) -> ForestClassifier | ForestRegressor:
+    kind = ForestClassifier if setup.classes else ForestRegressor
+    return kind(
+        max_features=settings["split_features"] / setup.features,
+        min_samples_split=settings["split_rows"],
+        random_state=setup.seed,
+    )
+
+
+def space(tuning: Tuning) -> Space:
+    """How many columns a split tries, and the fewest rows that are split."""
+    features, growth = tuning.setup.features, max(1.0, len(tuning.train) / _ROWS_OF_A_FULL_TREE)
+    fewest_features = max(1.0, features**0.5 / 2)
+    return {
+        "split_features": LogRange(fewest_features, features, weight=0.5, integer=True, include=features),
+        "split_rows": LogRange(1.5 * growth, 100 * growth, integer=True),
+    }
+
+
+def search(method: Method, tuning: Tuning, wanted: Sequence[Settings]) -> Iterator[Candidate]:
+    for features in dict.fromkeys(settings["split_features"] for settings in wanted):
+        charge()
+        cuts = [settings for settings in wanted if settings["split_features"] == features]
+        fullest = build(min(cuts, key=lambda settings: settings["split_rows"]), tuning.setup)
+        fullest.fit(tuning.train, tuning.targets)
+        for settings in cuts:
+            yield fitted_candidate(method, tuning, settings, fullest.pruned(settings["split_rows"]))
+
+
+METHOD = Method(
+    name="forest",
+    description="a random forest of 100 trees, on all columns",
+    role="classical",
+    build=build,
+    space=space,
+    inputs=Inputs(tuning_rows=50_000),
+    search=search,
+    refine=False,
+    warm_up=fit_a_few_rows,
+)
