@@ -22,7 +22,8 @@ def run_suite(tmp_path):
     def run(text, **options):
         folder = tmp_path / f"study{next(numbers)}"
         folder.mkdir()
-        (folder / "small.toml").write_text(f'task = "gradient"\n{text}')
+        split = "" if "split" in text else 'split = { design = "resampled" }\n'
+        (folder / "small.toml").write_text(f'task = "gradient"\n{split}{text}')
         return qb.run(folder / "small.toml", out=folder / "run", workers=0, report=False, **options)
 
     return run

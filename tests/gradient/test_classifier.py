@@ -107,7 +107,7 @@ def test_chaotic_training_gives_one_model_on_two_backends_at_one_cost():
             models.append(model.set_params(restarts=1, batch_size=8).fit(*table))
         costs.append(ledger.circuits)
     assert_array_equal(models[0].parameters_, models[1].parameters_)
-    assert costs == [150 * 8 * 13 + 569] * 2
+    assert costs == [150 * 8 * 13] * 2
 
 
 def test_layers_follow_the_formula():

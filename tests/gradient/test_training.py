@@ -22,6 +22,7 @@ from qmlbench.tasks.gradient.suite import GradientSuite
 from qmlbench.tasks.gradient.task import TASK
 from qmlbench.tasks.task import Context
 
+SPLIT = SplitSpec(design="resampled")
 QUICK = "repeats = 1\nbudget = { circuits = 30000 }\ntraining = { mlp_steps = 20 }\n"
 MOONS = 'datasets = [{ name = "moons" }]\n'
 
@@ -34,7 +35,12 @@ def train(data, method, seed=0):
     backend = "native" if method == "hybrid" else "classical"
     trial = Trial(suite="s", stage="train", dataset=data.name, method=method, backend=backend, seed=seed)
     return TASK.run(
-        Context(suite=GradientSuite(name="s", task="gradient"), trial=trial, data=data, ledger=Ledger())
+        Context(
+            suite=GradientSuite(name="s", task="gradient", split=SPLIT),
+            trial=trial,
+            data=data,
+            ledger=Ledger(),
+        )
     )
 
 
@@ -47,8 +53,24 @@ def test_all_methods_get_one_budget_and_the_hybrid_a_verdict(run_suite):
     assert spent["circuits"].between(60_000 - 4 * 16 * 25, 60_000).all()
     assert spent.loc["spsa", "steps"] > 8 * spent.loc["adjoint", "steps"]
     assert spent.loc["adjoint", "loss"] == pytest.approx(spent.loc["parameter-shift", "loss"], abs=1e-12)
-    (verdict,) = run.verdicts.itertuples()
-    assert (verdict.method, verdict.baseline, verdict.control) == ("hybrid", "mlp", "separable")
+    (verdict,) = run.verdicts.query("primary and dataset == 'moons'").itertuples()
+    assert (verdict.method, verdict.control) == ("hybrid", "separable")
+    assert {"frozen", "boosting", "forest", "linear-all", "rbf-all"} < set(tuned["method"])
+
+
+def test_the_frozen_control_trains_all_but_its_circuit():
+    data = dataset("moons")
+    short, long = (
+        qb.HybridClassifier(frozen=True, steps=steps, restarts=1, random_state=0).fit(
+            data.features, data.target
+        )
+        for steps in (1, 30)
+    )
+    moved = {
+        name: (short.parameters_ != long.parameters_)[0, at].any()
+        for name, at in long.network_.groups.items()
+    }
+    assert moved == {"encoder": True, "quantum": False, "head": True}
 
 
 def test_a_shot_budget_binds_too_and_scores_are_marked_sampled(run_suite):
@@ -72,27 +94,30 @@ def test_training_that_cannot_fit_its_budget_says_so_at_once(run_suite, budget, 
     assert reason in trials.loc["hybrid", "reason"]
 
 
-@pytest.mark.parametrize("method", ["hybrid", "mlp", "logistic"])
-def test_test_rows_do_not_touch_the_model(method):
+@pytest.mark.parametrize(
+    ("method", "stored"),
+    [("hybrid", "model_parameters"), ("mlp", "model_parameters"), ("logistic", "model_weights")],
+)
+def test_test_rows_do_not_touch_the_model(method, stored):
     data = dataset("iris")
-    features, test = data.features.copy(), split_rows(data, SplitSpec(), 0).test
+    features, test = data.features.copy(), split_rows(data, SPLIT, 0).test
     # Duplicates stay duplicates under this change, so the split is the same.
     features[test] = 100 - features[test]
     before, after = train(data, method), train(replace(data, features=features), method)
-    assert_allclose(after.arrays["parameters"], before.arrays["parameters"], atol=0)
+    assert_allclose(after.arrays[stored], before.arrays[stored], atol=0)
     assert after.metrics["accuracy"] < before.metrics["accuracy"]
 
 
 @pytest.mark.parametrize("name", ["wine", "breast-cancer"])
 def test_logistic_regression_is_scikit_learns(name):
     data = dataset(name)
-    outcome, split = train(data, "logistic"), split_rows(data, SplitSpec(), 0)
+    outcome, split = train(data, "logistic"), split_rows(data, SPLIT, 0)
     model = make_pipeline(
         StandardScaler(), LogisticRegression(C=outcome.metrics["c"], tol=1e-10, max_iter=9999)
     )
     model.fit(data.features[split.train], data.target[split.train])
     assert_allclose(
-        outcome.watched["probabilities"], model.predict_proba(data.features[split.test]), atol=1e-4
+        outcome.arrays["test_probabilities"], model.predict_proba(data.features[split.test]), atol=1e-4
     )
 
 
@@ -101,7 +126,7 @@ def test_logistic_regression_is_scikit_learns(name):
 def test_the_mlp_is_no_weaker_than_scikit_learns(name):
     data, gaps = dataset(name), []
     for seed in range(4):
-        split = split_rows(data, SplitSpec(), seed)
+        split = split_rows(data, SPLIT, seed)
         peer = make_pipeline(StandardScaler(), MLPClassifier([8], "tanh", solver="lbfgs", random_state=seed))
         peer.fit(data.features[split.train], data.target[split.train])
         theirs = peer.score(data.features[split.test], data.target[split.test])
@@ -149,9 +174,9 @@ def test_the_mlp_trains_longer_on_a_long_table():
 @pytest.mark.parametrize("name", ["moons", "iris"])
 def test_predict_gives_the_trials_scores_and_each_layer(run_suite, name):
     data, run = dataset(name), run_suite(QUICK + f'datasets = [{{ name = "{name}" }}]')
-    test, trials = split_rows(data, SplitSpec(), 0).test, run.trials.set_index("method")
+    test, trials = split_rows(data, SPLIT, 0).test, run.trials.set_index("method")
     rows, truth = pd.DataFrame(data.features[test], columns=data.feature_names), data.target[test]
-    for method in ("logistic", "mlp", "separable", "hybrid"):
+    for method in ("logistic", "forest", "mlp", "frozen", "separable", "hybrid"):
         shown = qb.predict(run, method, rows, layers=True)
         misses = shown.filter(like="probability_") - np.eye(len(data.classes))[truth]
         assert np.square(misses).sum(axis=1).mean() / 2 == pytest.approx(

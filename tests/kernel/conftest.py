@@ -10,6 +10,7 @@ _DEFAULTS = {
     "methods": '["zz", "rbf"]',
     "learners": '["krr"]',
     "repeats": 1,
+    "split": '{ design = "resampled" }',
     "budget": "{ candidates = 4 }",
 }
 

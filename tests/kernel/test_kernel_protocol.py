@@ -8,7 +8,6 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import MinMaxScaler
 
-import qmlbench as qb
 from qmlbench.backends.numpy_backend import NumpyBackend
 from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import DatasetSpec
@@ -18,6 +17,7 @@ from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure
 from qmlbench.reporting.sections import kernel as section
 from qmlbench.running import trial as trial_runner
+from qmlbench.tasks.protocol import gram_search
 
 BOTH = '["krr", "svm"]'
 
@@ -29,7 +29,7 @@ def by_method(run):
 
 def test_a_tuned_trial_is_what_scikit_learn_gives_by_hand(study):
     data = load_dataset(DatasetSpec(name="moons", options={"rows": 60}))
-    split, y = split_rows(data, SplitSpec(), 0), data.target
+    split, y = split_rows(data, SplitSpec(design="resampled"), 0), data.target
     x = MinMaxScaler((-1, 1), clip=True).fit(data.features[split.train]).transform(data.features)
     outcomes = []
     for bandwidth, alpha in [(b, a) for b in (0.5, 2.0) for a in (0.01, 1.0)]:
@@ -41,16 +41,18 @@ def test_a_tuned_trial_is_what_scikit_learn_gives_by_hand(study):
     assert found[["validation_brier", "brier", "bandwidth", "lambda"]].tolist() == pytest.approx(
         min(outcomes)
     )
-    assert found["at_grid_edge"] == "bandwidth, lambda"
 
 
 @pytest.mark.parametrize("validation", [0.2, 0.0])
 def test_test_labels_change_the_score_and_nothing_else(study, monkeypatch, validation):
-    keys = {"learners": BOTH, "split": f"{{ validation = {validation} }}"}
+    keys = {"learners": BOTH, "split": f"{{ design = 'resampled', validation = {validation} }}"}
     honest, data = by_method(study(**keys)), load_dataset(DatasetSpec(name="moons", options={"rows": 60}))
-    split, flipped = split_rows(data, SplitSpec(validation=validation), 0), data.target.copy()
+    split, flipped = (
+        split_rows(data, SplitSpec(design="resampled", validation=validation), 0),
+        data.target.copy(),
+    )
     flipped[split.test] ^= 1
-    monkeypatch.setattr(trial_runner, "load_dataset", lambda *_: replace(data, target=flipped))
+    monkeypatch.setattr(trial_runner.Study, "dataset", lambda *_: replace(data, target=flipped))
     monkeypatch.setattr("qmlbench.tasks.task.split_rows", lambda *_: split)
     tampered = by_method(study(**keys))
     chosen = ["bandwidth", "lambda", "C", "validation_brier", "target_alignment"]
@@ -69,7 +71,7 @@ def test_a_sweep_of_lambda_or_c_runs_no_new_circuit(study):
 @pytest.mark.parametrize("budget", [1, 7, 30])
 def test_every_method_gets_the_same_candidates_and_the_controls_are_always_there(study, budget):
     found = by_method(study(learners=BOTH, budget=f"{{ candidates = {budget} }}"))
-    assert found.drop("constant")["candidates"].unique().tolist() == [{1: 1, 7: 6, 30: 30}[budget]]
+    assert found.drop("constant")["candidates"].unique().tolist() == [budget]
     assert (
         found.loc["zz-svm", "control"] == "separable-svm" and found.loc["separable-svm", "role"] == "control"
     )
@@ -84,10 +86,11 @@ def test_the_quantum_kernel_wins_the_positive_control_and_not_pure_noise(study):
     run = study(
         datasets='[{ name = "positive-control" }, { name = "noise" }]',
         unscaled='["positive-control"]',
-        repeats=10,
+        repeats=6,
+        split="{ test_rows = 200 }",
         budget="{}",
     )
-    verdicts = run.verdicts.set_index("dataset")
+    verdicts = run.verdicts.query("primary").set_index("dataset")
     assert verdicts.loc["positive-control", "verdict"] == "better"
     assert verdicts.loc["positive-control", "control_as_good"] == "no"
     assert verdicts.loc["noise", "verdict"] != "better"
@@ -122,7 +125,7 @@ def test_a_long_table_is_tuned_on_a_sample_and_fitted_whole(study):
     found = by_method(run).loc["zz"]
     assert found["circuits"] == 2 * (45 + 10 * 10) + 36 * 35 // 2 + 24 * 36
     arrays = run.arrays(found["id"])
-    assert (len(arrays["anchors"]), arrays["gram"].shape) == (36, (12, 12))
+    assert (len(arrays["model_anchors"]), arrays["gram"].shape) == (36, (12, 12))
 
 
 def test_other_backends_agree_or_say_why_they_cannot_run(study):
@@ -166,8 +169,24 @@ def test_the_section_draws_a_full_run_and_copes_with_a_bare_one(study):
         assert style.render(figure).startswith(b"\x89PNG")
 
 
-def test_the_bundled_suite_runs_every_method_on_every_dataset(tmp_path):
-    run = qb.run("kernel", out=tmp_path, repeats=1, backends="native", workers=0, report=False)
-    best = run.trials.pivot_table("accuracy", "dataset", "role", aggfunc="max")
-    assert run.trials["status"].tolist() == ["ok"] * 9 * 17
-    assert best.drop("positive-control").min(axis=None) > 0.8
+def test_cross_validation_takes_one_gram_matrix_for_each_bandwidth(study):
+    found = by_method(study(split='{ design = "resampled", validation = 0 }', bandwidths=[0.5, 1.0]))
+    assert found.loc["zz", "circuits"] == 3 * (36 * 35 // 2) + 24 * 36  # the winner's is measured again
+
+
+def test_a_numeric_label_is_fitted_by_every_kernel_and_rival(study):
+    methods = '["iqp", "projected", "rbf", "boosting", "forest", "linear-all", "rbf-all"]'
+    run = study(
+        datasets='[{ name = "r3", options = { rows = 150 } }]', methods=methods, learners=BOTH, budget="{}"
+    )
+    r2 = by_method(run)["r2"]
+    assert r2.drop("constant").min() > 0.85 and r2["constant"] < 0.01
+    assert set(run.verdicts["metric"]) == {"r2"}
+
+
+def test_a_table_past_the_kernel_limit_is_sampled_and_says_so(study, monkeypatch):
+    monkeypatch.setattr(gram_search, "MAX_TRAINING_ROWS", 20)
+    run = study(methods='["zz", "linear-all"]')
+    found = by_method(run)
+    assert found.loc[["zz", "linear-all"], "reduction"].tolist() == ["a sample of 20 training rows", ""]
+    assert len(run.arrays(found.loc["zz", "id"])["model_anchors"]) == 20

@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from qmlbench.models.kernels.calibration import fit_sharpness
 from scipy.linalg import sqrtm
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 from sklearn.kernel_ridge import KernelRidge as ReferenceRidge
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 
+from qmlbench.models.calibration import fit_inverse_temperature, likeliest
 from qmlbench.models.kernels import classical, diagnostics
-from qmlbench.models.kernels.learners import KernelRidge, SupportVectors, predicted
+from qmlbench.models.kernels.learners import KernelRidge, SupportVectors
 from qmlbench.models.kernels.svm import svm_path
 
 
@@ -53,8 +53,20 @@ def test_the_svm_matches_svc(kernel, classes):
         # SVC keeps its kernel in single precision.
         np.testing.assert_allclose(outputs[:, index].T.squeeze(), expected, rtol=1e-3, atol=1e-3)
         np.testing.assert_array_equal(
-            predicted(learner.scores(outputs))[index], model.predict(kernel(new, x))
+            likeliest(learner.class_scores(outputs))[index], model.predict(kernel(new, x))
         )
+
+
+@pytest.mark.parametrize("kernel", classical.CLASSICAL_KERNELS.values())
+def test_both_learners_fit_a_numeric_label_as_scikit_learn_does(kernel):
+    x, new = problem(61)[0], problem(20, seed=1)[0]
+    y = 300 + 40 * np.sin(2 * x[:, 0]) * x[:, 1]
+    ridge = ReferenceRidge(alpha=0.1, kernel="precomputed").fit(kernel(x), y - y.mean())
+    found = KernelRidge().fit(kernel(x), y, 0, [0.1]).outputs(kernel(new, x))[0, 0]
+    np.testing.assert_allclose(found, ridge.predict(kernel(new, x)) + y.mean())
+    svr = SVR(kernel="precomputed", C=3, epsilon=0, tol=1e-8).fit(kernel(x), (y - y.mean()) / y.std())
+    found = SupportVectors().fit(kernel(x), y, 0, [3.0]).outputs(kernel(new, x))[0, 0]
+    np.testing.assert_allclose((found - y.mean()) / y.std(), svr.predict(kernel(new, x)), atol=1e-3)
 
 
 @settings(max_examples=150)
@@ -96,7 +108,7 @@ def test_rounding_in_the_gram_matrix_does_not_move_the_svm():
 @given(
     st.integers(0, 10**6), st.integers(2, 5), st.sampled_from([-1.0, 0.0, 0.5, 30.0]), st.floats(0.01, 100)
 )
-def test_sharpness_minimises_the_smoothed_log_loss(seed, classes, signal, scale):
+def test_the_temperature_minimises_the_smoothed_log_loss(seed, classes, signal, scale):
     labels = np.arange(20) % classes
     truth = np.eye(classes)[:, labels]
     scores = scale * (np.random.default_rng(seed).normal(size=truth.shape) + signal * truth)
@@ -106,12 +118,12 @@ def test_sharpness_minimises_the_smoothed_log_loss(seed, classes, signal, scale)
         return -(smoothed * log_softmax(sharpness * scores, axis=0)).sum() + 1e-4 * sharpness**2 / 2
 
     best = minimize_scalar(loss, bounds=(0, 1000), options={"xatol": 1e-12})
-    found = fit_sharpness(scores[:, None], labels)[0]
+    found = fit_inverse_temperature(scores[:, None], labels)[0]
     assert found >= 0 and loss(found) <= best.fun + 1e-9
 
 
 def test_rounding_breaks_no_tie():
-    assert predicted(np.array([[0.5 + 1e-13, 0.5 - 1e-13, 0.6], [0.5, 0.5, 0.4]])).tolist() == [1, 1, 0]
+    assert likeliest(np.array([[0.5 + 1e-13, 0.5 - 1e-13, 0.6], [0.5, 0.5, 0.4]])).tolist() == [1, 1, 0]
 
 
 def test_diagnostics_match_their_formulas():
@@ -123,7 +135,7 @@ def test_diagnostics_match_their_formulas():
     centring = np.eye(12) - 1 / 12
     left, right = (centring @ matrix @ centring for matrix in (quantum, labels == labels[:, None]))
     expected = (left * right).sum() / np.linalg.norm(left) / np.linalg.norm(right)
-    assert diagnostics.target_alignment(quantum, labels) == pytest.approx(expected)
-    assert diagnostics.target_alignment(np.full((12, 12), 0.1), labels) == 0
+    assert diagnostics.target_alignment(quantum, np.eye(3)[labels]) == pytest.approx(expected)
+    assert diagnostics.target_alignment(np.full((12, 12), 0.1), np.eye(3)[labels]) == 0
     entries = quantum[~np.eye(12, dtype=bool)]
     assert diagnostics.off_diagonal(quantum) == pytest.approx((entries.mean(), entries.std()))
