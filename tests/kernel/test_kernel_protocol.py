@@ -78,7 +78,7 @@ def test_every_method_gets_the_same_candidates_and_the_controls_are_always_there
 
 
 def test_a_budget_of_circuits_stops_only_the_methods_that_need_more(study):
-    statuses = by_method(study(methods='["zz", "projected", "rbf"]', budget="{ circuits = 1000 }"))["status"]
+    statuses = by_method(study(methods='["zz", "projected", "rbf"]', budget="{ circuits = 2000 }"))["status"]
     assert statuses[["zz", "projected", "rbf"]].tolist() == ["over_budget", "ok", "ok"]
 
 

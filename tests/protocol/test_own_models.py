@@ -136,7 +136,8 @@ def test_a_class_that_only_a_notebook_knows_reaches_the_workers(workdir):
     table().to_csv("table.csv", index=False)
     cell = f"""{PENNYLANE_MODEL}
 import qmlbench as qb
-qb.run(data="table.csv", label="y", quantum=Reservoir, methods="linear-all", repeats=2, workers=1, out="out", report=False)
+qb.run(data="table.csv", label="y", quantum=Reservoir, methods="linear-all", repeats=2,
+       workers=1, out="out", report=False)
 """
     subprocess.run([sys.executable, "-c", cell], check=True, capture_output=True)
     run = qb.load("out")
