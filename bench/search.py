@@ -20,7 +20,7 @@ OTHER_STAGES = ("check", "descent", "cost", "shot_sweep", "plateau", "rows", "de
 
 
 def scores(name: str, factor: int, repeats: int, workers: int, folder: Path) -> pd.Series:
-    """Each method's mean judged score on each dataset. More candidates come with the circuits to train them."""
+    """Each method's mean judged score on each dataset. Every limit of the budget grows alike."""
     settings = tomllib.loads(bundled_suites()[name].read_text(encoding="utf-8"))
     budget = load_suites([name])[0].budget.model_dump(exclude_none=True)
     settings = {key: value for key, value in settings.items() if key not in OTHER_STAGES}
