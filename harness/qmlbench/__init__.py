@@ -19,6 +19,7 @@ _HOMES = {
     "Circuit": "circuits.circuit",
     "HybridClassifier": "models.hybrid.classifier",
     "InputError": "errors",
+    "Inputs": "tasks.protocol.method",
     "Method": "tasks.protocol.method",
     "Choice": "tasks.protocol.space",
     "LogRange": "tasks.protocol.space",
