@@ -24,6 +24,8 @@ def test_wrong_broken_and_slow_peers_stay_in_the_table(tmp_path, monkeypatch):
     (tmp_path / "toy_workload.py").write_text(CASES)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(timing, "ROUNDS", 1)
+    # Only the slow peer gets the limit, so that a busy machine cannot stop the others.
+    monkeypatch.setattr(timing, "_limit", lambda name, case: case.limit_s if name == "slow" else 600)
     (case,) = __import__("toy_workload").cases()
     workers = timing.Workers()
     try:
