@@ -65,6 +65,15 @@ def test_what_numpy_saves(delimiter, header, read):
     assert dataset.feature_names == tuple("abc" if header else "123")
 
 
+def test_a_header_that_recurs_is_pointed_at(read):
+    with pytest.raises(InputError, match="line 4, column 'x': 'x' is not a number"):
+        read("x,kind\n0.5,a\n0.25,b\n" * 2)
+
+
+def test_a_space_in_every_line_is_no_separator(read):
+    assert read("Survey 2024\nhome town,x,kind\nNew York,0.5,a\nSan Jose,0.25,b\n").classes == ("a", "b")
+
+
 def test_a_header_that_was_denied_is_pointed_at(read):
     with pytest.raises(InputError, match=r"line 1, column '4': 'y' is not a number"):
         read("a,b,c,y\n" + saved(delimiter=","), label="4", header=False)
@@ -76,7 +85,7 @@ def test_new_rows_without_a_header_are_matched_by_their_places(read, tmp_path):
         (tmp_path / "new.txt").write_text(saved(VALUES[:, columns]))
         for table in (tmp_path / "new.txt", pd.DataFrame(VALUES[:, columns])):
             np.testing.assert_array_equal(table_features(table, stored, header=False), VALUES[:, [2, 1]])
-    with pytest.raises(InputError, match="has 1 columns, and the training table needs 4 or 3 or 2"):
+    with pytest.raises(InputError, match="has 1 columns, where 4 or 3 or 2 are expected"):
         table_features(pd.DataFrame(VALUES[:, 0]), stored, header=False)
 
 

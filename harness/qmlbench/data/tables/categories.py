@@ -45,10 +45,12 @@ def category_codes(column: Column, categories: Sequence[str]) -> Array:
     encoded = column.cells.cast(pa.string()).dictionary_encode()
     known = [places.get(_category_key(text), len(categories)) for text in encoded.dictionary.to_pylist()]
     codes = np.array([*known, EMPTY])[encoded.indices.fill_null(-1).to_numpy()]
-    column.refuse(
-        codes == len(categories), f"was not in the training table. Use one of: {', '.join(categories)}."
-    )
+    refuse_unknown(column, codes == len(categories), categories)
     return codes
+
+
+def refuse_unknown(column: Column, unknown: Array, categories: Sequence[str]) -> None:
+    column.refuse(unknown, f"was not in the training table. Use one of: {', '.join(categories)}.")
 
 
 def _category_key(text: str) -> str:

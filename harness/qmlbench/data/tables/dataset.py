@@ -1,6 +1,6 @@
 """A user's table as a dataset, and new rows as that dataset's features."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -40,23 +40,20 @@ def table_dataset(
     """
     reader = Reader(wanted=[] if label is None else [str(label)], header=header, encoding=encoding)
     grid = reader.read(table)
-    labels, groups, times = (
-        None if title is None else grid.find(str(title)) for title in (label, group, time)
-    )
-    if labels and labels in (groups, times):
-        raise InputError(f"The label {labels.name!r} cannot be the group or the time too.")
+    named = [None if title is None else grid.find(str(title)) for title in (label, group, time)]
+    labelled_by, grouped_by, timed_by = named
+    if labelled_by and labelled_by in (grouped_by, timed_by):
+        raise InputError(f"The label {labelled_by.name!r} cannot be the group or the time too.")
     kept, ignored = ({grid.find(title) for title in titles} for titles in (keep, ignore))
-    kind = choose_label(labels, label_kind, labels in kept) if labels else Label()
-    roles = dict.fromkeys(ignored, "as asked") | {groups: "the group", times: "the time"}
-    others = [column for column in grid.columns if column is not labels]
+    labels = choose_label(labelled_by, label_kind, labelled_by in kept) if labelled_by else Label()
+
+    roles = dict.fromkeys(ignored, "as asked") | {grouped_by: "the group", timed_by: "the time"}
+    others = [column for column in grid.columns if column is not labelled_by]
     choices = {column: roles.get(column) or choose_feature(column, keep=column in kept) for column in others}
-    if labels and not groups and not times:
-        groups = default_group([column for column in others if choices[column] == REPEATED_ID])
+    if labelled_by and not grouped_by and not timed_by:
+        grouped_by = default_group([column for column in others if choices[column] == REPEATED_ID])
     used = {column: choice for column, choice in choices.items() if isinstance(choice, tuple)}
-    unused = [
-        item for item in others if item not in used and not (item.is_index and choices[item] == "empty")
-    ]
-    left_out = "; ".join(f"{column.name!r} ({choices[column]})" for column in unused)
+    left_out = "; ".join(f"{column.name!r} ({choices[column]})" for column in others if column not in used)
     if not used:
         raise InputError(f"{grid.origin} has no column to use as a feature. Left out: {left_out or 'none'}.")
     stored: dict[str, Any] = {
@@ -64,34 +61,33 @@ def table_dataset(
         # The columns, in order, that new rows without a header may have: all, or all but the label.
         "layouts": [[column.name for column in columns] for columns in (grid.columns, others)],
     }
+
     grids = [grid] if test is None else [grid, _read_new_rows(test, stored, reader)]
     blocks = [_blocks(part, stored) for part in grids]
-    features = np.vstack([np.hstack(part) for part in blocks])
-    targets = [kind.target(part.find(labels.name)) for part in grids] if labels else []
-    # With no label to miss, a row of dashes or remarks would be imputed into a sample.
-    if not labels and len(used) > 1:
+    features = np.block(blocks)
+    targets = [labels.target(part.find(labelled_by.name)) for part in grids] if labelled_by else []
+    notes = [*grid.notes, *_feature_notes(used, blocks[0], left_out)]
+    if labelled_by:
+        stored["labels"] = labels.as_written(labelled_by, targets[0])
+        notes += [labels.describe(labelled_by, targets[0]), *_copies(used, blocks[0], targets[0])]
+    elif len(used) > 1:  # with no label to miss, a row of dashes or remarks would be imputed into a sample
         valueless = np.isnan(features[: len(others[0].cells)]).all(axis=1)
         others[0].refuse(valueless, "no feature has a value. Fill some in, or remove the row.", quote=False)
-    notes = [*grid.notes, *_feature_notes(used, blocks[0], left_out)]
-    if labels:
-        notes += _label_notes(labels.name, kind.classes, targets[0], dict(zip(used, blocks[0], strict=True)))
-    if groups:
-        notes.append(
-            f"Rows with the same {groups.name!r} are a group, which stays on one side of every split."
-        )
+    if grouped_by:
+        notes.append(f"Rows with the same {grouped_by.name!r} are a group, kept on one side of every split.")
     for part in grids[1:]:
         notes += [f"The test rows are the {len(blocks[1][0]):,} of {part.origin}.", *part.notes]
     return Dataset(
         name=name,
         features=features,
-        target=np.concatenate(targets) if labels else None,
+        target=np.concatenate(targets) if targets else None,
         feature_names=tuple(title for column in used for title in _feature_names(column.name, used[column])),
-        classes=kind.classes,
+        classes=labels.classes,
         source="a DataFrame" if isinstance(table, pd.DataFrame) else Path(table).name,
         notes=tuple(notes),
-        encoding=stored | {"labels": kind.as_written(labels, targets[0]) if labels else []},
-        groups=_group_numbers([part.find(groups.name) for part in grids]) if groups else None,
-        times=np.concatenate([read_times(part.find(times.name)) for part in grids]) if times else None,
+        encoding=stored,
+        groups=_group_numbers([part.find(grouped_by.name) for part in grids]) if grouped_by else None,
+        times=np.concatenate([read_times(part.find(timed_by.name)) for part in grids]) if timed_by else None,
         fixed_test_rows=len(features) - len(blocks[0][0]),
     )
 
@@ -120,18 +116,15 @@ def _read_new_rows(table: Table, stored: Mapping[str, Any], reader: Reader) -> G
     layouts = {len(names): names for names in [*stored.get("layouts", []), wanted]}
     if len(grid.columns) not in layouts:
         expected = " or ".join(map(str, layouts))
-        raise InputError(
-            f"{grid.origin} has {len(grid.columns)} columns, and the training table needs {expected}."
-        )
+        raise InputError(f"{grid.origin} has {len(grid.columns)} columns, where {expected} are expected.")
     named = zip(grid.columns, layouts[len(grid.columns)], strict=True)
     return Grid(grid.origin, [replace(column, name=name) for column, name in named], grid.notes)
 
 
 def _feature_names(name: str, categories: Sequence[str]) -> list[str]:
     """Two categories need only the second one's indicator, which saves a qubit."""
-    return [
-        f"{name}={category}" for category in (categories[1:] if len(categories) == 2 else categories)
-    ] or [name]
+    indicated = categories[1:] if len(categories) == 2 else categories
+    return [f"{name}={category}" for category in indicated] or [name]
 
 
 def _blocks(grid: Grid, stored: Mapping[str, Any]) -> list[Array]:
@@ -153,9 +146,7 @@ def _group_numbers(columns: Sequence[Column]) -> Array:
     """A number for each row of the columns in turn, counted from 0 in order of first appearance."""
     texts = [column.texts(["nan"]) for column in columns]
     for column, cells in zip(columns, texts, strict=True):
-        column.refuse(
-            np.asarray(cells.is_null()), "no group is given. Fill it in, or --ignore the column.", quote=False
-        )
+        column.refuse(np.asarray(cells.is_null()), "no group. Fill it in, or --ignore it.", quote=False)
     encoded = pa.concat_arrays(texts).dictionary_encode()
     # To take two groups for one is safe, and to take one for two is a leak: 7, 007 and 7.0 are one.
     keys = [name_key(text).removesuffix(".0").lstrip("0") for text in encoded.dictionary.to_pylist()]
@@ -172,17 +163,10 @@ def _feature_notes(used: Mapping[Column, Sequence[str]], blocks: list[Array], le
         yield f"Empty cells will be imputed from training rows: {', '.join(gaps)}."
 
 
-def _label_notes(
-    name: str, classes: Sequence[str], target: Array, blocks: Mapping[Column, Array]
-) -> Iterator[str]:
-    if not classes:
-        yield f"Label {name!r} is a regression target: {len(np.unique(target)):,} values."
-    else:
-        sizes = [f"{title} ({size:,})" for title, size in zip(classes, np.bincount(target), strict=True)]
-        listed = ", ".join(sizes if len(sizes) <= 20 else [*sizes[:20], "..."])
-        yield f"Label {name!r} has {len(sizes)} classes: {listed}."
+def _copies(used: Iterable[Column], blocks: list[Array], target: Array) -> Iterator[str]:
+    """A note on each column that is the label, or has one value of its own for each class."""
     firsts = np.unique(target, return_index=True)[1]
-    for column, block in blocks.items():
-        restated = block[firsts][target] if classes else target[:, None]
+    for column, block in zip(used, blocks, strict=True):
+        restated = block[firsts][target] if target.dtype.kind == "i" else target[:, None]
         if np.array_equal(restated, block) and len(np.unique(block[firsts], axis=0)) == len(firsts):
             yield f"Column {column.name!r} matches the label row for row. If it is a copy, leave it out."

@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from qmlbench.data.tables.categories import EMPTY, category_codes, category_texts, find_categories
+from qmlbench.data.tables import categories
 from qmlbench.data.tables.grid import Column
 from qmlbench.data.tables.numbers import matches
 from qmlbench.errors import InputError
@@ -22,17 +22,16 @@ class Label(NamedTuple):
     def target(self, column: Column) -> Array:
         """Each row's class number or value, for the training table or a test table."""
         is_text = bool(self.classes) and self.numbers is None
-        values = category_codes(column, self.classes) if is_text else column.parsed[0]
+        values = categories.category_codes(column, self.classes) if is_text else column.parsed[0]
         column.refuse(
-            values == EMPTY if is_text else np.isnan(values) & ~column.parsed[1],
+            values == categories.EMPTY if is_text else np.isnan(values) & ~column.parsed[1],
             "the label is missing. Labels are not imputed and rows are not dropped: fill it in, or remove "
             "the row. If NA is a class, --keep the column.",
             quote=False,
         )
         if self.numbers is None:
             return values if is_text else column.numbers()
-        known = ", ".join(self.classes)
-        column.refuse(~np.isin(values, self.numbers), f"was not in the training table. Use one of: {known}.")
+        categories.refuse_unknown(column, ~np.isin(values, self.numbers), self.classes)
         return self.numbers.searchsorted(values)
 
     def as_written(self, column: Column, target: Array) -> list[Any]:
@@ -43,6 +42,13 @@ class Label(NamedTuple):
         if self.numbers is None:
             return list(self.classes)
         return [int(value) if value.is_integer() else value for value in self.numbers.tolist()]
+
+    def describe(self, column: Column, target: Array) -> str:
+        if not self.classes:
+            return f"Label {column.name!r} is a regression target: {len(np.unique(target)):,} values."
+        sizes = [f"{name} ({size:,})" for name, size in zip(self.classes, np.bincount(target), strict=True)]
+        listed = ", ".join(sizes if len(sizes) <= 20 else [*sizes[:20], "..."])
+        return f"Label {column.name!r} has {len(sizes)} classes: {listed}."
 
 
 def choose_label(column: Column, kind: LabelKind, keep: bool) -> Label:
@@ -63,7 +69,7 @@ def choose_label(column: Column, kind: LabelKind, keep: bool) -> Label:
         or is_word.any()
         or (kind == "classes" and np.isnan(numbers).any())
     ):
-        label = Label(find_categories(column, category_texts(column, keep)))
+        label = Label(categories.find_categories(column, categories.category_texts(column, keep)))
     else:
         label = Label(tuple(np.format_float_positional(value, trim="-") for value in values), values)
     if len(label.classes) == 1:

@@ -49,9 +49,8 @@ def parse_numbers(texts: pa.Array, mark: str, refuse: Callable[[Array, str], Non
     mark, fits = (",", comma) if mark == "," else (".", point)
     refuse((point | comma) & ~fits, f"does not have the decimal mark {mark!r} of the rest of the column.")
     plain = pc.replace_substring_regex(pc.if_else(fits, texts, None), _GROUPERS[mark], "")
-    return pc.binary_join_element_wise(pc.replace_substring(plain, mark, "."), exponent, "").cast(
-        pa.float64()
-    )
+    plain = pc.binary_join_element_wise(pc.replace_substring(plain, mark, "."), exponent, "")
+    return plain.cast(pa.float64())
 
 
 def _without_signs(texts: pa.Array) -> tuple[pa.Array, str]:

@@ -46,9 +46,7 @@ class Reader:
         path = Path(table).expanduser()
         suffix = Path(path.name.lower().removesuffix(".gz")).suffix
         if suffix in _OTHER_FORMATS:
-            raise InputError(
-                f"Cannot read {suffix} files such as {path.name}. Save it as CSV, .xlsx or Parquet."
-            )
+            raise InputError(f"Cannot read {path.name} in this format. Save it as CSV, .xlsx or Parquet.")
         try:
             _check_bytes(path.name, path.stat().st_size)
             if suffix in (".xlsx", ".xlsm"):
@@ -66,11 +64,8 @@ class Reader:
         _check_bytes(path.name, len(content))
         # Digits and repeats would drown the few letters that show the encoding.
         words = b" ".join(dict.fromkeys(content.translate(_LETTERS_ONLY).split()))
-        encoding = self.encoding or str(
-            chardet.detect(words, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES, compat_names=False)[
-                "encoding"
-            ]
-        )
+        guess = chardet.detect(words, include_encodings=_ENCODINGS, max_bytes=MAX_BYTES, compat_names=False)
+        encoding = self.encoding or str(guess["encoding"])
         advice = "Name its encoding with --encoding, such as cp1250, or save it as CSV UTF-8."
         try:
             text = content.decode(encoding).removeprefix("\ufeff")
@@ -138,13 +133,10 @@ class Reader:
         check_size(origin, *whole.shape)
         frame = whole if self.keeps_blank_rows else whole.dropna(how="all")
         levels = [name for name in frame.index.names if name and name not in frame and self.header]
-        columns = []
+        columns, where = [], f"{origin}, the row with index"
         for at, (name, values) in enumerate(frame.reset_index(levels).items()):
-            title = str(name).strip(PADDING) if self.header else str(at + 1)
-            where = f"{origin}, the row with index"
-            columns.append(
-                Column(title, _typed(values), where, frame.index, values, is_index=at < len(levels))
-            )
+            title, is_index = str(name).strip(PADDING) if self.header else str(at + 1), at < len(levels)
+            columns.append(Column(title, _typed(values), where, frame.index, values, is_index))
         return _grid(origin, columns, [], len(whole) - len(frame))
 
 

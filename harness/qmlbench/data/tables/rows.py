@@ -27,7 +27,9 @@ def split_text(origin: str, text: str, header: bool) -> tuple[Iterator[Row], str
     end = len(re.findall(r"\A(?:#(?: .*)?\r?\n)*", text)[0])
     text = re.sub(comment, "", text[:end]) + text[end:]
     widths = {separator: _common_width(text[:_TOP_CHARACTERS], separator) for separator in _SEPARATORS}
-    separator = max(_SEPARATORS, key=lambda separator: widths[separator][1])
+    if widths[" "][0] < max(widths.values())[0]:  # the spaces are inside cells
+        del widths[" "]
+    separator = max(widths, key=lambda separator: widths[separator][1])
     check_size(origin, text.rstrip().count("\n"), widths[separator][0])
     return _split(origin, text, separator), separator
 
@@ -68,9 +70,7 @@ def find_sheet(origin: str, sheets: Mapping[str, Sequence[list[str]]], wanted: S
     best = [title for title in sheets if merits[title] == max(merits.values())]
     if len(best) > 1 and any(merits[best[0]]):
         listed = ", ".join(map(repr, best))
-        raise InputError(
-            f"{origin} has a table on each of the sheets {listed}. Save one as a file of its own."
-        )
+        raise InputError(f"{origin} has a table on each of the sheets {listed}. Save one as its own file.")
     return max(best, key=lambda title: len(sheets[title]))
 
 
@@ -86,7 +86,7 @@ def split_header(
         return [str(number + 1) for number in range(len(top[0]))], chain(start, rows), []
     width, merits = max(map(_span, top[-5:])), {}
     for index, row in enumerate(top):  # of the rows above the data, the widest with the wanted names
-        if not _looks_like_data(row, top[index + 1 :], wanted):
+        if not _looks_like_data(row, [other for other in top[index:] if other != row], wanted):
             merits[index] = _holds_names(row, wanted), min(_span(row), width)
         elif _span(row) >= width:
             break
@@ -96,10 +96,9 @@ def split_header(
             "like column names. Pass --no-header, which names the columns 1, 2, ..., or add a row of names."
         )
     index = max(merits, key=merits.__getitem__)
-    note = (
-        f"Skipped {counted(index, 'row')} above the header, starting with {brief(' '.join(top[0]).strip())}."
-    )
-    return top[index], chain(start[list(filled)[index] + 1 :], rows), [note] if index else []
+    title = brief(" ".join(filter(None, top[0])))
+    notes = [f"Skipped {counted(index, 'row')} above the header, starting with {title}."] if index else []
+    return top[index], chain(start[list(filled)[index] + 1 :], rows), notes
 
 
 def _top(rows: Iterable[list[str]]) -> dict[int, list[str]]:

@@ -23,9 +23,7 @@ _WRITE_ISO = "Write dates as 2024-01-31, with or without a time, or give a numbe
 def read_times(column: Column) -> Array:
     """Numbers as they are, and dates as seconds since 1970 in UTC."""
     cells = column.texts()
-    column.refuse(
-        np.asarray(cells.is_null()), "no time is given. Fill it in, or remove the row.", quote=False
-    )
+    column.refuse(np.asarray(cells.is_null()), "no time. Fill it in, or remove the row.", quote=False)
     texts = pd.Series(cells.to_pandas())
     if matches(cells, _MONTH_AND_YEAR).all():  # as numbers, 01.2025 would come before 12.2024
         texts = texts.str.replace(_MONTH_AND_YEAR, r"\2-\1", regex=True)
