@@ -55,7 +55,10 @@ def test_both_sides_pick_within_each_repeat(repeats, judge):
     [
         {"primary": ["mine"], "estimators": [{"name": "q"}]},
         {"estimators": [{"name": "mine"}, {"name": "c"}]},
-        {"methods": [{"name": "mine", "file": "map.qasm"}, "q"], "learners": ["svm"]},
+        {
+            "methods": [{"name": "mine", "feature_map": "my:map"}, {"name": "q", "feature_map": "zz"}],
+            "learners": ["svm"],
+        },
     ],
 )
 def test_named_methods_and_users_own_are_primary(repeats, judge, suite):

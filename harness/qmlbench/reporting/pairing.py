@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
+from qmlbench.circuits.feature_maps import NAMED_MAPS
 from qmlbench.records.base import Scalar
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
@@ -112,9 +113,9 @@ def _named_primary(suite: Mapping[str, Any], quantum: Sequence[Series]) -> list[
     """The methods that the suite names as primary, or else the user's own."""
     own_estimators = [spec["name"] for spec in suite.get("estimators", ())]
     own_circuits = [
-        f"{spec['name']}-{learner}" if len(suite["learners"]) > 1 else spec["name"]
+        f"{spec['name']}-{learner}" if len(set(suite["learners"])) > 1 else spec["name"]
         for spec in suite.get("methods") or ()
-        if isinstance(spec, dict) and (spec.get("file") or ":" in (spec.get("feature_map") or ""))
+        if isinstance(spec, dict) and spec.get("feature_map") not in (None, *NAMED_MAPS)
         for learner in suite.get("learners", ())
     ]
     names = suite.get("primary") or own_estimators + own_circuits
