@@ -68,6 +68,14 @@ def test_named_methods_and_users_own_are_primary(repeats, judge, suite):
     assert dict(judge(records, suite=suite)[["method", "primary"]].values) == {"mine": True, "q": False}
 
 
+def test_a_method_that_runs_classically_never_stands_for_the_quantum_side(repeats, judge):
+    inspired = repeats("a", "quantum-inspired", BASE, validation=0.9) + repeats("b", "quantum-inspired", BASE)
+    records = inspired + repeats("c", "classical", BASE)
+    assert judge(records)["method"].tolist() == ["best quantum-inspired", "a", "b"]
+    mixed = judge(records + repeats("q", "quantum", BASE))
+    assert dict(mixed[["method", "primary"]].values) == {"q": True, "a": False, "b": False}
+
+
 def test_a_method_that_ran_circuits_once_is_never_a_baseline(repeats, judge):
     mine = repeats("mine", "classical", [None]) + repeats("mine", "quantum", BASE, validation=0.9)[1:]
     (row,) = judge(mine + repeats("c", "classical", BASE)).itertuples()

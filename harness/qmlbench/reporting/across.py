@@ -26,7 +26,10 @@ def findings_across_datasets(
     groups: dict[object, dict[str, tuple[Contest, Finding]]] = defaultdict(dict)
     for contest, finding in primary:
         if sources.get(contest.dataset) != _POSITIVE_CONTROL:
-            fielded = finding.columns["method"], finding.columns["backend"] if _is_one_method(finding) else ""
+            fielded = (
+                finding.columns["method"],
+                "" if finding.picks_its_method else finding.columns["backend"],
+            )
             groups[contest.criterion.rule.metric, finding.columns["setting"], fielded].setdefault(
                 contest.dataset, (contest, finding)
             )
@@ -45,10 +48,6 @@ def mean_ranks(contests: Sequence[Contest]) -> dict[str, float]:
     tied_with = (gains[:, None, :] == gains[:, :, None]).sum(axis=2)
     ranks = (beaten_by + (tied_with + 1) / 2).mean(axis=0)
     return dict(sorted(zip(names, map(float, ranks), strict=True), key=lambda entry: entry[1]))
-
-
-def _is_one_method(finding: Finding) -> bool:
-    return finding.columns["picks"].startswith(f"{finding.columns['method']} ")
 
 
 def _mean_gains(contest: Contest) -> dict[str, float]:
@@ -81,7 +80,9 @@ def _pooled(contests: Sequence[Contest], findings: Sequence[Finding]) -> Finding
         f"{each.columns['dataset']}: {each.columns['missing']}" for each in findings if not each.is_complete
     )
     columns = {
-        **{name: first.columns[name] for name in ("method", "primary", "setting", "higher_is_better")},
+        **{
+            name: first.columns[name] for name in ("method", "role", "primary", "setting", "higher_is_better")
+        },
         **{name: joined(name) for name in ("backend", "stage", "absent_rivals")},
         **{name: mean_score(name) for name in ("score", "baseline_score")},
         **{name: sum(column(name)) for name in ("misses", "baseline_misses")},
@@ -89,7 +90,6 @@ def _pooled(contests: Sequence[Contest], findings: Sequence[Finding]) -> Finding
         "design": "censored" if contests[0].criterion.censored else ACROSS_DESIGN,
         "metric": metric if set(scales) == {1.0} else f"relative {metric}",
         "margin": float(np.multiply(column("margin"), scales).min()),
-        "role": "quantum" if "quantum" in column("role") else first.columns["role"],
         "baseline": max(baselines, key=baselines.__getitem__, default=""),
         "baseline_picks": tally(baselines),
         "missing": "; ".join(missing),

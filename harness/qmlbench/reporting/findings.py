@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qmlbench.reporting.differences import Differences
-from qmlbench.reporting.pairing import BEST_QUANTUM, Pairing
+from qmlbench.reporting.pairing import Pairing, best_of
 from qmlbench.reporting.sides import Side
 from qmlbench.reporting.statistics import ALPHA, PairedDifference
 from qmlbench.tasks.metrics import METRICS
@@ -34,6 +34,10 @@ class Finding:
     @property
     def sign(self) -> int:
         return 1 if self.columns["higher_is_better"] else -1
+
+    @property
+    def picks_its_method(self) -> bool:
+        return bool(self.columns["method"] == best_of(self.columns["role"]))
 
     @property
     def is_complete(self) -> bool:
@@ -66,7 +70,7 @@ class Finding:
         # Picking on few validation rows costs the baseline something. A side that picks pays that price too,
         # but one named method does not, so it must beat even the strongest rival beyond chance.
         ahead = self.sign * self.over_strongest.mean > 0
-        if not ahead or (self.columns["method"] != BEST_QUANTUM and self.over_strongest.p_value >= 2 * ALPHA):
+        if not ahead or (not self.picks_its_method and self.over_strongest.p_value >= 2 * ALPHA):
             return f"it did not beat {self.strongest} alone"
         return ""
 
@@ -107,11 +111,10 @@ def tally(counts: Counter[str]) -> str:
 def _side_columns(pairing: Pairing) -> dict[str, Any]:
     quantum, baseline = pairing.quantum, pairing.baseline
     paired = [seed for seed in quantum.values if seed in baseline.values]
-    roles = {series.role for series in quantum.candidates if series.first.method in quantum.pick_counts}
     columns: dict[str, Any] = {
         "method": pairing.name,
         "backend": ", ".join(dict.fromkeys(series.first.backend for series in quantum.candidates)),
-        "role": "quantum" if "quantum" in roles else next(iter(roles), quantum.candidates[0].role),
+        "role": quantum.candidates[0].role,
         "baseline": baseline.usual.method if baseline.usual and baseline.picks else "",
         "circuits": quantum.cost("circuits"),
         "shots": quantum.cost("shots"),

@@ -14,7 +14,6 @@ from qmlbench.reporting.criteria import Criterion, criterion_of
 from qmlbench.reporting.sides import QUANTUM_ROLES, Series, Side
 from qmlbench.tasks.rules import VerdictRule
 
-BEST_QUANTUM = "best quantum"  # the name of a side that picks among several methods
 CONSTANT = "constant"
 
 
@@ -47,8 +46,13 @@ class Pairing:
 
     @property
     def name(self) -> str:
-        names = {series.first.method for series in self.quantum.candidates}
-        return names.pop() if len(self.quantum.candidates) == 1 else BEST_QUANTUM
+        first, *others = self.quantum.candidates
+        return best_of(first.role) if others else first.first.method
+
+
+def best_of(role: str) -> str:
+    """The name of a side that picks among several methods."""
+    return f"best {role}"
 
 
 def contests(
@@ -75,9 +79,10 @@ def pairings(suite: Mapping[str, Any], contest: Contest) -> Iterator[Pairing]:
     if not quantum:
         return
     named = _named_primary(suite, quantum)
-    fielded = [([series], True) for series in named] or [(quantum, True)]
-    if len(quantum) > 1:
-        fielded += [([series], False) for series in quantum if series not in named]
+    # A method that runs classically must not win in the name of those that are truly quantum.
+    primaries = [[series] for series in named] or [contest.with_role("quantum") or quantum]
+    fielded = [(candidates, True) for candidates in primaries]
+    fielded += [([series], False) for series in quantum if [series] not in primaries]
     baseline = contest.side(*classical).at_full_strength()
     strongest = _strongest(contest, classical)
     constant = contest.side(*(series for series in contest.entrants if series.first.method == CONSTANT))

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from qmlbench.reporting.formats import shown
-from qmlbench.reporting.pairing import BEST_QUANTUM
+from qmlbench.reporting.pairing import best_of
 from qmlbench.reporting.verdicts import VERDICTS
 
 _PHRASES = {
@@ -70,7 +70,7 @@ def sentence(row: Any) -> str:
     """One row of the verdict table."""
     place = f"Across {row.repeats} datasets" if row.mean_ranks else f"On {row.dataset}"
     opening = f"{place} ({row.setting})" if row.setting else place
-    if row.method == BEST_QUANTUM:
+    if row.method == best_of(row.role):
         opening += f", {_picked(row.role, row.picks)}"
     else:
         opening += f", {row.method} on {row.backend}"
