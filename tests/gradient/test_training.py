@@ -39,7 +39,7 @@ def train(data, method, seed=0):
             suite=GradientSuite(name="s", task="gradient", split=SPLIT),
             trial=trial,
             data=data,
-            ledger=Ledger(),
+            ledger=Ledger(limits={"circuits": 250_000}),
         )
     )
 

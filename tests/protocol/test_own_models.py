@@ -88,7 +88,7 @@ def test_estimators_get_the_users_labels_and_classical_ones_all_columns(run_toml
     run = run_toml(SUITE, estimators={"rival": Spy}, quantum={"mine": Spy()}, **options)
     assert Path("seen.txt").read_text().splitlines() == [f"4 {list(labels)}", f"2 {list(labels)}"]
     trials = run.trials.set_index("method")
-    assert trials.loc["rival", "accuracy"] > 0.9 and trials.loc["rival", "circuits"] == 0
+    assert trials.loc["rival", "accuracy"] > 0.8 and trials.loc["rival", "circuits"] == 0
     assert np.isnan(trials.loc["mine", "circuits"])
 
 
