@@ -74,6 +74,12 @@ def test_a_space_in_every_line_is_no_separator(read):
     assert read("Survey 2024\nhome town,x,kind\nNew York,0.5,a\nSan Jose,0.25,b\n").classes == ("a", "b")
 
 
+def test_spaces_and_tabs_may_part_the_cells_of_one_line(read):
+    dataset = read('18.0   307.5\t"big car"\n9.0    350.0\t"van"\n', label="last", header=False)
+    assert dataset.features.tolist() == [[18, 307.5], [9, 350]]
+    assert dataset.classes == ("big car", "van")
+
+
 def test_a_header_that_was_denied_is_pointed_at(read):
     with pytest.raises(InputError, match=r"line 1, column '4': 'y' is not a number"):
         read("a,b,c,y\n" + saved(delimiter=","), label="4", header=False)

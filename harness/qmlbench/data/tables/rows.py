@@ -57,6 +57,8 @@ def _common_width(text: str, separator: str) -> tuple[int, int]:
         top.extend(cells for _, cells in islice(_split("", text, separator), TOP_ROWS) if cells)
     if separator == " " and top and (len(top[-1]) < 2 or top[-1][0][-1:] in _SEPARATORS):
         return 1, 0  # the spaces are in a title, or follow the true separator
+    if separator == "\t" and top and any(re.fullmatch(r"[-\d.]+(  +[-\d.]+)+ *", cell) for cell in top[-1]):
+        return 1, 0  # spaces line up the numbers, and the tab is one more blank
     widths = Counter(len(row) for row in top if len(row) > 1)
     return widths.most_common(1)[0] if widths else (1, 0)
 
