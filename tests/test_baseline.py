@@ -3,19 +3,19 @@ from pathlib import Path
 import pytest
 
 import qmlbench as qb
-from qmlbench.tasks.registry import TASK_NAMES
+from qmlbench.tasks.registry import DEFAULT_SUITES
 
 BASELINE = Path(__file__).parents[1] / "reports" / "baseline"
 
 
 def test_the_baseline_is_a_small_and_whole_run_of_the_default_suites():
     baseline = qb.load(BASELINE)
-    assert tuple(baseline.manifest.suites) == TASK_NAMES
+    assert tuple(baseline.manifest.suites) == DEFAULT_SUITES
     assert (len(baseline.records), baseline.failures) == (baseline.manifest.planned_trials, [])
     assert sum(path.stat().st_size for path in BASELINE.rglob("*") if path.is_file()) < 5_000_000
 
 
-@pytest.mark.parametrize("suite", TASK_NAMES)
+@pytest.mark.parametrize("suite", DEFAULT_SUITES)
 def test_todays_numbers_match_the_baseline(suite, workdir):
     today = qb.run(suite, repeats=1, workers=0, threads=1, report=False)
     assert today.failures == []

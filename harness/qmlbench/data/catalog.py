@@ -17,10 +17,11 @@ from qmlbench.errors import InputError, unknown_name
 # Each has SOURCES, a table of functions `(seed, *, option=default, ...) -> Dataset`. A generator has the
 # option `rows`. Its seed draws the rows alone: whatever else is random in it follows its option `task`.
 _GENERATOR_MODULES = ("classification", "regression", "clusters")
+_TABLE_MODULES = ("bundled", "better_than_classical")  # their rows are the same for every seed
 
 
 def sources() -> dict[str, Callable[..., Dataset]]:
-    return import_module("qmlbench.data.sources.bundled").SOURCES | _generators()
+    return _sources_of(_TABLE_MODULES) | _generators()
 
 
 def source_options(source: str) -> list[str]:
@@ -42,9 +43,13 @@ def load_dataset(spec: DatasetSpec, seed: int = 0, split: SplitSpec | None = Non
     return _load(spec.name, source, options, spec.draw, spec.draw + seed if spec.redraw else spec.draw, None)
 
 
-@cache
 def _generators() -> dict[str, Callable[..., Dataset]]:
-    modules = (import_module(f"qmlbench.data.sources.{name}") for name in _GENERATOR_MODULES)
+    return _sources_of(_GENERATOR_MODULES)
+
+
+@cache
+def _sources_of(names: tuple[str, ...]) -> dict[str, Callable[..., Dataset]]:
+    modules = (import_module(f"qmlbench.data.sources.{name}") for name in names)
     return {name: make for module in modules for name, make in module.SOURCES.items()}
 
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from qmlbench.data.bundle import bundle_root
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.records.base import FILE_KEYS, explain
-from qmlbench.tasks.registry import TASK_NAMES, get_task
+from qmlbench.tasks.registry import DEFAULT_SUITES, TASK_NAMES, get_task
 from qmlbench.tasks.suite import Suite
 
 
@@ -22,7 +22,9 @@ def bundled_suites() -> dict[str, Path]:
 
 def load_suites(requests: Iterable[str | Path]) -> list[Suite]:
     """Each request is a bundled name, a bundled folder, a .toml file or a folder of them."""
-    found = dict.fromkeys(entry for request in list(requests) or TASK_NAMES for entry in _find(str(request)))
+    found = dict.fromkeys(
+        entry for request in list(requests) or DEFAULT_SUITES for entry in _find(str(request))
+    )
     suites = [_read(name, path) for name, path in found]
     for name, count in Counter(suite.name for suite in suites).items():
         if count > 1:

@@ -7,7 +7,8 @@ from typing import Any
 from qmlbench.errors import unknown_name
 from qmlbench.tasks.task import Task
 
-TASK_NAMES = ("kernel", "gradient", "annealing", "clustering")
+DEFAULT_SUITES = ("kernel", "gradient", "annealing", "clustering")  # each is named after its task
+TASK_NAMES = (*DEFAULT_SUITES, "variational")
 
 
 @cache

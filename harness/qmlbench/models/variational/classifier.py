@@ -8,7 +8,8 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from qmlbench.errors import InputError
 from qmlbench.models.calibration import fit_inverse_temperature
-from qmlbench.models.variational.estimator import VariationalEstimator, model_of
+from qmlbench.models.variational.blueprint import model_of
+from qmlbench.models.variational.estimator import VariationalEstimator
 from qmlbench.records.base import Array
 
 REFERENCES_PER_CLASS = 32  # the training rows that the metric learner compares a new row with

@@ -1,8 +1,7 @@
 """What the variational classifier and regressor share: settings, training and storage."""
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self
 
@@ -21,11 +20,9 @@ from qmlbench.circuits.storage import CIRCUIT_KEY, circuit_arrays, circuit_from_
 from qmlbench.data.preparation import Preparation, Scaling
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.models.variational.batches import random_pairs, random_rows
+from qmlbench.models.variational.blueprint import Blueprint, engine_for, model_of
 from qmlbench.models.variational.engines import Execution
-from qmlbench.models.variational.graph import Graph
 from qmlbench.models.variational.kernels import adam
-from qmlbench.models.variational.model import Model
-from qmlbench.models.variational.own_circuit import own_model
 from qmlbench.models.variational.training import Engine, Fit, train
 from qmlbench.models.variational.zoo import MODELS
 from qmlbench.records.base import Array
@@ -91,6 +88,11 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
+    def check_model(self, features: int) -> None:
+        """Raise `InputError`, without training, if these settings give no model for so many features."""
+        self._check_settings()
+        self._blueprint(self._converted_model(features), features, outputs=2).network()
+
     def to_arrays(self) -> dict[str, Array]:
         """What was learned, as plain arrays."""
         check_is_fitted(self, "weights_")
@@ -115,7 +117,7 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         if CIRCUIT_KEY in arrays:  # the circuit as it was trained, whatever has become of its source
             self._source: str | Ansatz = Ansatz(circuit_from_arrays(arrays), self.n_features_in_)
         else:
-            self._source = self._converted_model()
+            self._source = self._converted_model(self.n_features_in_)
         stored, needed = self.weights_.shape[1], len(self._engine().network.weights)
         if stored != needed:
             raise InputError(
@@ -141,7 +143,7 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         self.__dict__.pop("weights_", None)
         self._check_settings()
         features, labels = validate_data(self, X, y, dtype=np.float64, y_numeric=self._is_regression)
-        self._source = self._converted_model()
+        self._source = self._converted_model(self.n_features_in_)
         model, targets, engine = model_of(self._source), self._targets(labels), self._engine()
         self.seed_ = int(check_random_state(self.random_state).randint(2**31))
         self.preparation_ = Preparation.fit(
@@ -198,10 +200,10 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
             raise InputError(f"The model has no finite output for row {row}. An angle has no value there.")
         return outputs
 
-    def _converted_model(self) -> str | Ansatz:
+    def _converted_model(self, features: int) -> str | Ansatz:
         if not is_name(self.model):
             options = {"feature_parameters": self.feature_parameters, "weight_shape": self.weight_shape}
-            return ansatz(self.model, self.n_features_in_, **options)
+            return ansatz(self.model, features, **options)
         if self.model not in MODELS:
             raise unknown_name("model", self.model, MODELS)
         if self.feature_parameters is not None or self.weight_shape is not None:
@@ -210,17 +212,22 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
             )
         return self.model
 
+    def _blueprint(self, source: str | Ansatz, features: int, outputs: int) -> Blueprint:
+        settings = {name: getattr(self, name) for name in _MODEL_SETTINGS}
+        return Blueprint(
+            source=source,
+            settings=tuple((name, value) for name, value in settings.items() if value is not None),
+            features=features,
+            outputs=outputs,
+            entangle=bool(self.entangle),
+            regression=self._is_regression,
+            execution=Execution(
+                backend=self.backend, gradient=self.gradient, shots=self.shots, noise=self.noise
+            ),
+        )
+
     def _engine(self) -> Engine:
-        settings = tuple(
-            (name, getattr(self, name)) for name in _MODEL_SETTINGS if getattr(self, name) is not None
-        )
-        execution = Execution(
-            backend=self.backend, gradient=self.gradient, shots=self.shots, noise=self.noise
-        )
-        shape = self.n_features_in_, self._output_count()
-        return _engine_for(
-            self._source, settings, *shape, bool(self.entangle), self._is_regression, execution
-        )
+        return engine_for(self._blueprint(self._source, self.n_features_in_, self._output_count()))
 
     def _check_settings(self) -> None:
         try:
@@ -289,28 +296,3 @@ def fit_together(
             estimators[index].__dict__.pop("weights_", None)
             errors[index] = error
     return errors
-
-
-def model_of(source: str | Ansatz) -> Model:
-    return MODELS[source] if isinstance(source, str) else own_model(source)
-
-
-# Kept apart from the estimators, so that those can be copied even where an SDK's kernel cannot.
-@lru_cache(maxsize=64)
-def _engine_for(
-    source: str | Ansatz,
-    settings: tuple[tuple[str, Hashable], ...],
-    features: int,
-    outputs: int,
-    entangle: bool,
-    regression: bool,
-    execution: Execution,
-) -> Engine:
-    model = model_of(source)
-    for name, _ in settings:
-        if name not in model.defaults:
-            raise InputError(
-                f"Model {model.name!r} has no `{name}`. Its settings: {', '.join(model.defaults)}."
-            )
-    graph = Graph(features, outputs, entangle, execution.require_room)
-    return execution.engine(model.network(graph, dict(settings), regression=regression))

@@ -12,7 +12,6 @@ from qmlbench.models.variational.graph import Expression, Graph, constant
 from qmlbench.models.variational.network import Network
 
 HALF_TURN: Scaling = (-np.pi / 2, np.pi / 2)
-LEARNING_RATES = (0.001, 0.01, 0.1)
 
 
 class Head(NamedTuple):
@@ -31,12 +30,13 @@ class Model:
     build: Callable[..., Head]
     # The settings that the model has, with their usual values.
     defaults: Mapping[str, Any]
-    # The values of each setting that its source searched, beside `LEARNING_RATES`.
+    # The values of each setting that its source searched.
     space: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
     scaling: Scaling = HALF_TURN
     # With "sign", one output meets a target of -1 or +1, and three or more classes get a model each.
     # With "softmax" there is an output for each class, and with "pairs" an example is two rows.
     scheme: Literal["sign", "softmax", "pairs"] = "sign"
+    is_entangled: bool = True  # if not, the model is its own control
     batch_size: int = 32
     max_steps: int = 10_000
 
@@ -44,6 +44,7 @@ class Model:
         """For regression the output f becomes a * f + b, with a and b trained too, under squared error."""
         if regression and self.scheme == "pairs":
             raise InputError(f"Model {self.name!r} compares classes, so it cannot predict a number.")
+        graph.entangle = graph.entangle and self.is_entangled
         head = self.build(graph, **{**self.defaults, **settings})
         if not regression:
             return graph.finish(head.outputs, head.loss())

@@ -7,7 +7,7 @@ from pkgutil import iter_modules, resolve_name
 
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.tasks import methods
-from qmlbench.tasks.protocol.method import Method
+from qmlbench.tasks.protocol.method import Control, Method
 
 CONSTANT = "constant"
 STRONG_RIVALS = ("boosting", "forest", "linear-all", "rbf-all")
@@ -38,10 +38,10 @@ def with_controls(chosen: Iterable[Method]) -> dict[str, Method]:
         if method.name in entered or (method.name == CONSTANT and method is not get_method(CONSTANT)):
             raise InputError(f"Method {method.name!r} is listed twice. Give each method its own name.")
         entered[method.name] = method
-    controls = [method.control.method for method in entered.values() if method.control]
-    for name in (*controls, CONSTANT):
-        if name not in entered:
-            entered[name] = get_method(name)
+    controls = [method.control for method in entered.values() if method.control]
+    for control in (*controls, Control(CONSTANT)):
+        if control.method not in entered:
+            entered[control.method] = control.given or get_method(control.method)
     return entered
 
 

@@ -11,7 +11,8 @@ from qmlbench.backends.program import Noise
 from qmlbench.data.preparation import Scaling
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Role
-from qmlbench.tasks.metrics import Targets
+from qmlbench.tasks import metrics
+from qmlbench.tasks.metrics import Metric, Predictions, Targets
 from qmlbench.tasks.protocol.space import Settings, Space
 from qmlbench.tasks.task import CLASSICAL_BACKEND, Outcome
 
@@ -37,6 +38,7 @@ class Control(NamedTuple):
 
     method: str
     kind: str = "without entanglement"  # the report's words, after "the control"
+    given: "Method | None" = None  # the control itself, where it has no file of its own in `tasks/methods`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +163,8 @@ class Method:
     # Yields a candidate for each of the settings asked for, in any order. It is where work is shared.
     search: Search = fit_each
     refine: bool = True  # False tries all candidates in one round, as a search that trains a batch needs
+    # A candidate's loss and tie-break, given the judged metric. Only a replica departs from the usual rule.
+    selection_loss: Callable[[Metric, Predictions], tuple[float, float]] = metrics.selection_loss
     outputs: Callable[[Any, Array, int], Outputs] = estimator_outputs
     # Runs off the clock, once in each process, so that no trial is timed for imports or compilation.
     warm_up: Callable[["Method", Tuning, Settings], None] | None = None

@@ -1,7 +1,8 @@
 """Search a method's space, calibrate its candidates, and choose one on rows that no fit has seen."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from qmlbench.backends.ledger import charge, unrecorded
 from qmlbench.models.calibration import fit_inverse_temperature
 from qmlbench.records.base import Array
-from qmlbench.tasks.metrics import METRICS, Metric, Predictions, judged_metric, selection_loss
+from qmlbench.tasks.metrics import METRICS, Metric, Predictions, judged_metric
 from qmlbench.tasks.protocol.method import Candidate, Method, Outputs, Setup, Tuning
 from qmlbench.tasks.protocol.model import Model, decide
 from qmlbench.tasks.protocol.rows import Rows
@@ -40,6 +41,7 @@ class _Scored:
 def select(context: Context[Any], method: Method, rows: Rows, setup: Setup) -> Selection:
     """Call it with the clock running. The winner is fitted on all of `rows.train`."""
     metric = judged_metric(context.suite.metric, context.dataset)
+    loss_of = partial(method.selection_loss, metric)
     whole = _tuning(context, rows, setup)
     space = method.space(whole) if callable(method.space) else method.space
     grid = Grid(space, context.suite.budget.candidates, refine=method.refine)
@@ -49,12 +51,12 @@ def select(context: Context[Any], method: Method, rows: Rows, setup: Setup) -> S
     sample = rows.thinned(method.inputs.tuning_rows) if len(tried) > 1 else rows
     folds, truth = _folds(context, sample, setup)
     charge(candidates=len(tried))
-    scored = _scored(_search(method, folds, tried), truth, metric)
+    scored = _scored(_search(method, folds, tried), truth, loss_of)
     if not scored:
         raise ArithmeticError(f"none of the {len(tried)} candidates gave finite outputs")
     if neighbours := grid.second_round(scored[_best(scored)].candidate.settings, tried):
         charge(candidates=len(neighbours))
-        scored += _scored(_search(method, folds, neighbours), truth, metric)
+        scored += _scored(_search(method, folds, neighbours), truth, loss_of)
 
     best = _best(scored)
     winner, settings = scored[best], scored[best].candidate.settings
@@ -63,7 +65,7 @@ def select(context: Context[Any], method: Method, rows: Rows, setup: Setup) -> S
         estimator.fit(rows.train, rows.train_targets)
     else:
         if sample is not rows:
-            refitted = _scored(_search(method, [whole], [settings]), rows.validation_targets, metric)
+            refitted = _scored(_search(method, [whole], [settings]), rows.validation_targets, loss_of)
             if not refitted:
                 raise ArithmeticError("the chosen candidate gave no finite outputs when fitted on all rows")
             winner = refitted[0]
@@ -146,7 +148,9 @@ def _joined(parts: Sequence[Outputs | None]) -> Outputs | None:
     return Outputs(*(None if arrays[0] is None else np.concatenate(arrays) for arrays in fields))
 
 
-def _scored(candidates: Sequence[Candidate], truth: Array, metric: Metric) -> list[_Scored]:
+def _scored(
+    candidates: Sequence[Candidate], truth: Array, loss_of: Callable[[Predictions], tuple[float, float]]
+) -> list[_Scored]:
     """The candidates that gave finite outputs. Those that gave margins are calibrated, all in one batch."""
     usable = [(each, each.outputs) for each in candidates if each.outputs and _is_finite(each.outputs)]
     inverse_temperatures = np.ones(len(usable))
@@ -157,9 +161,7 @@ def _scored(candidates: Sequence[Candidate], truth: Array, metric: Metric) -> li
     scored = []
     for (candidate, outputs), inverse_temperature in zip(usable, inverse_temperatures.tolist(), strict=True):
         predictions = Predictions(truth, *decide(outputs, inverse_temperature))
-        scored.append(
-            _Scored(candidate, inverse_temperature, predictions, selection_loss(metric, predictions))
-        )
+        scored.append(_Scored(candidate, inverse_temperature, predictions, loss_of(predictions)))
     return scored
 
 

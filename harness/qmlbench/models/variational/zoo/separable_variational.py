@@ -12,7 +12,6 @@ from qmlbench.models.variational.zoo.blocks import ANY_ANGLE, logistic_loss, mea
 
 
 def build(graph: Graph, layers: int) -> Head:
-    graph.entangle = False  # so that its width is not held against it
     graph.allocate(graph.features)
     x = graph.inputs()
     for qubit, weights in enumerate(graph.weights(ANY_ANGLE, graph.qubits, layers + 1, 3)):
@@ -25,5 +24,9 @@ def build(graph: Graph, layers: int) -> Head:
 
 
 MODEL = Model(
-    name="separable-variational", build=build, defaults={"layers": 5}, space={"layers": (1, 3, 5, 10)}
+    name="separable-variational",
+    build=build,
+    defaults={"layers": 5},
+    space={"layers": (1, 3, 5, 10)},
+    is_entangled=False,
 )

@@ -1,0 +1,1 @@
+"""Variational models against classical rivals, and the replica of "Better than classical?"."""
