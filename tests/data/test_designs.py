@@ -129,6 +129,12 @@ def test_a_table_of_few_distinct_rows_trains_on_every_pattern(noisy):
     assert len(np.unique(bits[train], axis=0)) == 16 and len(test) == 100
 
 
+def test_one_common_pattern_does_not_unbalance_the_folds():
+    dataset = table(500)
+    dataset.features[:200] = 0
+    assert {len(parts(dataset, seed)[2]) for seed in range(5)} == {100}
+
+
 def test_a_table_whose_rows_were_each_copied_many_times_keeps_the_copies_together():
     once = table(40)
     copied = table(400, features=np.tile(once.features, (10, 1)), target=np.tile(once.target, 10))

@@ -11,6 +11,7 @@ from qmlbench.records.base import Array
 # Equal rows are separate observations, not copies, when chance would give this share of them, or when this
 # share of the repeated patterns have labels that disagree.
 _TELLING_SHARE = 0.25
+_DOMINANT_SHARE = 0.1  # of the rows; one pattern with more would unbalance whichever part it went to
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -64,18 +65,19 @@ def _patterns(features: Array) -> Array:
 
 
 def _repeat_naturally(dataset: Dataset, pattern: Array) -> bool:
-    """Whether most rows repeat because the columns allow few patterns, as with a few yes-or-no answers.
+    """Whether many rows repeat because the columns allow few patterns, as with a few yes-or-no answers.
 
     New rows will then repeat those patterns too, and a split that hides them would test something else.
     """
     rows, distinct = len(pattern), pattern.max() + 1
-    if 2 * distinct >= rows:
+    sizes = np.bincount(pattern)
+    if 2 * distinct >= rows and sizes.max() <= max(2, _DOMINANT_SHARE * rows):
         return False
     if dataset.target is not None:
         one_label = np.empty(distinct, dtype=dataset.target.dtype)
         one_label[pattern] = dataset.target
         disagreeing = np.unique(pattern[dataset.target != one_label[pattern]])
-        if len(disagreeing) >= _TELLING_SHARE * np.count_nonzero(np.bincount(pattern) > 1):
+        if len(disagreeing) >= _TELLING_SHARE * np.count_nonzero(sizes > 1):
             return True
     # Shuffling each column on its own destroys copies, and leaves the repeats that chance gives.
     shuffled = np.random.default_rng(0).permuted(dataset.features, axis=0)
