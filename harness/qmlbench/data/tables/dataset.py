@@ -64,7 +64,7 @@ def table_dataset(
 
     grids = [grid] if test is None else [grid, _read_new_rows(test, stored, reader)]
     blocks = [_blocks(part, stored) for part in grids]
-    features = np.block(blocks)
+    features: Array = np.block(blocks)
     targets = [labels.target(part.find(labelled_by.name)) for part in grids] if labelled_by else []
     notes = [*grid.notes, *_feature_notes(used, blocks[0], left_out)]
     if labelled_by:
