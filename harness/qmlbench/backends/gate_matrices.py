@@ -1,8 +1,11 @@
 """Gates as dense matrices, for a batch of rows."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
-from qmlbench.circuits.circuit import Gate
+from qmlbench.circuits.circuit import Angle, Gate
 from qmlbench.records.base import Array
 
 X, Y, Z = np.array([[[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
@@ -31,3 +34,26 @@ def controlled_matrices(gate: Gate, rows: Array) -> Array:
     matrices = np.tile(np.eye(size, dtype=np.complex128), (len(rows) if gate.is_parametric else 1, 1, 1))
     matrices[:, -active.shape[-1] :, -active.shape[-1] :] = active
     return matrices
+
+
+def widened(matrices: Array, own: Sequence[int], qubits: Sequence[int], levels: int = 2) -> Array:
+    """A stack of matrices on their `own` qubits, as matrices on all of `qubits` in that order."""
+    if own == qubits:
+        return matrices
+    order = [*own, *(qubit for qubit in qubits if qubit not in own)]
+    indices = np.arange(levels ** len(qubits)).reshape([levels] * len(qubits))
+    inner, outer = np.divmod(
+        indices.transpose([order.index(qubit) for qubit in qubits]).ravel(),
+        levels ** (len(qubits) - len(own)),
+    )
+    return matrices[:, inner[:, None], inner] * (outer[:, None] == outer)
+
+
+def renumbered(gate: Gate, qubits: Sequence[int], column: int) -> Gate:
+    """The gate on its places in `qubits`, with `column` as any angle that varies. Like gates become equal."""
+    return replace(
+        gate,
+        targets=tuple(map(qubits.index, gate.targets)),
+        controls=tuple(map(qubits.index, gate.controls)),
+        angle=Angle.of(column) if gate.is_parametric else gate.angle,
+    )

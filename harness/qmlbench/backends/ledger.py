@@ -17,6 +17,7 @@ class Ledger:
 
     `circuits` and `shots` are what hardware would need. `simulations` are the circuits that a simulator ran,
     fewer when it takes a shortcut such as state overlaps. `seconds` leaves out `compile_seconds`.
+    `discarded_weight` is the largest share of any state that a truncating backend cut off, if one ran.
     """
 
     limits: dict[str, float] = field(default_factory=dict)  # on circuits, shots, candidates and seconds
@@ -25,6 +26,7 @@ class Ledger:
     simulations: int = 0
     candidates: int = 0
     compile_seconds: float = 0.0
+    discarded_weight: float | None = None
     _banked: float = 0.0
     _since: float | None = None
 
@@ -63,6 +65,11 @@ def charge(*, circuits: int = 0, shots: int = 0, simulations: int = 0, candidate
         ledger.shots += int(shots)
         ledger.simulations += int(simulations)
         ledger.candidates += int(candidates)
+
+
+def record_truncation(discarded_weight: float) -> None:
+    for ledger in _open_ledgers.get():
+        ledger.discarded_weight = max(discarded_weight, ledger.discarded_weight or 0.0)
 
 
 @contextmanager

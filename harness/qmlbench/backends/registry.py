@@ -11,6 +11,7 @@ ENTRY_POINT_GROUP = "qmlbench.backends"
 # name: (class, arguments)
 _BUILT_IN: dict[str, tuple[str, tuple[str, ...]]] = {
     "native": ("qmlbench.backends.native.backend:NativeBackend", ()),
+    "mps": ("qmlbench.backends.mps.backend:MpsBackend", ()),
     "numpy": ("qmlbench.backends.numpy_backend:NumpyBackend", ()),
     "cirq": ("qmlbench.backends.cirq_backend:CirqBackend", ()),
     "cudaq": ("qmlbench.backends.cudaq_backend:CudaqBackend", ("qpp-cpu",)),
@@ -31,9 +32,23 @@ def backend_names() -> list[str]:
     return list(_table())
 
 
+def is_backend_name(name: str) -> bool:
+    """Whether a backend has this name, even one that cannot run here. A bad option of `mps` raises."""
+    if name.startswith("mps:"):
+        return get_backend(name).name == name
+    return name in _table()
+
+
+def check_backend_name(name: str) -> None:
+    if not is_backend_name(name):
+        raise unknown_name("backend", name, _table())
+
+
 @cache
 def get_backend(name: str = "native") -> Backend:
     """The named backend. Raises `UnavailableError`, with the remedy, where it cannot run."""
+    if name.startswith("mps:"):  # the rest of the name sets its bond dimension
+        return resolve_name(_BUILT_IN["mps"][0])(name.removeprefix("mps:"))
     table = _BUILT_IN if name in _BUILT_IN else _table()
     if name not in table:
         raise unknown_name("backend", name, table)

@@ -14,16 +14,17 @@ from qmlbench.tasks.registry import TASK_NAMES, get_task
 class Registry(NamedTuple):
     names: list[str]
     get: Callable[[str], object]
+    knows: Callable[[str], bool]  # true of `names`, and of those names with their options
 
 
 def backend_registry(kind: str) -> Registry:
     if kind == "sampler":
         from qmlbench.backends.samplers.registry import get_sampler, sampler_names
 
-        return Registry(sampler_names(), get_sampler)
-    from qmlbench.backends.registry import backend_names, get_backend
+        return Registry(sampler_names(), get_sampler, lambda name: name in sampler_names())
+    from qmlbench.backends.registry import backend_names, get_backend, is_backend_name
 
-    return Registry(backend_names(), get_backend)
+    return Registry(backend_names(), get_backend, is_backend_name)
 
 
 def offerings() -> Iterator[tuple[str, dict[str, str]]]:

@@ -66,9 +66,10 @@ def make_plan(request: Request) -> Plan:
 
 def _check_backend_names(suite: Suite) -> None:
     if suite.backends != ("native",):
-        known = backend_registry(get_task(suite.task).backend_kind).names
-        for name in (name for name in suite.backends if name not in known):
-            raise unknown_name("backend", name, known)
+        registry = backend_registry(get_task(suite.task).backend_kind)
+        for name in suite.backends:
+            if not registry.knows(name):
+                raise unknown_name("backend", name, registry.names)
 
 
 def _check_judgements(suite: Suite, trials: list[Trial]) -> None:

@@ -125,7 +125,7 @@ class Request:
             return
         registries = [backend_registry(kind) for kind in {get_task(s.task).backend_kind for s in suites}]
         for name in self.backends:
-            owners = [registry for registry in registries if name in registry.names]
+            owners = [registry for registry in registries if registry.knows(name)]
             if not owners:
                 raise unknown_name("backend", name, {n for registry in registries for n in registry.names})
             for registry in owners:
@@ -133,8 +133,8 @@ class Request:
 
     def apply_to(self, suite: Suite, table: Dataset | None) -> Suite:
         task = get_task(suite.task)
-        known = backend_registry(task.backend_kind).names if self.backends else ()
-        backends = tuple(name for name in dict.fromkeys(self.backends) if name in known)
+        asked = dict.fromkeys(self.backends)
+        backends = tuple(name for name in asked if backend_registry(task.backend_kind).knows(name))
         changes: dict[str, Any] = {"backends": backends} if backends else {}
         if self.repeats is not None:
             changes["repeats"] = self.repeats

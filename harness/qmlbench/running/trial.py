@@ -100,6 +100,8 @@ def run_trial(study: Study, job: Job, ledger: Ledger, worker: Environment) -> Fi
 
 def _measured(outcome: Outcome, ledger: Ledger, secret: bytes) -> dict[str, Any]:
     spent = {name: getattr(ledger, name) for name in ("circuits", "shots", "simulations", "candidates")}
+    if ledger.discarded_weight is not None:
+        spent["discarded_weight"] = ledger.discarded_weight
     clock = {"wall_s": ledger.seconds, "compile_s": ledger.compile_seconds}
     return {
         "metrics": {name: _plain(name, value) for name, value in (spent | outcome.metrics | clock).items()},

@@ -11,6 +11,7 @@ from qmlbench.backends.native.kernels import layout
 from qmlbench.backends.native.noisy.program import noisy_program
 from qmlbench.backends.native.overlaps import overlaps
 from qmlbench.backends.native.plan import Plan, Start, make_plan, walk
+from qmlbench.backends.native.product import ProductProgram, is_wide_product
 from qmlbench.backends.program import Backend, Noise, Program
 from qmlbench.circuits.circuit import Circuit
 from qmlbench.circuits.pauli import PauliWord
@@ -24,7 +25,17 @@ class NativeBackend(Backend):
     name = "native"
     applies_noise = True
 
+    def require_room(self, circuit: Circuit, noise: Noise) -> None:
+        if not is_wide_product(circuit, noise):
+            super().require_room(circuit, noise)
+
     def _compile(self, circuit: Circuit, noise: Noise) -> Program:
+        if is_wide_product(circuit, noise):
+            return ProductProgram(self, circuit, noise, lambda: self._compile_whole(circuit, noise))
+        return self._compile_whole(circuit, noise)
+
+    def _compile_whole(self, circuit: Circuit, noise: Noise) -> Program:
+        super().require_room(circuit, noise)
         load_kernels()
         if noise.on_gates:
             return noisy_program(self, circuit, noise)

@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any
 
 from qmlbench.backends.memory import require_memory
-from qmlbench.backends.registry import backend_names
+from qmlbench.backends.registry import check_backend_name
 from qmlbench.data.dataset import Dataset
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.models.hybrid.training import output_count
@@ -109,8 +109,7 @@ def _check(suite: GradientSuite, datasets: Mapping[str, Dataset]) -> None:
         widths += stage.qubits if stage else ()
     require_memory(64 << max(widths), f"A state of {max(widths)} qubits")
     for name in (*suite.cost.backends, *suite.cost.circuit_budgets) if suite.cost else ():
-        if name not in backend_names():
-            raise unknown_name("backend", name, backend_names())
+        check_backend_name(name)
     if suite.descent and suite.descent.dataset and suite.descent.dataset not in datasets:
         raise unknown_name("dataset", suite.descent.dataset, datasets)
     for dataset in datasets.values():

@@ -5,7 +5,7 @@ from contextlib import suppress
 from math import prod
 
 from qmlbench.backends.memory import require_memory
-from qmlbench.backends.registry import backend_names, get_backend
+from qmlbench.backends.registry import check_backend_name, get_backend
 from qmlbench.circuits.feature_maps import feature_map
 from qmlbench.data.dataset import Dataset
 from qmlbench.data.splits import split_rows
@@ -21,8 +21,7 @@ def check_suite(suite: KernelSuite, datasets: Mapping[str, Dataset]) -> None:
         if name not in datasets:
             raise unknown_name("dataset in `unscaled`,", name, datasets)
     for name in suite.check.backends:
-        if name not in backend_names():
-            raise unknown_name("backend", name, backend_names())
+        check_backend_name(name)
     for learner in suite.learners:
         grids = given_grids(suite, "lambda" if learner == "krr" else "C")
         size = prod(len(choice.values) for choice in grids.values())

@@ -10,10 +10,10 @@ from qmlbench.backends.native.execution import NO_TABLE, load_kernel, scratch, s
 from qmlbench.backends.native.kernels import gram
 from qmlbench.backends.native.kernels.lanes import LANES
 from qmlbench.backends.native.noisy import kernel
+from qmlbench.backends.native.noisy.parities import probabilities_from_parities
 from qmlbench.backends.native.noisy.plan import TILE_QUBITS, Plan, make_plan, offsets
 from qmlbench.backends.native.overlaps import dot_product, gram_matrix
 from qmlbench.backends.numpy_backend import ArrayProgram, NumpyBackend
-from qmlbench.backends.parities import probabilities_from_parities
 from qmlbench.backends.program import Backend, Noise, Program
 from qmlbench.circuits.circuit import Circuit
 from qmlbench.circuits.pauli import PauliWord

@@ -7,13 +7,12 @@ A matrix depends on at most one angle t. It is held as five constant matrices, w
 1, cos(t / 2), sin(t / 2), cos(t) and sin(t) and summed.
 """
 
-from dataclasses import replace
 from functools import cache, lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from qmlbench.backends.gate_matrices import X, Y, Z, controlled_matrices
+from qmlbench.backends.gate_matrices import X, Y, Z, controlled_matrices, renumbered, widened
 from qmlbench.backends.program import Noise
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.records.base import Array
@@ -57,16 +56,9 @@ def transfers(circuit: Circuit, noise: Noise, *, reading: bool) -> list[Transfer
     steps = [Transfer((qubit,), start, None) for qubit in range(circuit.qubits)]
     for gate in circuit.gates:
         if gate.qubits:
-            terms = _noisy_terms(_on_first_qubits(gate), noise, reading)
+            terms = _noisy_terms(renumbered(gate, gate.qubits, 0), noise, reading)
             steps.append(Transfer(gate.qubits, terms, gate.angle if gate.is_parametric else None))
     return _fused(steps)
-
-
-def _on_first_qubits(gate: Gate) -> Gate:
-    """The same kind of gate, with column 0 as any angle that varies, so that like gates share a matrix."""
-    places, controls = tuple(range(len(gate.qubits))), len(gate.controls)
-    angle = Angle.of(0) if gate.is_parametric else gate.angle
-    return replace(gate, controls=places[:controls], targets=places[controls:], angle=angle)
 
 
 @lru_cache(maxsize=128)
@@ -124,18 +116,8 @@ def _product(first: Transfer, second: Transfer) -> Transfer | None:
     if first.angle and second.angle:
         return None
     qubits = max(first.qubits, second.qubits, key=len)
-    before, after = _widened(first, qubits), _widened(second, qubits)
+    before, after = (widened(step.terms, step.qubits, qubits, levels=4) for step in (first, second))
     both = Transfer(
         qubits, after[0] @ before if first.angle else after @ before[0], first.angle or second.angle
     )
     return both if both.cost <= first.cost + second.cost else None
-
-
-def _widened(step: Transfer, qubits: tuple[int, ...]) -> Array:
-    """The step's terms on `qubits`, which include its own."""
-    if step.qubits == qubits:
-        return step.terms
-    order = [*step.qubits, *(qubit for qubit in qubits if qubit not in step.qubits)]
-    words = np.arange(4 ** len(qubits)).reshape([4] * len(qubits)).transpose(list(map(order.index, qubits)))
-    own, others = np.divmod(words.ravel(), 4 ** (len(qubits) - len(step.qubits)))
-    return step.terms[:, own[:, None], own] * (others[:, None] == others)

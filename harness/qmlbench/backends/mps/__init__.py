@@ -1,0 +1,1 @@
+"""The `mps` backend: matrix product states, for shallow circuits on many qubits."""
