@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -148,7 +150,7 @@ def test_a_kernel_clones_pickles_and_follows_its_functions_variables():
         return qml.probs()
 
     for source in (embedding, embedding.func):
-        kernel = clone(qb.QuantumKernel(source))
+        kernel = pickle.loads(pickle.dumps(clone(qb.QuantumKernel(source))))
         assert_allclose(kernel(rows), qb.QuantumKernel("iqp", reps=1)(rows))
     kernel = qb.QuantumKernel(embedding)
     kernel(rows)

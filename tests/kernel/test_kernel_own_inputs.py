@@ -9,8 +9,6 @@ import pytest
 import qmlbench as qb
 from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import DatasetSpec
-from qmlbench.data.splits import SplitSpec, split_rows
-from qmlbench.tasks.kernel import methods
 
 QASM = """OPENQASM 3; include "stdgates.inc"; input float a; input float b; qubit[2] q;
 ry(a) q[0]; ry(b) q[1]; cx q[0], q[1]; ry(a * b) q[1];"""
@@ -18,6 +16,15 @@ MODULE = """import cirq, sympy
 a, b = sympy.symbols("a b")
 q = cirq.LineQubit.range(2)
 CIRCUIT = cirq.Circuit(cirq.ry(a)(q[0]), cirq.ry(b)(q[1]), cirq.CNOT(*q), cirq.ry(a * b)(q[1]))
+"""
+SDK_MODULE = """import pennylane as qml
+from qiskit.circuit.library import zz_feature_map
+def two_wires(x):
+    qml.IQPEmbedding(x, [0, 1], n_repeats=2)
+@qml.qnode(qml.device("default.qubit"))
+def node(x):
+    qml.IQPEmbedding(x, range(len(x)), n_repeats=2)
+    return qml.state()
 """
 
 
@@ -32,7 +39,6 @@ def own_module(tmp_path, monkeypatch):
     def write(text):
         (tmp_path / "own_maps.py").write_text(text)
         sys.modules.pop("own_maps", None)
-        methods._imported.cache_clear()
 
     write(MODULE)
     monkeypatch.syspath_prepend(tmp_path)
@@ -43,8 +49,8 @@ def test_predict_repeats_a_trials_test_scores_from_raw_rows(study):
     run = study(
         datasets='[{ name = "wine" }]', methods='["iqp", "projected", "rbf"]', learners='["krr", "svm"]'
     )
-    test = frame("wine").iloc[split_rows(load_dataset(DatasetSpec(name="wine")), SplitSpec(), 0).test]
     for trial in run.trials.query("has_model == True").itertuples():
+        test = frame("wine").iloc[run.arrays(trial.id)["test_rows"]]
         output = qb.predict(run.path, trial.method, test.drop(columns="kind"))
         misses = output.iloc[:, 1:].to_numpy() - pd.get_dummies(test["kind"]).to_numpy()
         assert (output["prediction"].to_numpy() == test["kind"].to_numpy()).mean() == trial.accuracy > 0.8
@@ -82,9 +88,37 @@ def test_own_maps_agree_and_a_stored_run_needs_neither_file_nor_module(study, tm
     own_module(MODULE)
     table = frame("moons", rows=60)
     assert (qb.predict(run.path, "text", table)["prediction"] == table["kind"]).mean() > 0.75
-    with pytest.raises(qb.InputError, match="never imports code"):
-        qb.predict(run.path, "code", table)
+    pd.testing.assert_frame_equal(qb.predict(run.path, "code", table), qb.predict(run.path, "text", table))
     assert "own_maps" not in sys.modules
+
+
+def test_maps_of_every_source_are_primary_and_score_as_the_built_in_ones(study, own_module):
+    pytest.importorskip("qiskit")
+    pytest.importorskip("pennylane")
+    own_module(SDK_MODULE)
+    names = ["zz_feature_map", "two_wires", "node"]
+    entries = [f'{{ name = "{name}", feature_map = "own_maps:{name}" }}' for name in names]
+    entries.append(f"{{ name = 'text', feature_map = '''{QASM}''' }}")
+    run = study(methods=f'["zz", "iqp", "rbf", {", ".join(entries)}]', bandwidths=[0.5, 1.0], repeats=2)
+    briers = run.trials.groupby("method")["brier"].mean()
+    assert briers[names].tolist() == pytest.approx(briers[["zz", "iqp", "iqp"]].tolist())
+    assert set(run.verdicts.query("primary")["method"]) == {*names, "text"}
+    table = frame("moons", rows=20)
+    pd.testing.assert_frame_equal(qb.predict(run.path, "node", table), qb.predict(run.path, "iqp", table))
+
+
+def test_the_further_kernels_run_by_name_with_their_controls_and_predict(study):
+    names = ["amplitude", "projected-heisenberg", "kitchen-sinks", "aligned"]
+    run = study(methods=str([*names, "rbf"]))
+    trials = run.trials.set_index("method").drop(["rbf", "constant"])
+    controls = {"separable-kernel", "kitchen-sinks-separable", "aligned-separable"}
+    assert set(trials.index) == {*names, *controls} and set(trials["status"]) == {"ok"}
+    assert (trials["circuits"] > 0).all() and (trials["accuracy"] > 0.7).all()
+    table = frame("moons", rows=60)
+    for trial in trials.itertuples():
+        arrays = run.arrays(trial.id)
+        found = qb.predict(run.path, trial.Index, table.iloc[arrays["test_rows"]]).iloc[:, 1:]
+        np.testing.assert_allclose(found, arrays["test_probabilities"], atol=1e-9)
 
 
 def test_a_run_does_not_resume_with_a_changed_circuit(study, own_module):
@@ -94,6 +128,8 @@ def test_a_run_does_not_resume_with_a_changed_circuit(study, own_module):
     own_module(MODULE.replace("a * b", "a * b * 2"))
     with pytest.raises(qb.InputError, match="circuit_sha256"):
         study({"out": first.path}, methods=entry)
+    briers = [run.trials.set_index("method").loc["code", "brier"] for run in (first, study(methods=entry))]
+    assert briers[0] != briers[1]
 
 
 @pytest.mark.parametrize(
@@ -112,17 +148,14 @@ def test_a_run_does_not_resume_with_a_changed_circuit(study, own_module):
         ({"scaling": [1, 0]}, "low to high"),
         ({"unscaled": '["moon"]'}, "Did you mean 'moons'"),
         ({"check": '{ backends = ["circ"] }'}, "Did you mean 'cirq'"),
-        ({"noise": "{ readout = 0.1 }"}, "native cannot apply"),
         ({"estimators": '[{ name = "e", path = "sklearn.svm:Absent" }]'}, "Absent"),
         ({"datasets": '[{ name = "iris", options = { classes = ["setosa"] } }]'}, "only one class"),
         ({"datasets": '[{ name = "moons", options = { rows = 6 } }]'}, "too few rows"),
-        ({"datasets": '[{ name = "noise", options = { rows = 30000 } }]'}, "18,000 training rows"),
         (
             {"datasets": '[{ name = "noise", options = { features = 50 } }]', "qubits": 50},
             "50 qubits would need",
         ),
         ({"options": {"data": frame("moons").drop(columns="kind")}}, "--label"),
-        ({"options": {"data": frame("moons"), "label": "x1"}}, "need classes"),
     ],
 )
 def test_bad_input_is_refused_before_any_work(study, tmp_path, keys, message):

@@ -1,5 +1,6 @@
 """The one circuit description that serves every backend."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import isfinite
@@ -94,6 +95,11 @@ class Gate:
     @property
     def is_parametric(self) -> bool:
         return self.angle is not None and bool(self.angle.terms)
+
+    def moved_to(self, places: Sequence[int] | Mapping[int, int]) -> "Gate":
+        """The same gate, with each qubit q replaced by places[q]."""
+        targets = tuple(places[qubit] for qubit in self.targets)
+        return replace(self, targets=targets, controls=tuple(places[qubit] for qubit in self.controls))
 
     def inverse(self) -> "Gate":
         if self.unitary is not None:

@@ -1,5 +1,6 @@
 """Feature maps: circuits that turn a row of data into a state."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -28,11 +29,22 @@ class FeatureMap:
     lift: Callable[[Array], Array] = np.asarray  # (rows, features) -> (rows, circuit.columns)
 
     def repeated(self, reps: int) -> "FeatureMap":
-        if not isinstance(reps, int | np.integer) or reps < 1:
-            raise InputError(f"A feature map needs a whole number of repeats, at least 1, not {reps!r}.")
+        require_count(reps, "repeats")
         once = self.circuit
         circuit = Circuit(qubits=once.qubits, gates=once.gates * reps, columns=once.columns)
         return FeatureMap(circuit=circuit, features=self.features, lift=self.lift)
+
+
+class MapFamily(ABC):
+    """The settings of a feature map that adapts to the number of features. Subclasses must be hashable."""
+
+    @abstractmethod
+    def build(self, features: int) -> FeatureMap: ...
+
+
+def require_count(value: Any, what: str) -> None:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"The number of {what} must be a whole number of at least 1, not {value!r}.")
 
 
 def _ry_cnot(features: int) -> FeatureMap:
@@ -96,7 +108,7 @@ PAIRED_MAPS = ("zz", "iqp")  # those that take `entanglement`
 def feature_map(
     source: Any, features: int, reps: int | None = None, entanglement: Entanglement = "full"
 ) -> FeatureMap:
-    """Build a named map for so many features, or convert the user's own (see `sources.convert`).
+    """Build a named map or a `MapFamily` for so many features, or convert the user's own circuit.
 
     `reps` repeats the map. `entanglement` chooses the pairs of qubits that "zz" and "iqp" couple.
     """
@@ -104,8 +116,12 @@ def feature_map(
         raise unknown_name("entanglement", str(entanglement), get_args(Entanglement))
     if entanglement != "full" and not (is_name(source) and source in PAIRED_MAPS):
         raise InputError(f"Only the maps 'zz' and 'iqp' take an entanglement, so leave out {entanglement!r}.")
+    if not 1 <= features <= MAX_FEATURES:
+        raise InputError(f"A feature map takes 1 to {MAX_FEATURES:,} features, not {features}.")
     if is_name(source):
         return _named(source, features, reps, entanglement)
+    if isinstance(source, MapFamily):
+        return _member(source, features, reps)
     return _own(convert(source, features), reps)
 
 
@@ -113,11 +129,14 @@ def feature_map(
 def _named(name: str, features: int, reps: int | None, entanglement: Entanglement) -> FeatureMap:
     if name not in NAMED_MAPS:
         raise unknown_name("feature map", name, NAMED_MAPS)
-    if not 1 <= features <= MAX_FEATURES:
-        raise InputError(f"Feature map {name!r} takes 1 to {MAX_FEATURES:,} features, not {features}.")
     build, usual_reps = NAMED_MAPS[name]
     once = build(features, entanglement) if name in PAIRED_MAPS else build(features)
     return once.repeated(usual_reps if reps is None else reps)
+
+
+@lru_cache(maxsize=64, typed=True)
+def _member(family: MapFamily, features: int, reps: int | None) -> FeatureMap:
+    return family.build(features).repeated(1 if reps is None else reps)
 
 
 @lru_cache(maxsize=64, typed=True)

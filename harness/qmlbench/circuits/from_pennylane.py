@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -66,7 +67,7 @@ def lift_pennylane(
         observables = () if weight_shape is None else converter.observables(tape.measurements)
     lifted = formulas.finish(len(converter.places), gates, formulas.symbols)
     _require_use(lifted, features, arguments.arguments.values())
-    return Lifted(lifted.circuit, lifted.parameters, observables)
+    return replace(lifted, observables=observables)
 
 
 def _arguments(
@@ -97,7 +98,7 @@ def _arguments(
         raise InputError(f"The PennyLane function has no weights: it does not take {min(unknown)!r}.")
     values = {row.name: traced_array(formulas, "x", (features,))}
     values |= {name: traced_array(formulas, name, _checked_shape(shape)) for name, shape in shapes.items()}
-    return inspect.BoundArguments(signature, values)  # type: ignore[arg-type]
+    return inspect.BoundArguments(signature, values)
 
 
 def _checked_shape(shape: Any) -> tuple[int, ...]:
@@ -206,15 +207,8 @@ class _Converter:
         """Amplitude encoding, with the angles of its rotations as formulas of the amplitudes."""
         amplitudes = np.array([[Traced(self.formulas, angle_of(entry)) for entry in state]])
         angles = [angle_of(entry) for entry in preparation_angles(amplitudes)[0]]
-        return [
-            Gate(
-                gate.name,
-                tuple(qubits[target] for target in gate.targets),
-                angles[gate.angle.terms[0][0]] if gate.angle else None,
-                tuple(qubits[control] for control in gate.controls),
-            )
-            for gate in preparation_circuit(len(qubits), real=True).gates
-        ]
+        gates = [gate.moved_to(qubits) for gate in preparation_circuit(len(qubits), real=True).gates]
+        return [replace(gate, angle=angles[gate.angle.terms[0][0]]) if gate.angle else gate for gate in gates]
 
     def _observable(self, measurement: Any) -> Observable:
         operator = measurement.obs

@@ -1,7 +1,6 @@
 """The gates of a circuit as a converter meets them, with the rules for measurements and resets."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from qmlbench.circuits.circuit import Gate
 from qmlbench.circuits.lifting import unconvertible
@@ -36,11 +35,4 @@ class Timeline:
     def on_qubits(self, qubits: Iterable[int]) -> list[Gate]:
         """The gates, renumbered so that the given qubits become 0, 1, 2 and so on."""
         place = {qubit: number for number, qubit in enumerate(qubits)}
-        return [
-            replace(
-                gate,
-                targets=tuple(place[qubit] for qubit in gate.targets),
-                controls=tuple(place[qubit] for qubit in gate.controls),
-            )
-            for gate in self.gates
-        ]
+        return [gate.moved_to(place) for gate in self.gates]

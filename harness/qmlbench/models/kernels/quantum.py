@@ -16,6 +16,7 @@ from qmlbench.backends.registry import get_backend
 from qmlbench.backends.shots import sample_overlaps
 from qmlbench.backends.uncompute import pair_by_pair
 from qmlbench.circuits.feature_maps import Entanglement, FeatureMap, feature_map
+from qmlbench.circuits.sources import PicklesFunctions
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.records.base import Array
 
@@ -23,15 +24,34 @@ Fidelity: TypeAlias = Literal["overlap", "compute-uncompute"]
 _FIDELITIES = get_args(Fidelity)
 
 
-class QuantumKernel(BaseEstimator):
+class QuantumKernel(PicklesFunctions, BaseEstimator):
     """`kernel(X, Y=None)` is the Gram matrix of `bandwidth * X`, with no other scaling.
 
-    `feature_map` is "zz", "iqp", "ry-cnot" or "separable", or your own: a Cirq circuit, a `Circuit` or
-    OpenQASM text, whose parameters in natural order are the features. `reps` repeats it; the default is 2
-    for "zz" and "iqp", else 1. `fidelity` is "overlap", which simulates one state a row, or
-    "compute-uncompute", which runs U(x) then the inverse of U(z) for every pair. Both give the same values.
-    With `shots` or `noise` a square matrix is moved to the nearest positive semidefinite one.
+    `X` and `Y` have shape (rows, features), and the result has shape (rows of X, rows of Y).
 
+    Parameters
+    ----------
+    feature_map : str or circuit
+        "zz", "iqp", "ry-cnot" or "separable"; a `MapFamily`; or your own Qiskit or Cirq circuit, `Circuit`,
+        OpenQASM text or PennyLane function of a row. Every parameter of your own circuit is a feature.
+    reps : int, optional
+        Repeats the map. The default is 2 for "zz" and "iqp", and otherwise 1.
+    bandwidth : float
+        Multiplies the features.
+    backend : str
+        Where the circuits run.
+    entanglement : {"full", "linear", "ring"}
+        Which pairs of qubits "zz" and "iqp" couple.
+    fidelity : {"overlap", "compute-uncompute"}
+        Simulate one state a row, or U(x) and then the inverse of U(z) for every pair. The values are equal.
+    shots : int, optional
+    noise : Noise, optional
+        With either, a square matrix is moved to the nearest positive semidefinite one.
+    random_state : int or Generator, optional
+        For the shots. With a whole number, the same tables get the same draws, and others get their own.
+
+    Examples
+    --------
     >>> float(QuantumKernel("zz", reps=2)([[0.3, -0.7]], [[0.5, 0.2]])[0, 0].round(8))
     0.57209625
     """

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from qmlbench.circuits.storage import CIRCUIT_KEY, circuit_arrays
 from qmlbench.data.sampling import even_sample
 from qmlbench.models.kernels import diagnostics
 from qmlbench.models.kernels.classical import rbf
 from qmlbench.models.kernels.machine import Gram
 from qmlbench.records.base import Array
+from qmlbench.tasks.kernel.own_maps import map_source
 from qmlbench.tasks.kernel.suite import MethodSpec
 from qmlbench.tasks.protocol.evaluate import Fit
 from qmlbench.tasks.protocol.gram_search import spread
@@ -33,7 +35,9 @@ def describe_kernel(spec: MethodSpec, fit: Fit) -> Outcome:
         outcome.sampled = ["shot_residuals"]
     if fit.is_stored:
         outcome.arrays |= _for_figures(fit, gram)
-        outcome.uncompared = ["boundary"] if "boundary" in outcome.arrays else []
+        if spec.is_imported:  # so that `predict` needs no import
+            outcome.arrays |= circuit_arrays(map_source(spec, setup.features))
+        outcome.uncompared = [name for name in ("boundary", CIRCUIT_KEY) if name in outcome.arrays]
     return outcome
 
 

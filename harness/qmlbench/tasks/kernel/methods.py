@@ -1,22 +1,23 @@
 """A kernel suite's methods: each kernel with each learner, and the methods that it names besides."""
 
 from collections.abc import Iterator
-from functools import lru_cache, partial
-from pkgutil import resolve_name
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from qmlbench.errors import InputError
+from qmlbench.circuits.lifting import Lifted
 from qmlbench.models.kernels.classical import CLASSICAL_KERNELS, rbf
 from qmlbench.models.kernels.learners import KernelRidge, Learner, SupportVectors
 from qmlbench.models.kernels.machine import Kernel
 from qmlbench.models.kernels.quantum import Fidelity, QuantumKernel
 from qmlbench.tasks.kernel.details import describe_kernel
+from qmlbench.tasks.kernel.own_maps import map_source
 from qmlbench.tasks.kernel.suite import KernelSuite, MethodSpec
 from qmlbench.tasks.protocol import gram_search
 from qmlbench.tasks.protocol.catalog import get_method, with_controls
-from qmlbench.tasks.protocol.method import Control, Inputs, Method, Setup, Tuning
+from qmlbench.tasks.protocol.circuit_kernels import CIRCUIT_INPUTS, fidelity_kernel
+from qmlbench.tasks.protocol.method import Control, Method, Setup, Tuning
 from qmlbench.tasks.protocol.space import Choice, LogRange, Settings, Space
 
 # Bandwidth times the spread of the training rows, by kernel or feature map. Each range runs from a kernel
@@ -48,7 +49,8 @@ def kernel_specs(suite: KernelSuite) -> list[MethodSpec]:
     return specs
 
 
-def kernel_methods(suite: KernelSuite) -> Iterator[tuple[MethodSpec, Method]]:
+def kernel_methods(suite: KernelSuite, stored: Lifted | None = None) -> Iterator[tuple[MethodSpec, Method]]:
+    """`stored` is a stored model's circuit, which then stands in for its feature map."""
     specs = kernel_specs(suite)
     control = next((spec.name for spec in specs if spec.role == "control"), None)
     for name in dict.fromkeys(suite.learners):
@@ -58,29 +60,26 @@ def kernel_methods(suite: KernelSuite) -> Iterator[tuple[MethodSpec, Method]]:
             if name not in (spec.learners or suite.learners):
                 continue
             method = gram_search.kernel_method(
-                partial(build_kernel, spec, suite.fidelity),
+                partial(build_kernel, spec, suite.fidelity, stored=stored),
                 learner,
                 name=spec.name + suffix,
                 description=f"the {spec.kernel} kernel",
                 role=spec.role,
                 space=partial(_space, suite, spec, learner),
-                inputs=Inputs(
-                    scaling="suite",
-                    reduced=True,
-                    max_rows=gram_search.MAX_TRAINING_ROWS,
-                    tuning_rows=suite.tuning_rows,
-                ),
+                inputs=replace(CIRCUIT_INPUTS, tuning_rows=suite.tuning_rows),
                 control=Control(f"{control}{suffix}") if spec.role == "quantum" else None,
                 details=partial(describe_kernel, spec),
             )
             yield spec, method
 
 
-def build_kernel(spec: MethodSpec, fidelity: Fidelity, settings: Settings, setup: Setup) -> Kernel:
+def build_kernel(
+    spec: MethodSpec, fidelity: Fidelity, settings: Settings, setup: Setup, stored: Lifted | None = None
+) -> Kernel:
     if spec.role == "classical":
         return Kernel(partial(np.multiply, settings["bandwidth"]), CLASSICAL_KERNELS[spec.kernel])
     quantum = QuantumKernel(
-        map_source(spec, setup.features),
+        stored or map_source(spec, setup.features),
         spec.reps,
         settings["bandwidth"],
         setup.backend,
@@ -92,7 +91,7 @@ def build_kernel(spec: MethodSpec, fidelity: Fidelity, settings: Settings, setup
     )
     if spec.kernel == "projected":
         return Kernel(quantum.projections, rbf)
-    return Kernel(np.asarray, quantum.measure, needs_repair=bool(setup.shots or setup.noise))
+    return fidelity_kernel(quantum)
 
 
 def given_grids(suite: KernelSuite, setting: str) -> dict[str, Choice]:
@@ -110,17 +109,3 @@ def _space(suite: KernelSuite, spec: MethodSpec, learner: Learner, tuning: Tunin
         learner.setting: gram_search.STRENGTHS[learner.setting],
     }
     return {**ranges, **given_grids(suite, learner.setting)}
-
-
-def map_source(spec: MethodSpec, features: int) -> Any:
-    """What `feature_map` takes. This imports the user's module, so never call it for a stored run."""
-    return _imported(spec.feature_map, features) if spec.is_imported else spec.feature_map
-
-
-@lru_cache(maxsize=16)
-def _imported(path: str, features: int) -> Any:
-    try:
-        found = resolve_name(path)
-        return found(features) if callable(found) else found
-    except Exception as error:  # importing runs the user's code, which may raise anything
-        raise InputError(f"Cannot use feature map {path!r}: {type(error).__name__}: {error}") from error

@@ -10,7 +10,8 @@ from qmlbench.circuits.feature_maps import feature_map
 from qmlbench.data.dataset import Dataset
 from qmlbench.data.splits import split_rows
 from qmlbench.errors import InputError, UnavailableError, unknown_name
-from qmlbench.tasks.kernel.methods import given_grids, kernel_specs, map_source
+from qmlbench.tasks.kernel.methods import given_grids, kernel_specs
+from qmlbench.tasks.kernel.own_maps import map_source
 from qmlbench.tasks.kernel.suite import KernelSuite, MethodSpec
 from qmlbench.tasks.protocol.gram_search import MAX_TRAINING_ROWS
 from qmlbench.tasks.protocol.task import check_labels

@@ -29,7 +29,7 @@ class MethodSpec(Strict):
 
     name: str = Field(min_length=1)
     kernel: Literal["fidelity", "projected", "rbf", "linear", "polynomial"] = "fidelity"
-    feature_map: str | None = None  # a name, MODULE:NAME of a Cirq circuit, or OpenQASM text
+    feature_map: str | None = None  # a name, MODULE:NAME of a circuit or function, or OpenQASM text
     reps: int | None = Field(default=None, ge=1, le=1000)
     entanglement: Entanglement = "full"  # which pairs of qubits `zz` and `iqp` couple
     learners: tuple[LearnerName, ...] = ()  # a part of the suite's learners; by default all of them

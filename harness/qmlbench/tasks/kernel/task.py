@@ -4,12 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
+from qmlbench.circuits.storage import CIRCUIT_KEY, circuit_from_arrays
 from qmlbench.data.dataset import Dataset
 from qmlbench.errors import InputError
-from qmlbench.records.base import digest
+from qmlbench.records.base import Array
 from qmlbench.records.trial import Trial
 from qmlbench.tasks.kernel.agreement import check_backend
-from qmlbench.tasks.kernel.methods import kernel_methods, map_source, suite_methods
+from qmlbench.tasks.kernel.methods import kernel_methods, suite_methods
+from qmlbench.tasks.kernel.own_maps import pinned
 from qmlbench.tasks.kernel.planning import check_suite
 from qmlbench.tasks.kernel.suite import KERNELS, CheckSpec, KernelSuite, MethodSpec
 from qmlbench.tasks.protocol.catalog import is_method_name
@@ -59,7 +61,7 @@ class KernelTask(SupervisedTask[KernelSuite]):
     def overrides(
         self, suite: KernelSuite, *, data: Dataset | None, backends: tuple[str, ...]
     ) -> dict[str, Any]:
-        changes: dict[str, Any] = {"methods": [_pinned(entry, suite.qubits) for entry in suite.methods]}
+        changes: dict[str, Any] = {"methods": [pinned(entry, suite.qubits) for entry in suite.methods]}
         if data is not None:
             changes["unscaled"] = ()
         if backends:  # whole trials run there instead
@@ -81,21 +83,17 @@ class KernelTask(SupervisedTask[KernelSuite]):
         others = [name for name in names if name not in known and is_method_name(name)]
         return {"methods": [*entries, *others]}, known.union(others)
 
-    def stored_method(self, suite: KernelSuite, name: str) -> Method:
+    def stored_method(self, suite: KernelSuite, name: str, arrays: Mapping[str, Array]) -> Method:
         for spec, method in kernel_methods(suite):
             if method.name == name and spec.is_imported:
-                raise InputError(
-                    f"Method {name!r} needs the module of {spec.feature_map!r}, and a stored run never "
-                    "imports code. To predict with your own map, give it to the suite as OpenQASM."
-                )
-        return super().stored_method(suite, name)
-
-
-def _pinned(entry: MethodSpec | str, features: int) -> MethodSpec | str:
-    """With its circuit's hash, so that a run does not resume once the user's module has changed it."""
-    if isinstance(entry, str) or not entry.is_imported:
-        return entry
-    return entry.model_copy(update={"circuit_sha256": digest(repr(map_source(entry, features)))})
+                if CIRCUIT_KEY not in arrays:  # as in format 1
+                    raise InputError(
+                        f"Method {name!r} was stored without its circuit, {spec.feature_map!r}, and a stored "
+                        "run never imports code. Run the suite again to store it."
+                    )
+                rebuilt = kernel_methods(suite, circuit_from_arrays(arrays))
+                return next(each for _, each in rebuilt if each.name == name)
+        return super().stored_method(suite, name, arrays)
 
 
 TASK = KernelTask()

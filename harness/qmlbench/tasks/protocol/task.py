@@ -43,7 +43,7 @@ class SupervisedTask(Task[SuiteT]):
             self._last_built = suite, methods
         return methods
 
-    def stored_method(self, suite: SuiteT, name: str) -> Method:
+    def stored_method(self, suite: SuiteT, name: str, arrays: Mapping[str, Array]) -> Method:
         """The method of a stored model. Nothing that the suite names is imported."""
         listed = getattr(suite, "methods", ())
         bundled = tuple(entry for entry in listed if not (isinstance(entry, str) and ":" in entry))
@@ -94,7 +94,7 @@ class SupervisedTask(Task[SuiteT]):
         *,
         layers: bool = False,
     ) -> dict[str, Array]:
-        method = self.stored_method(suite, record.method)
+        method = self.stored_method(suite, record.method, arrays)
         setup = Setup(
             features=len(arrays["preparation_scale"]),
             classes=len(dataset.classes),
