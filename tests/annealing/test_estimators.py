@@ -99,6 +99,16 @@ def test_a_saved_model_predicts_and_retrains_as_the_original(tmp_path):
         AnnealedKANClassifier.load(tmp_path / "model")
 
 
+@pytest.mark.parametrize("kind", [AnnealedKANRegressor, AnnealedKANClassifier])
+def test_plain_arrays_hold_the_whole_model(kind):
+    X, y = wavy(60)
+    y = y.round() if kind is AnnealedKANClassifier else np.column_stack([y, -y])
+    model = kind(**QUICK).fit(X, y)
+    arrays = model.to_arrays()
+    assert not any(array.dtype.hasobject for array in arrays.values())
+    assert np.array_equal(kind(**QUICK).load_arrays(arrays).predict(X), model.predict(X))
+
+
 def test_a_saved_regressor_keeps_its_output_shape(tmp_path):
     X, y = wavy(30)
     model = AnnealedKANRegressor(**QUICK).fit(X, y)

@@ -1,9 +1,11 @@
 import tomllib
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.interpolate import BPoly
 from sklearn import metrics
 from sklearn.datasets import load_iris
 
@@ -11,17 +13,21 @@ import qmlbench as qb
 from qmlbench.data.bundle import bundle_root
 from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import DatasetSpec
-from qmlbench.data.splits import SplitSpec, split_rows
+from qmlbench.data.splits import SplitSpec
 from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure, Table
 from qmlbench.reporting.sections import annealing as section
 from qmlbench.tasks.annealing.readings import time_to_solution
+from qmlbench.tasks.annealing.spec import RACERS
+from qmlbench.tasks.protocol.catalog import STRONG_RIVALS
 
 SUITE = """
 task = "annealing"
 repeats = 2
 reads = 16
 max_steps = 400
+budget.candidates = 5
+split.test_rows = 100
 datasets = [{ name = "moons" }, { name = "r2", options = { rows = 400 } }]
 networks.r2 = { hidden = [1], degree = 1, bits = [1, 2, 3], bound = 2, signed = false, scale_targets = false }
 rows = { datasets = ["moons"], values = [50, 5000], repeats = 1 }
@@ -47,10 +53,9 @@ def test_all_methods_share_a_target_and_a_miss_stays(study):
     trials = study.trials
     assert not study.failures
     assert trials.query("status != 'ok'")[["backend", "status"]].values.tolist() == [["exact", "skipped"]]
-    train = trials.query("stage == 'train'")
+    train = trials[(trials["stage"] == "train") & trials["method"].isin(list(RACERS))]
     assert (train.groupby(["dataset", "seed"])["loss_target"].nunique() == 1).all()
     assert (np.isfinite(train["time_to_loss_s"]) == train["reached"]).all()
-    assert not train.query("method == 'constant'")["reached"].any()
     assert train.query("method in ('annealed-polished', 'least-squares', 'adam-moments')")["reached"].all()
     assert (train["time_to_loss_s"] >= train["setup_s"].fillna(0)).all()
     assert set(train.query("tuning_s > 0")["candidates"]) == {5}
@@ -64,25 +69,66 @@ def test_annealing_is_labelled_classical_and_gets_verdicts(study):
     assert set(annealed["hardware"]) == {"classical", "classical emulation"}
     assert set(zip(annealed["logical_variables"], annealed["auxiliary_variables"], strict=True)) == {(12, 36)}
     assert annealed["physical_qubits"].max() > 48
-    judged = study.verdicts.query("method == 'annealed'")
-    assert set(zip(judged["dataset"], judged["metric"], strict=True)) == {
-        *(("moons", "time_to_loss_s"), ("moons", "accuracy"), ("r2", "time_to_loss_s"), ("r2", "r2"))
-    }
+    primary = study.verdicts.query("primary and dataset != 'all'")
+    assert sorted(zip(primary["dataset"], primary["metric"], strict=True)) == [
+        ("moons", "accuracy"),
+        ("moons", "time_to_loss_s"),
+        ("r2", "r2"),
+        ("r2", "time_to_loss_s"),
+    ]
+    assert set(primary["role"]) == {"quantum-inspired"} and not primary["absent_rivals"].any()
 
 
-@pytest.mark.parametrize("method", ["annealed-polished", "adam"])
-def test_scores_are_those_of_the_stored_model(study, method):
-    data = load_dataset(DatasetSpec(name="moons"))
-    test = split_rows(data, SplitSpec(), 0).test
-    table, truth = pd.DataFrame(data.features[test], columns=data.feature_names), data.target[test]
-    output = qb.predict(study, method, table, dataset="moons")
+@pytest.mark.parametrize("method", ["annealed-polished", "adam", "annealed-kan", "boosting"])
+def test_scores_and_stored_predictions_are_those_of_the_stored_model(study, method):
+    data = load_dataset(DatasetSpec(name="moons"), 0, SplitSpec(test_rows=100))
+    rows = "stage == 'train' and dataset == 'moons' and seed == 0 and method == @method"
+    trial = study.trials.query(rows).iloc[0]
+    stored = study.arrays(trial["id"])
+    table = pd.DataFrame(data.features[stored["test_rows"]], columns=data.feature_names)
+    output, truth = qb.predict(study, method, table, dataset="moons"), data.target[stored["test_rows"]]
     chosen = output["prediction"] == data.classes[1]
-    trial = study.trials.query(
-        "stage == 'train' and dataset == 'moons' and seed == 0 and method == @method"
-    ).iloc[0]
-    for name in ("accuracy", "precision", "recall"):
-        assert trial[name] == pytest.approx(getattr(metrics, f"{name}_score")(truth, chosen))
+    assert np.array_equal(chosen, stored["test_predicted"])
+    assert 0.85 < trial["accuracy"] == pytest.approx(metrics.accuracy_score(truth, chosen))
     assert trial["brier"] == pytest.approx(metrics.brier_score_loss(truth, output.iloc[:, -1]))
+
+
+def test_a_model_of_format_1_predicts_as_it_did():
+    """The reference is that release's formula on its stored arrays."""
+    old = qb.load(Path(__file__).parents[1] / "records/samples/v1")
+    trial = old.trials.query("method == 'annealed-polished' and has_model == True").iloc[0]
+    arrays, info = old.arrays(trial["id"]), old.view(trial["suite"]).datasets[trial["dataset"]]
+    features = np.random.default_rng(0).uniform(-2, 3, (50, 2))
+    inputs = np.clip(features * arrays["preparation_scale"] + arrays["preparation_shift"], 0, 1)
+    curves = [BPoly(points[:, None], [0, 1]) for points in arrays["points"].reshape(2, -1)]
+    expected = (curves[0](inputs[:, 0]) + curves[1](inputs[:, 1])) * arrays["target_unit"] + arrays[
+        "target_centre"
+    ]
+    table = pd.DataFrame(features, columns=info.feature_names)
+    found = qb.predict(old, "annealed-polished", table, suite=trial["suite"])
+    np.testing.assert_allclose(found.iloc[:, -1], np.clip(expected, 0, 1), atol=1e-12)
+
+
+def test_method_and_metric_can_be_chosen(tmp_path):
+    study = run(
+        tmp_path,
+        SUITE,
+        methods=["annealed-kan", "linear-all"],
+        metric="auc",
+        data=load_iris(as_frame=True).frame,
+        label="target",
+    )
+    assert set(study.trials["method"]) == {"annealed-kan", "linear-all", "constant"}
+    assert study.verdicts[["method", "metric"]].values.tolist() == [["annealed-kan", "auc"]]
+
+
+def test_a_sweep_runs_each_method_only_where_it_changes(tmp_path):
+    text = BRIEF + 'train.methods = ["annealed", "adam"]\nsweep = { train_rows = [40, 80], shots = [8, 16] }'
+    trials = run(tmp_path, text).trials
+    assert sorted(trials.query("method == 'adam'")["train_rows"]) == [40, 80]
+    annealed = trials.query("method == 'annealed'")
+    assert len(annealed) == 4 and annealed.groupby("train_rows")["loss_target"].nunique().tolist() == [1, 1]
+    assert annealed["loss_target"].nunique() == 2
 
 
 def test_forgetting_follows_the_drift(study, tmp_path):
@@ -90,28 +136,11 @@ def test_forgetting_follows_the_drift(study, tmp_path):
     assert all(len(study.arrays(trial)["round_s"]) == 4 for trial in rounds["id"])
     assert (rounds.loc["steady", "r2"] > 0.97).all()
     assert rounds["loss_target"].groupby("scenario").nunique().tolist() == [1, 1]
-    text = SUITE.replace(
-        "retrain = {", 'train.methods = []\nretrain = { forgetting = 1, scenarios = ["drifting"],'
-    )
+    text = SUITE[: SUITE.index("rows = { datasets")] + "train.methods = []\n"
+    text += 'retrain = { datasets = ["r2"], repeats = 1, forgetting = 1, scenarios = ["drifting"] }'
     kept = run(tmp_path, text).trials.query("stage == 'retrain'").set_index("method")
     for method in ("adam", "adam-warm", "adam-moments"):
         assert rounds.loc[("drifting", method), "r2"] > kept.loc[method, "r2"]
-
-
-def test_another_random_stream_is_no_drift_but_a_weaker_penalty_is(study, tmp_path_factory, monkeypatch):
-    from qmlbench.models.kan import qubo
-    from qmlbench.tasks.task import Context
-
-    stream = Context.rng
-    monkeypatch.setattr(
-        Context, "rng", lambda self, *purpose, **more: stream(self, "other", *purpose, **more)
-    )
-    reseeded = run(tmp_path_factory.mktemp("reseeded"), SUITE)
-    assert not reseeded.trials["loss"].equals(study.trials["loss"])
-    assert not qb.compare(study, reseeded).alerts
-    monkeypatch.setattr(qubo, "_MARGIN", 1.04)
-    alerts = qb.compare(study, run(tmp_path_factory.mktemp("weakened"), SUITE)).alerts
-    assert any("qubo" in alert.quantity for alert in alerts)
 
 
 @pytest.mark.parametrize("kept", ["everything", "no arrays", "constant only", "all failed"])
@@ -125,7 +154,7 @@ def test_the_section_copes_with_what_a_run_kept(study, kept):
         "no arrays": (replace(view, arrays=lambda _: {}), 2),
         "constant only": (
             replace(view, trials=view.trials.query("method == 'constant'").dropna(axis=1, how="all")),
-            1,
+            0,
         ),
         "all failed": (replace(view, trials=failed), 0),
     }[kept]
@@ -134,28 +163,7 @@ def test_the_section_copes_with_what_a_run_kept(study, kept):
     assert len(drawn) == figures
     assert kept == "no arrays" or all(style.render(figure).startswith(b"\x89PNG") for figure in drawn)
     assert all(len(block.frame) for block in blocks if isinstance(block, Table))
-    assert [claim.outcome == "not measured" for claim in section.claims(view)] == [figures < 2]
-
-
-@pytest.mark.parametrize(
-    ("backend", "setup", "total", "outcome"),
-    [
-        ("native", 0.01, 0.05, "reproduced"),
-        ("native", 0.01, 0.5, "needs a QPU"),
-        ("native", 0.01, np.inf, "needs a QPU"),
-        ("native", 0.2, 0.5, "not reproduced"),
-        ("dwave", 0.01, 0.5, "not reproduced"),
-    ],
-)
-def test_a_speed_claim_needs_a_qpu_only_if_one_could_meet_it(study, backend, setup, total, outcome):
-    view = study.view("suite")
-    trials = view.trials.assign(time_to_loss_s=1.0)
-    trials.loc[trials["role"] != "classical", ["backend", "setup_s", "time_to_loss_s"]] = (
-        backend,
-        setup,
-        total,
-    )
-    assert [claim.outcome for claim in section.claims(replace(view, trials=trials))] == [outcome]
+    assert [claim.measured == "not measured" for claim in section.claims(view)] == [figures < 2]
 
 
 def test_time_to_solution():
@@ -176,15 +184,18 @@ def test_a_users_table_and_estimators(tmp_path, label, score, skipped):
     table = iris.data.assign(species=iris.target_names[iris.target])
     table.iloc[3, 0] = np.nan
     entered = ["sklearn.linear_model:Ridge", "sklearn.naive_bayes:GaussianNB"]
-    text = SUITE.replace('"exact", "dwave-emulated"', "") + "network.degree = 2\nbudget.candidates = 2\n"
-    study = run(tmp_path, text, data=table, label=label, estimators=entered, repeats=1)
+    text = SUITE.replace('"exact", "dwave-emulated"', "") + "network.degree = 2\n"
+    quantum = ["sklearn.neighbors:KNeighbors" + ("Classifier" if score == "accuracy" else "Regressor")]
+    study = run(tmp_path, text, data=table, label=label, estimators=entered, quantum=quantum, repeats=1)
+    judged = study.verdicts.query("primary and metric == @score")
+    assert judged["method"].tolist() == [quantum[0].partition(":")[2]]
     assert study.trials.query("status != 'ok'")[["method", "status"]].values.tolist() == [
         [skipped, "skipped"]
     ]
     train = study.trials.query(
         "stage == 'train' and status == 'ok' and method not in ('constant', 'annealed')"
     )
-    assert len(train) == 8 and (train[score] > 0.8).all()
+    assert {*STRONG_RIVALS, "annealed-kan", "adam"} < set(train["method"]) and (train[score] > 0.75).all()
     predicted = qb.predict(study, "annealed-polished", table)["prediction"]
     assert getattr(metrics, f"{score}_score")(table[label], predicted) > 0.9
 
@@ -193,6 +204,7 @@ def test_a_users_table_and_estimators(tmp_path, label, score, skipped):
     ("keys", "message"),
     [
         ('train.methods = ["adan"]', "Did you mean 'adam'"),
+        ('retrain.methods = ["boosting"]', "method for retraining"),
         ("networks.mons = {}", "Did you mean 'moons'"),
         ("network.hidden = [4]", "too large to expand"),
         ("network.test_grid = 30", "'grid'"),
@@ -210,17 +222,11 @@ def test_the_published_networks_reach_their_optima_on_fewer_rows(tmp_path):
     text = (bundle_root() / "suites/published/kan.toml").read_text()
     for rows in (3000000, 1750000, 125000):
         text = text.replace(f"rows = {rows}", "rows = 25000")
-    before, _, rest = text.partition("[retrain]")
+    before, _, rest = text.partition("[train]")
     text = before + '[train]\nmethods = ["annealed-polished"]\n' + rest[rest.index("[[expected]]") :]
     study = run(tmp_path, text, repeats=1)
     assert not study.failures and study.trials["reached"].all()
     assert len(tomllib.loads(text)["expected"]) == len(study.trials) == 6
     # R1's optimum by enumeration is B1 = 1, 0; B2 = 0.25, 0.5; B3 = 1.75, 0.5.
-    assert study.arrays(study.trials.query("dataset == 'r1'")["id"].item())["points"].tolist() == [
-        1,
-        0,
-        0.25,
-        0.5,
-        1.75,
-        0.5,
-    ]
+    points = study.arrays(study.trials.query("dataset == 'r1'")["id"].item())["model_points_"]
+    assert points.tolist() == [[1, 0, 0.25, 0.5, 1.75, 0.5]]

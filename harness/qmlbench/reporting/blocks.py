@@ -8,6 +8,7 @@ import pandas as pd
 
 from qmlbench.records.base import Array
 from qmlbench.records.run import DatasetInfo
+from qmlbench.tasks.rules import ClaimOutcome
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -60,7 +61,7 @@ class Claim:
     statement: str
     published: str
     measured: str
-    outcome: Literal["reproduced", "not reproduced", "needs a QPU", "not measured"]
+    outcome: ClaimOutcome | Literal["not measured"]
     source: str
 
 

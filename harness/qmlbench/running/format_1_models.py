@@ -34,6 +34,10 @@ def upgraded_arrays(
     elif task == "gradient":
         unscaled = Preparation.fit(np.zeros((1, features)), scaling="none")
         own = {"parameters": arrays["parameters"], "seed": np.array(record.seed), **unscaled.to_arrays()}
+    elif task == "annealing":
+        own = {name: arrays[name] for name in ("target_centre", "target_unit")}
+        own |= {"points_": arrays["points"][None], "n_features_in_": np.array(features)}
+        own |= {"classes_": np.arange(classes)} if classes else {}
     else:
         return dict(arrays)
     own["classes"] = np.arange(classes)

@@ -21,7 +21,7 @@ from qmlbench.errors import InputError
 from qmlbench.models.kan.annealing import Annealer
 from qmlbench.models.kan.encoding import Encoding
 from qmlbench.models.kan.expansion import Expansion
-from qmlbench.models.kan.moments import Moments
+from qmlbench.models.kan.moments import Moments, Scaling
 from qmlbench.models.kan.network import Network
 from qmlbench.models.kan.objective import Objective
 from qmlbench.models.kan.outputs import indicators, probabilities
@@ -91,11 +91,8 @@ class _AnnealedKAN(BaseEstimator):
             settings = json.dumps(self.get_params(deep=False), default=lambda value: value.tolist())
         except AttributeError:
             raise InputError("To save, give `sampler` by name and `random_state` as a number.") from None
-        state = {name: getattr(self, name) for name in _SAVED if hasattr(self, name)}
-        plain: dict[str, Any] = {name: np.array(np.asarray(value).tolist()) for name, value in state.items()}
-        plain |= {"sums": self.moments_.sums, "low": self.moments_.low, "high": self.moments_.high}
-        header = {"kind": f"{type(self).__name__} {_SAVE_FORMAT}", "settings": settings}
-        write_arrays(Path(path), header | plain)
+        header: dict[str, Any] = {"kind": f"{type(self).__name__} {_SAVE_FORMAT}", "settings": settings}
+        write_arrays(Path(path), header | self.to_arrays())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -104,18 +101,41 @@ class _AnnealedKAN(BaseEstimator):
             with np.load(path) as stored:
                 if stored["kind"] != f"{cls.__name__} {_SAVE_FORMAT}":
                     raise ValueError(f"it holds {stored['kind']}")
-                model = cls(**json.loads(stored["settings"].item()))
-                for name in (name for name in _SAVED if name in stored):
-                    value = stored[name].astype(object) if stored[name].dtype.kind == "U" else stored[name]
-                    setattr(model, name, value if value.ndim else value.item())
-                model._build(len(stored["low"]) - model.n_features_in_)
-                model.moments_.sums, model.moments_.low, model.moments_.high = (
-                    stored[name] for name in ("sums", "low", "high")
-                )
+                return cls(**json.loads(stored["settings"].item())).load_arrays(stored)
         except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
             raise InputError(f"Cannot load a saved {cls.__name__} from {str(path)!r}: {error}") from error
-        model.scaling_ = model.moments_.scaling(inputs=model.scale_inputs, targets=model.scale_targets)
-        return model
+
+    def to_arrays(self) -> dict[str, Array]:
+        """The control points and the compressed rows, as plain arrays."""
+        check_is_fitted(self)
+        state = {name: getattr(self, name) for name in _SAVED if hasattr(self, name)}
+        plain = {name: np.array(np.asarray(value).tolist()) for name, value in state.items()}
+        if hasattr(self, "moments_"):
+            return plain | {"sums": self.moments_.sums, "low": self.moments_.low, "high": self.moments_.high}
+        own = slice(self.n_features_in_, None)
+        return plain | {"target_centre": self.scaling_.centre[own], "target_unit": self.scaling_.unit[own]}
+
+    def load_arrays(self, arrays: Mapping[str, Array]) -> Self:
+        """Become the model that `to_arrays` described. This estimator must have the same parameters.
+
+        Control points that were trained elsewhere, on inputs in [0, 1], come with `target_centre` and
+        `target_unit` in place of compressed rows. Such a model predicts, but cannot go on with `partial_fit`.
+        """
+        for name in _SAVED:
+            if name in arrays:
+                value = arrays[name].astype(object) if arrays[name].dtype.kind == "U" else arrays[name]
+                setattr(self, name, value if value.ndim else value.item())
+        if "sums" in arrays:
+            self._build(len(arrays["low"]) - self.n_features_in_)
+            self.moments_.sums, self.moments_.low, self.moments_.high = (
+                arrays[name] for name in ("sums", "low", "high")
+            )
+            self.scaling_ = self.moments_.scaling(inputs=self.scale_inputs, targets=self.scale_targets)
+        else:
+            self.network_, unscaled = self._network(), np.full(self.n_features_in_, 0.5)
+            centre, unit = (np.r_[unscaled, arrays[name]] for name in ("target_centre", "target_unit"))
+            self.scaling_ = Scaling(centre, unit, targets=len(arrays["target_unit"]))
+        return self
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "points_")
@@ -155,8 +175,11 @@ class _AnnealedKAN(BaseEstimator):
         if (X_val is None) != (y_val is None):
             raise InputError("Give both X_val and y_val, or neither.")
 
+    def _network(self) -> Network:
+        return Network.of((self.n_features_in_, 1) if self.shape is None else self.shape, self.degree)
+
     def _build(self, targets: int) -> None:
-        network = Network.of((self.n_features_in_, 1) if self.shape is None else self.shape, self.degree)
+        network = self._network()
         if network.shape[0] != self.n_features_in_ or network.shape[-1] not in (1, targets):
             raise InputError(
                 f"shape {network.shape} does not suit {self.n_features_in_} features and {targets} targets."
@@ -208,13 +231,52 @@ _SAVED = (
 class AnnealedKANRegressor(MultiOutputMixin, RegressorMixin, _AnnealedKAN):
     """A network of Bezier curves whose quantised control points minimise the squared error, found as a QUBO.
 
-    `shape` gives layer widths, by default (features, 1). `degree`, `bits`, `bound` and `signed` are given
-    once, per layer or per edge. Only sums over the rows are kept, so `partial_fit` never needs old rows.
+    Only sums over the rows are kept, so `partial_fit` never needs old rows. `degree`, `bits`, `bound` and
+    `signed` are each given once, for each layer, or for each edge.
 
+    Parameters
+    ----------
+    shape : sequence of int, optional
+        Layer widths, inputs first. With one output and several targets, each target has its own network.
+    degree : int or sequence of int
+        Of the Bezier curves.
+    bits, bound, signed
+        A control point has `bits` bits and is smaller than `bound` in size. If `signed`, as many bits
+        again count negatively. The defaults are 6 bits below 8, or 3 bits below 2 with hidden layers.
+    penalty : float, optional
+        The weight of the constraints as a multiple of the largest coefficient, in place of the safe weight.
+    sampler, sampler_options
+        A solver's name or any dimod sampler, and its options. The default is simulated annealing.
+    num_reads, num_sweeps : int
+        For the samplers that take them.
+    polish : bool
+        Whether each read is improved by greedy descent.
+    scale_inputs, scale_targets : bool
+        Whether inputs are scaled from their range to [0, 1], and whether targets are standardised.
+    forgetting : float
+        Multiplies the weight of earlier rows at each `partial_fit`.
+    validation_weight : float
+        The weight in the loss of rows given as `X_val` and `y_val`.
+
+    Attributes
+    ----------
+    points_ : array of shape (networks, control points)
+    loss_ : float
+        The mean squared error on the scaled targets.
+    broken_constraints_ : array of shape (networks, reads)
+
+    References
+    ----------
+    W. Troy, arXiv:2407.16020.
+
+    Examples
+    --------
     >>> X = np.linspace(0, 1, 50)[:, None]
     >>> AnnealedKANRegressor(random_state=0).fit(X, X[:, 0] ** 3).score(X, X[:, 0] ** 3) > 0.99
     True
     """
+
+    _flat = True  # whether y was one-dimensional
 
     def partial_fit(self, X: Any, y: Any, *, X_val: Any = None, y_val: Any = None) -> Self:
         """Multiply the stored sums by `forgetting`, add those of these rows, and solve again."""
@@ -232,7 +294,16 @@ class AnnealedKANRegressor(MultiOutputMixin, RegressorMixin, _AnnealedKAN):
 
 
 class AnnealedKANClassifier(ClassifierMixin, _AnnealedKAN):
-    """`AnnealedKANRegressor` on 0/1 labels, with threshold 0.5; with more classes, one against the rest."""
+    """`AnnealedKANRegressor` on 0/1 labels, with threshold 0.5; with more classes, one against the rest.
+
+    It takes the regressor's parameters.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 1, 50)[:, None]
+    >>> AnnealedKANClassifier(random_state=0).fit(X, X[:, 0] > 0.5).predict([[0.1], [0.9]]).tolist()
+    [False, True]
+    """
 
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, *, X_val: Any = None, y_val: Any = None

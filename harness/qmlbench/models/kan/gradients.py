@@ -61,7 +61,10 @@ def row_gradient(
 
 @jit(fastmath={"reassoc", "contract"})
 def moment_gradient(matrix: Array, factors: Array, points: Array, products: Array, out: Array) -> None:
-    """Of products' matrix products. `points` and `out` have one more entry, for the constant factor 1."""
+    """Fill `out` with the gradient of the loss z' matrix z, where z holds products of control points.
+
+    `points` and `out` have one more entry, for the constant factor 1.
+    """
     for term in range(len(factors)):
         products[term] = 1.0
         for slot in range(factors.shape[1]):

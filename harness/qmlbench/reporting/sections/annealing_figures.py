@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 
 from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure, SuiteView
+from qmlbench.tasks.annealing.spec import ON_A_SOLVER, RACERS
 
 _COLUMNS = 4
 _MOST_PANELS = 12
@@ -17,14 +18,20 @@ _TIME = "time to loss (ms)"
 
 
 def finished(view: SuiteView, stage: str) -> pd.DataFrame:
-    """With `entrant`, which names the solver too where there are several. Running out of budget is a miss."""
+    """The trials that ran, with `entrant`, which names the solver too where there are several."""
     trials = view.trials[(view.trials["stage"] == stage) & view.trials["status"].isin(["ok", "over_budget"])]
-    if "time_to_loss_s" not in trials:
-        return trials[:0].assign(entrant="")
-    annealed = trials["role"] != "classical"
+    annealed = trials["method"].isin(ON_A_SOLVER)
     plain = ~annealed | (trials.loc[annealed, "backend"].nunique() < 2)
+    return trials.assign(entrant=trials["method"].where(plain, trials["method"] + " on " + trials["backend"]))
+
+
+def raced(view: SuiteView, stage: str) -> pd.DataFrame:
+    """The finished trials that raced to the loss target. Running out of budget is a miss."""
+    trials = finished(view, stage)
+    if "time_to_loss_s" not in trials:
+        return trials[:0]
+    trials = trials[trials["method"].isin(list(RACERS)) | trials["time_to_loss_s"].notna()]
     return trials.assign(
-        entrant=trials["method"].where(plain, trials["method"] + " on " + trials["backend"]),
         time_to_loss_s=trials["time_to_loss_s"].astype(float).fillna(np.inf),
         reached=trials["reached"].astype(float).fillna(0.0),
     )
@@ -59,7 +66,7 @@ def times_to_loss(train: pd.DataFrame) -> Figure:
 
 
 def curves(view: SuiteView, train: pd.DataFrame) -> Figure | None:
-    first = train[train["seed"] == view.spec["first_seed"]]
+    first = train[train["seed"] == view.spec["first_seed"]].drop_duplicates(["dataset", "entrant"])
     stored = {trial: arrays for trial in first["id"] if "curve_s" in (arrays := view.arrays(trial))}
     datasets = list(first[first["id"].isin(list(stored))].groupby("dataset", sort=False))[:_MOST_PANELS]
     looks = _looks(view)
@@ -85,7 +92,7 @@ def sweeps(view: SuiteView) -> Figure | None:
     panels = [
         (column, dataset, trials)
         for stage, column in (("rows", "rows"), ("degrees", "degree"))
-        for dataset, trials in finished(view, stage).groupby("dataset", sort=False)
+        for dataset, trials in raced(view, stage).groupby("dataset", sort=False)
     ][:_COLUMNS]
     looks = _looks(view)
 
@@ -148,19 +155,14 @@ def _plot_times(axes: Any, places: Any, seconds: Any, look: dict[str, Any]) -> N
 
 
 def _score(trials: pd.DataFrame) -> str:
-    return (
-        "accuracy"
-        if "accuracy" in trials and trials["accuracy"].notna().any()
-        else "r2"
-        if "r2" in trials
-        else "loss"
-    )
+    recorded = (name for name in ("accuracy", "r2") if name in trials and trials[name].notna().any())
+    return next(recorded, "loss")
 
 
 def _looks(view: SuiteView) -> dict[str, dict[str, Any]]:
     """One colour and marker for each entrant, the same in all figures."""
     names = [
-        name for stage in ("train", "rows", "degrees", "retrain") for name in finished(view, stage)["entrant"]
+        name for stage in ("train", "rows", "degrees", "retrain") for name in raced(view, stage)["entrant"]
     ]
     looks: dict[str, dict[str, Any]] = {}
     for place, name in enumerate(dict.fromkeys(name for name in names if name != "constant")):

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from qmlbench.tasks.annealing.learners import Annealed
+from qmlbench.models.kan.learners import Annealed
+from qmlbench.tasks.annealing.course import Round
 
 RANDOM_READINGS = ("success_rate", "broken_constraints", "broken_reads", "chain_break_fraction")
 
@@ -17,17 +18,18 @@ def time_to_solution(read_seconds: float, success_rate: float) -> float:
     return read_seconds * (1.0 if success_rate >= 0.99 else log(0.01) / log(1 - success_rate))
 
 
-def readings(learner: Annealed, target: float) -> dict[str, Any]:
+def readings(learner: Annealed, round_: Round) -> dict[str, Any]:
+    """About the reads of the learner's last run. Each is judged on all the rows, whatever sample it had."""
     drawn, qubo = learner.drawn, learner.qubo
-    losses, broken = (
-        np.concatenate([getattr(batch, name) for batch in drawn]) for name in ("losses", "broken")
-    )
+    losses = round_.objective.loss(np.concatenate([batch.points for batch in drawn]))
+    broken = np.concatenate([batch.broken for batch in drawn])
     measured = dict(drawn[0].reads.measured)
-    for name in measured.keys() & {"embedding_s", "qpu_s", "service_s", "chain_break_fraction"}:
-        values = [batch.reads.measured[name] for batch in drawn]
-        sizes = [len(batch.losses) for batch in drawn]
-        measured[name] = sum(values) if name.endswith("_s") else float(np.average(values, weights=sizes))
-    sampling_s, success_rate = sum(batch.seconds for batch in drawn), float((losses <= target).mean())
+    if "embedding_s" in measured:
+        measured["embedding_s"] = sum(batch.reads.measured["embedding_s"] for batch in drawn)
+    if "chain_break_fraction" in measured:
+        breaks = sum(batch.reads.measured["chain_break_fraction"] * len(batch.losses) for batch in drawn)
+        measured["chain_break_fraction"] = breaks / len(losses)
+    sampling_s, success_rate = sum(batch.seconds for batch in drawn), float((losses <= round_.target).mean())
     read_s = (sampling_s - measured.get("embedding_s", 0.0)) / len(losses)
     return measured | {
         "logical_variables": qubo.reduction.logical,

@@ -1,104 +1,100 @@
-"""One trial of a KAN: training once, or retraining in rounds."""
+"""One trial of a racer: training once, or retraining in rounds."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from qmlbench.backends.ledger import unrecorded
-from qmlbench.backends.samplers.registry import hardware_of
-from qmlbench.errors import UnavailableError
-from qmlbench.records.base import Array
-from qmlbench.tasks.annealing.course import SCORES, Course
-from qmlbench.tasks.annealing.learners import Annealed, Learner
-from qmlbench.tasks.annealing.methods import method_of
-from qmlbench.tasks.annealing.race import Round, race, tune
+from qmlbench.models.kan.learners import Annealed, Learner
+from qmlbench.tasks.annealing.course import Course, Round, warped
+from qmlbench.tasks.annealing.race import race, tune
+from qmlbench.tasks.annealing.racers import racer_of
 from qmlbench.tasks.annealing.readings import RANDOM_READINGS, readings
-from qmlbench.tasks.annealing.spec import AnnealingSuite, Retraining
-from qmlbench.tasks.task import Context, Outcome
+from qmlbench.tasks.annealing.rows import AnnealingContext
+from qmlbench.tasks.annealing.spec import Retraining
+from qmlbench.tasks.metrics import Predictions, scores
+from qmlbench.tasks.protocol.evaluate import mark_as_sampled, test_outcome
+from qmlbench.tasks.task import Outcome
 
-_RANDOM = (*SCORES, *RANDOM_READINGS, "sweeps", "learning_rate")
+_RANDOM = {"loss", "reached", "sweeps", "learning_rate", *RANDOM_READINGS}
 
 
-def train_once(context: Context[AnnealingSuite]) -> Outcome:
-    course, trial = Course(context), context.trial
-    round_ = course.next_round(course.rows, course.problem.validation)
+def train_once(context: AnnealingContext) -> Outcome:
+    course = Course(context)
+    rows, round_ = course.rows, course.next_round(len(course.rows.train))
     with ExitStack() as resources, context.timed():
-        method = method_of(context, resources)
-        choice, tuning = tune(context, method, course.setting, round_)
-        learner = method.make(course.setting)
+        racer = racer_of(context, resources)
+        choice, tuning = tune(context, racer, course.training, round_)
+        learner = racer.make(course.training)
         trace = race(context, learner, choice, round_)
-    metrics = course.judged(trace, round_, course.problem.test) | course.sizes
-    arrays: dict[str, Array] = {}
-    if trial.stage == "train":
-        metrics["pilot_time_to_loss_s"] = trace.time_to_loss  # for a method with nothing to tune
-    if trial.stage == "train" and trial.seed == context.suite.first_seed:
-        scaling, metrics["has_model"] = course.problem.scaling, True
-        arrays = {"curve_s": trace.seconds, "curve_loss": trace.losses, "points": trace.points}
-        arrays |= course.problem.preparation.to_arrays() | {
-            "target_centre": scaling.centre,
-            "target_unit": scaling.unit,
-        }
-    if trial.stage == "solvers" and isinstance(learner, Annealed):
-        # Rounded, as equal energies that were summed in another order would otherwise look distinct.
-        arrays["read_energies"] = learner.drawn[0].reads.energies.round(10).astype(np.float32)
-    return _outcome(context, learner, round_, metrics | tuning, arrays)
+    model = course.model(trace.points)
+    outcome = test_outcome(context, *model.predict_prepared(rows.test))
+    validation = Predictions(rows.validation_targets, *model.predict_prepared(rows.validation))
+    outcome.metrics |= {f"validation_{name}": value for name, value in scores(validation).items()}
+    outcome.metrics["reduction"] = rows.reduction
+    if context.suite.stores_model(context.trial):
+        arrays = model.to_arrays() | {"curve_s": trace.seconds, "curve_loss": trace.losses}
+        outcome.add(Outcome(metrics={"has_model": True}, arrays=arrays, uncompared=arrays.keys()))
+    # A racer with nothing to tune has no pilot, and is picked on its own time.
+    untuned = {"pilot_time_to_loss_s": trace.metrics["time_to_loss_s"]}
+    return _with_race(outcome, context, learner, round_, trace.metrics | untuned | tuning)
 
 
-def retrain(context: Context[AnnealingSuite], plan: Retraining) -> Outcome:
-    course, drifting = Course(context), context.trial.params["scenario"] == "drifting"
-    problem = course.problem
-    course.rows = first = course.rows if course.rows < len(problem.train) else len(problem.train) // 2
-    stops = np.linspace(first, len(problem.train), plan.rounds + 1).astype(int).tolist()
-    if len(set(stops)) < len(stops):
-        raise UnavailableError(
-            f"{len(problem.train) - first} spare rows are too few for {plan.rounds} rounds."
-        )
-    powers = 1 + plan.drift * drifting * np.arange(plan.rounds + 1)
-    if drifting:
-        power_of_row = np.repeat(powers, np.diff([0, *stops]))[:, None]
-        course.setting = replace(course.setting, rows=problem.train.warped(power_of_row))
-    results = []
+def retrain(context: AnnealingContext, plan: Retraining) -> Outcome:
+    first, drifting = len(context.split.train), context.trial.params["scenario"] == "drifting"
+    stops = np.linspace(first, first + len(context.later), plan.rounds + 1).astype(int).tolist()
+    powers = 1 + np.arange(plan.rounds + 1) * (plan.drift if drifting else 0.0)
+    course = Course(context, np.repeat(powers, np.diff([0, *stops])))
+    traces = []
     with ExitStack() as resources, context.timed():
-        method = method_of(context, resources)
-        learner = method.make(course.setting)
-        for number, (stop, power) in enumerate(zip(stops, powers, strict=True)):
+        racer = racer_of(context, resources)
+        learner = racer.make(course.training)
+        for stop, power in zip(stops, powers, strict=True):
             with unrecorded():
-                round_ = course.next_round(stop, problem.validation.warped(power), plan.forgetting**drifting)
-            if not number:
-                choice, tuning = tune(context, method, course.setting, round_)
-            trace = race(context, learner, choice, round_)
-            with unrecorded():
-                results.append(course.judged(trace, round_, problem.test.warped(power)))
-    rounds = {name: np.array([result[name] for result in results[1:]]) for name in results[0]}
-    metrics = {name: fmean(values) for name, values in rounds.items()} | {"reached": rounds["reached"].all()}
-    shown = {
-        "round_score": rounds["accuracy" if problem.classes else "r2"],
-        "round_s": rounds["time_to_loss_s"],
-    }
-    return _outcome(context, learner, round_, metrics | course.sizes | tuning, shown)
-
-
-def _outcome(
-    context: Context[AnnealingSuite],
-    learner: Learner,
-    round_: Round,
-    metrics: dict[str, Any],
-    arrays: dict[str, Array],
-) -> Outcome:
-    watched, sampled = {"loss_matrix": round_.objective.matrix}, []
-    if isinstance(learner, Annealed):
-        metrics = (
-            metrics | readings(learner, round_.target) | {"hardware": hardware_of(context.trial.backend)}
-        )
-        watched, sampled = {"qubo": learner.qubo.coefficients}, ["shots"]
-    if context.trial.method != "least-squares":
-        sampled += [name for name in (*_RANDOM, "read_energies") if name in metrics | arrays]
-    shown = [
-        name
-        for name in ("at_grid_edge", "chip", "points", "curve_loss", "round_score")
-        if name in metrics | arrays
+                round_ = course.next_round(stop, plan.forgetting if drifting else 1.0, power)
+            if stop == first:
+                choice, tuning = tune(context, racer, course.training, round_)
+            traces.append(race(context, learner, choice, round_))
+    tested = [
+        test_outcome(context, *course.model(trace.points).predict_prepared(warped(course.rows.test, power)))
+        for trace, power in zip(traces[1:], powers[1:], strict=True)
     ]
-    return Outcome(metrics=metrics, arrays=arrays, watched=watched, sampled=sampled, uncompared=shown)
+    raced = [trace.metrics for trace in traces[1:]]
+    arrays = {
+        "round_score": np.array(
+            [each.metrics["accuracy" if course.rows.classes else "r2"] for each in tested]
+        ),
+        "round_s": np.array([each["time_to_loss_s"] for each in raced]),
+    }
+    outcome = Outcome(
+        metrics=_means([each.metrics for each in tested]), arrays=arrays, uncompared=arrays.keys()
+    )
+    metrics = _means(raced) | tuning | {"reached": all(each["reached"] for each in raced)}
+    metrics |= {f"first_{name}": traces[0].metrics[name] for name in ("time_to_loss_s", "setup_s")}
+    return _with_race(outcome, context, learner, round_, metrics)
+
+
+def _means(rounds: list[dict[str, Any]]) -> dict[str, Any]:
+    return {name: fmean(each[name] for each in rounds) for name in rounds[0]}
+
+
+def _with_race(
+    outcome: Outcome, context: AnnealingContext, learner: Learner, round_: Round, metrics: dict[str, Any]
+) -> Outcome:
+    """Add what the race measured. Beneath its random results lie exact ones, which drift checks watch."""
+    measured = Outcome(metrics=metrics, watched={"loss_matrix": round_.objective.matrix})
+    if isinstance(learner, Annealed):
+        measured.metrics |= readings(learner, round_)
+        measured.watched = {"qubo": learner.qubo.coefficients}
+        measured.sampled = {"shots"}
+        if context.trial.stage == "solvers":
+            # Rounded, as equal energies that were summed in another order would otherwise look distinct.
+            measured.arrays["read_energies"] = learner.drawn[0].reads.energies.round(10).astype(np.float32)
+    if context.trial.method != "least-squares":
+        mark_as_sampled(outcome)
+        measured.sampled = {*measured.sampled, *measured.arrays, *(_RANDOM & measured.metrics.keys())}
+    measured.uncompared = {"at_grid_edge", "chip"} & measured.metrics.keys()
+    outcome.add(measured)
+    return outcome
