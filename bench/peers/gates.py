@@ -46,7 +46,7 @@ def layered(kind: str, qubits: int, layers: int) -> Circuit:
     return Circuit(qubits=qubits, gates=tuple(layer * layers), columns=1).unshared()
 
 
-def _random_rows(rows: int, columns: int) -> Array:
+def random_rows(rows: int, columns: int) -> Array:
     return np.random.default_rng(0).uniform(-1, 1, (rows, columns))
 
 
@@ -73,7 +73,7 @@ def _gram_from(build_states: Callable[[Circuit], peers.Batch], circuit: Circuit)
 
 
 def _gram_case(name: str, qubits: int, rows: int) -> Case:
-    encoding, X = feature_map(name, qubits, 2), _random_rows(rows, qubits)
+    encoding, X = feature_map(name, qubits, 2), random_rows(rows, qubits)
 
     def ours() -> Callable[[], Array]:
         from qmlbench import QuantumKernel
@@ -81,7 +81,7 @@ def _gram_case(name: str, qubits: int, rows: int) -> Case:
         return partial(QuantumKernel(name, reps=2), X)
 
     def product_alone() -> Callable[[], Array]:
-        return partial(_hermitian_product, _random_rows(rows, 2 << qubits).view(complex))
+        return partial(_hermitian_product, random_rows(rows, 2 << qubits).view(complex))
 
     builders = {peers.QISKIT: peers.qiskit_gram}
     builders |= {peer: partial(_gram_from, build) for peer, build in _STATES.items()} | {
@@ -101,7 +101,7 @@ def _gram_case(name: str, qubits: int, rows: int) -> Case:
 
 def _states_case(kind: str, qubits: int, layers: int, rows: int) -> Case:
     circuit = layered(kind, qubits, layers)
-    params = np.pi * _random_rows(rows, circuit.columns)
+    params = np.pi * random_rows(rows, circuit.columns)
     builders = {OURS: partial(peers.backend_states, "native")} | _STATES
     return Case(
         name=f"States, {layers} x {kind}, {qubits} qubits, {rows} rows",
@@ -114,7 +114,7 @@ def _states_case(kind: str, qubits: int, layers: int, rows: int) -> Case:
 
 def _jacobian_case(kind: str, qubits: int, layers: int, rows: int) -> Case:
     circuit = layered(kind, qubits, layers)
-    params = np.pi * _random_rows(rows, circuit.columns)
+    params = np.pi * random_rows(rows, circuit.columns)
     return Case(
         name=f"Jacobian, {layers} x {kind}, {qubits} qubits, {rows} rows",
         entrants={

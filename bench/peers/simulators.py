@@ -20,11 +20,11 @@ Batch = Callable[[Array], Array]
 QISKIT, LIGHTNING, JAX, QULACS, QSIM, CUDAQ = "Qiskit ML", "Lightning", "JAX", "Qulacs", "qsim", "CUDA-Q"
 
 
-def _label(gate: Gate) -> str:
+def gate_label(gate: Gate) -> str:
     return "c" * len(gate.controls) + gate.name
 
 
-def _with_angles(circuit: Circuit, angles: Any) -> list[tuple[Gate, tuple[Any, ...]]]:
+def with_angles(circuit: Circuit, angles: Any) -> list[tuple[Gate, tuple[Any, ...]]]:
     """Each gate with its arguments: the next of `angles`, or none."""
     remaining = iter(angles)
     return [(gate, (next(remaining),) if gate.angle else ()) for gate in circuit.gates]
@@ -56,7 +56,7 @@ def _qulacs_program(circuit: Circuit) -> tuple[Any, Callable[[list[float]], None
         elif gate.angle:
             getattr(program, f"add_parametric_{gate.name.upper()}_gate")(*wires, 0.0)
         else:
-            getattr(program, f"add_{_label(gate).upper().replace('CX', 'CNOT')}_gate")(*wires)
+            getattr(program, f"add_{gate_label(gate).upper().replace('CX', 'CNOT')}_gate")(*wires)
 
     def bind(angles: list[float]) -> None:
         for index, angle in enumerate(angles):
@@ -103,7 +103,9 @@ def _pennylane_gates(circuit: Circuit, angles: Any) -> list[Any]:
 
     kinds = {"h": qml.H, "cx": qml.CNOT, "cz": qml.CZ, "rx": qml.RX, "ry": qml.RY, "rz": qml.RZ}
     kinds["rzz"] = qml.IsingZZ
-    return [kinds[_label(gate)](*angle, wires=gate.qubits) for gate, angle in _with_angles(circuit, angles)]
+    return [
+        kinds[gate_label(gate)](*angle, wires=gate.qubits) for gate, angle in with_angles(circuit, angles)
+    ]
 
 
 def _pennylane_parity(measured: Sequence[int]) -> Any:
@@ -203,10 +205,10 @@ def qsim_states(circuit: Circuit) -> Batch:
 
     def state(half_turns: list[float]) -> Array:  # building with numbers is quicker than resolving symbols
         operations = [
-            (turns[gate.name](exponent=angle[0], global_shift=-0.5) if angle else fixed[_label(gate)]).on(
+            (turns[gate.name](exponent=angle[0], global_shift=-0.5) if angle else fixed[gate_label(gate)]).on(
                 *(wires[qubit] for qubit in gate.qubits)
             )
-            for gate, angle in _with_angles(circuit, half_turns)
+            for gate, angle in with_angles(circuit, half_turns)
         ]
         return simulator.simulate(cirq.Circuit(operations), qubit_order=wires).final_state_vector
 
@@ -218,7 +220,7 @@ def qiskit_gram(circuit: Circuit) -> Batch:
     from qiskit_machine_learning.kernels import FidelityStatevectorKernel
 
     program = QuantumCircuit(circuit.qubits)
-    for gate, angle in _with_angles(circuit, ParameterVector("a", circuit.unshared().columns)):
-        getattr(program, _label(gate))(*angle, *gate.qubits)
+    for gate, angle in with_angles(circuit, ParameterVector("a", circuit.unshared().columns)):
+        getattr(program, gate_label(gate))(*angle, *gate.qubits)
     kernel = FidelityStatevectorKernel(feature_map=program, enforce_psd=False)
     return lambda params: kernel.evaluate(circuit.gate_angles(params))
