@@ -8,6 +8,7 @@ from sklearn.datasets import make_blobs
 import qmlbench as qb
 from qmlbench.circuits.walk import WalkCircuits
 from qmlbench.data.sources.clusters import blobs
+from qmlbench.models.clustering.search import DieSearch, MinimumSearch
 from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure
 from qmlbench.reporting.sections import clustering as section
@@ -63,8 +64,8 @@ def test_only_an_estimator_that_cannot_cluster_is_left_out(study):
 
 
 def test_every_method_spends_the_same_budget(study):
-    ours = study.trials.query("stage == 'drawn' and method not in ('linked', 'mixture', 'ridge')")
-    assert (ours["method"].nunique(), set(ours["candidates"])) == (9, {4})
+    ours = study.trials.query("stage == 'drawn' and method not in ('linked', 'mixture', 'ridge', 'constant')")
+    assert (ours["method"].nunique(), set(ours["candidates"])) == (13, {4})
 
 
 def test_qc_pca_names_its_mode_and_only_circuit_mode_costs_circuits(study):
@@ -91,22 +92,97 @@ def test_the_last_iteration_has_the_recorded_accuracy(study):
 
 
 def test_verdicts_allow_for_the_rows_that_repeats_share(study):
-    designs = study.verdicts.groupby("dataset")["design"].agg(set).to_dict()
+    designs = study.verdicts.query("dataset != 'all'").groupby("dataset")["design"].agg(set).to_dict()
     assert designs == {"clean": {"independent"}, "dirty": {"independent"}, "iris": {"resampled"}}
     halves = study.trials.query("stage == 'subsampled' and status == 'ok'")
     assert set(halves["test_rows"]) == set(halves["train_rows"]) == {75}
     assert (halves.groupby("seed")["constant_accuracy"].nunique() == 1).all()
 
 
-def test_labels_play_no_part_in_clustering_or_in_picking_the_baseline(tmp_path, table):
+def test_labels_play_no_part_in_clustering(tmp_path, table):
     shuffled = table.assign(kind=np.random.default_rng(0).permutation(table["kind"]))
     true, noise = (
         run_suite(tmp_path / name, "", data=frame, label="kind", repeats=2)
         for name, frame in {"true": table, "noise": shuffled}.items()
     )
     assert true.trials["silhouette"].tolist() == noise.trials["silhouette"].tolist()
-    assert true.verdicts["baseline"].tolist() == noise.verdicts["baseline"].tolist()
-    assert true.trials["accuracy"].mean() > 0.9 > 0.6 > noise.trials["accuracy"].mean()
+    assert true.trials["accuracy"].median() > 0.9 > 0.6 > noise.trials["accuracy"].mean()
+
+
+def test_rings_and_moons_are_lost_to_the_rivals_that_find_them(tmp_path):
+    text = """
+    methods = ["qc", "k-means", "single-linkage", "spectral"]
+    datasets = [
+        { name = "circles", redraw = true, options = { rows = 120, noise = 0.05, factor = 0.3 } },
+        { name = "moons", redraw = true, options = { rows = 120, noise = 0.05 } },
+    ]
+    """
+    run = run_suite(tmp_path, text, repeats=6)
+    means = run.trials.pivot_table(index="dataset", columns="method", values="accuracy")
+    assert means[["single-linkage", "spectral"]].min(axis=None) > 0.97
+    assert means.loc["circles", "qc"] > means.loc["circles", "k-means"]
+    assert set(run.verdicts.query("dataset == 'circles'")["verdict"]) == {"worse"}
+
+
+def test_sides_are_picked_on_rows_that_were_not_clustered(tmp_path):
+    """With random labels, the method that happens to match the clustered rows best is no better elsewhere."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(2000, 3))).add_prefix("x").assign(y=rng.choice(["a", "b"], 2000))
+    text = 'methods = ["random-starts"]\nmax_rows = 30'
+    repeats = run_suite(tmp_path, text, data=frame, label="y", repeats=40).trials.query(
+        "stage == 'subsampled'"
+    )
+    assert abs(repeats["accuracy"].corr(repeats["validation_accuracy"])) < 0.4
+
+
+def test_nothing_is_learned_where_one_cluster_for_all_does_as_well(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(400, 3))).add_prefix("x").assign(y=rng.random(400) < 0.2)
+    run = run_suite(tmp_path, 'methods = ["qc-pca", "k-means", "constant"]', data=frame, label="y")
+    assert set(run.verdicts["verdict"]) == {"nothing_learned"}
+
+
+def test_a_users_clusterer_can_be_the_quantum_side(tmp_path, table):
+    text = """
+    methods = ["k-means"]
+    [[estimators]]
+    name = "mine"
+    path = "sklearn.cluster:Birch"
+    role = "quantum"
+    control = "k-means"
+    grid.threshold = [0.1, 0.3]
+    [[estimators]]
+    name = "undeclared"
+    path = "qmlbench:QCPCA"
+    params = { mode = "circuit", clock_qubits = 4, shots = 1000, retries = 1 }
+    """
+    run = run_suite(tmp_path, text, data=table, label="kind", repeats=2)
+    trials = run.trials.drop_duplicates("method").set_index("method")
+    assert trials["role"].to_dict() == {"k-means": "classical", "mine": "quantum", "undeclared": "quantum"}
+    assert np.isnan(trials.loc["mine", "circuits"]) and trials.loc["undeclared", "circuits"] > 0
+    primary = run.verdicts.query("primary and dataset != 'all'").set_index("method")
+    assert primary["baseline"].to_dict() == {"mine": "k-means", "undeclared": "k-means"}
+    assert primary.loc["mine", "control"] == "k-means"
+
+
+def test_naming_methods_runs_only_them_and_their_controls(tmp_path):
+    run = run_suite(tmp_path, STUDY.split("estimators")[0], methods=["qc-pca", "spectral"], repeats=1)
+    assert set(run.trials["method"]) == {"qc-pca", "spectral", "pca-k-means"}
+    assert set(run.verdicts.query("method == 'qc-pca' and dataset != 'all'")["control_kind"]) == {
+        "with k-means on the same components"
+    }
+
+
+def test_a_sweep_moves_a_generators_option(tmp_path):
+    text = """
+    methods = ["qc-pca", "k-means"]
+    datasets = [{ name = "blobs", redraw = true, options = { rows = 30 } }]
+    sweep.spread = [1.0, 30.0]
+    """
+    run = run_suite(tmp_path, text)
+    means = run.trials.groupby("spread")[["accuracy", "validation_accuracy"]].mean()
+    assert means.loc[1.0].min() == 1 and means.loc[30.0].max() < 0.65
+    assert set(run.verdicts["spread"]) == {1.0, 30.0}
 
 
 def test_a_table_without_labels_is_scored_by_silhouette_and_predicts(tmp_path, table):
@@ -137,6 +213,16 @@ def test_the_check_catches_a_wrong_circuit(tmp_path, monkeypatch):
     monkeypatch.setattr(WalkCircuits, "_dense_walk", lambda circuits: -right(circuits))
     failures = run_suite(tmp_path, 'check = { backends = ["native"] }').failures
     assert ["singular values" in failure for failure in failures] == [True, False]
+
+
+def test_a_fair_die_fails_the_check_of_minimum_search(tmp_path, monkeypatch):
+    text = "search = { items = [32], lists = 40 }"
+    circuit = run_suite(tmp_path / "circuit", text)
+    assert circuit.failures == []
+    assert circuit.trials["search_success"].item() > 0.85 > 0.5 > circuit.trials["die_success"].item()
+    monkeypatch.setattr(MinimumSearch, "_measure", DieSearch._measure)
+    (failure,) = run_suite(tmp_path / "die", text).failures
+    assert "minima missed" in failure
 
 
 @pytest.mark.parametrize(
@@ -172,9 +258,9 @@ def test_the_section_draws_what_the_run_holds(study):
 
 
 @pytest.mark.parametrize(
-    ("step", "outcome"), [(0.05, "reproduced"), (1e-4, "not reproduced"), (-0.05, "not reproduced")]
+    ("step", "outcome"), [(0.05, "reproduced"), (1e-4, "undecided"), (-0.05, "not reproduced")]
 )
-def test_claims_need_every_difference_beyond_chance(study, step, outcome):
+def test_the_ranking_is_not_testable_and_a_gain_on_outliers_must_be_beyond_chance(study, step, outcome):
     view, order = study.view("study"), ["qc-pca-literal", "nsqc", "edqc", "qc"]
     claimed = [
         {
@@ -188,11 +274,37 @@ def test_claims_need_every_difference_beyond_chance(study, step, outcome):
     places = view.trials["method"].map(
         {"qc-pca": 0, "k-means": 4} | {name: order.index(name) for name in order}
     )
-    accuracy = 0.7 - step * places + np.random.default_rng(0).normal(0, 0.003, len(places))
+    noise = 0.002 * places * (view.trials["seed"] - 1)  # it cancels over the three repeats
+    accuracy = 0.7 - step * places + noise
     view = replace(
         view, spec={**view.spec, "expected": claimed}, trials=view.trials.assign(accuracy=accuracy)
     )
-    assert [claim.outcome for claim in section.claims(view)] == [outcome] * 6
+    assert [claim.outcome for claim in section.claims(view)] == ["not testable as published"] * 2 + [
+        outcome
+    ] * 4
+
+
+def test_the_gain_on_outliers_is_split_between_the_cost_and_the_potential(study):
+    (table,) = (
+        block
+        for block in section.blocks(study.view("study"))
+        if getattr(block, "name", "") == "outlier-control"
+    )
+    means = study.trials.query("stage == 'drawn' and dataset == 'dirty'").groupby("method")["accuracy"].mean()
+    by_cost, _, by_potential = table.frame["gain"]
+    assert by_cost + by_potential == pytest.approx(means["qc-pca"] - means["k-means"])
+
+
+def test_the_replica_keeps_the_scores_of_the_papers_draw(tmp_path):
+    (suite,) = load_suites(["published/qc-pca"])
+    text = f"path_distances = {str(suite.path_distances).lower()}\nfirst_seed = 100\n"
+    text += 'datasets = [{ name = "blobs", redraw = true, options.spread = 9.0 }]\n'
+    (tmp_path / "draw.toml").write_text('task = "clustering"\nbudget.candidates = 9\n' + text)
+    right = {"qc-pca-literal": 95, "qc-pca": 95, "nsqc": 64, "edqc": 96, "qc": 50}
+    run = qb.run(
+        tmp_path / "draw.toml", out=tmp_path / "run", methods=[*right], repeats=1, workers=0, report=False
+    )
+    assert (run.trials.set_index("method")["accuracy"] * 120).round()[[*right]].to_dict() == right
 
 
 def test_the_replica_lists_the_published_accuracies():

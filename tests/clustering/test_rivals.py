@@ -1,25 +1,30 @@
+import doctest
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from scipy.stats.contingency import association
 from sklearn import metrics
-from sklearn.cluster import KMeans
-from sklearn.datasets import make_blobs
+from sklearn.cluster import AgglomerativeClustering, KMeans, SpectralClustering
+from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.decomposition import PCA
+from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import scale
 
 from qmlbench.data.sources.clusters import blobs, true_clusters
+from qmlbench.models.clustering import connected
 from qmlbench.models.clustering.classical import KCentres
+from qmlbench.models.clustering.connected import SingleLinkage, SpectralClusterer
 from qmlbench.models.clustering.descent import (
     QuantumClustering,
-    contingency,
     cramers_v,
     separation_and_consistency,
 )
+from qmlbench.models.clustering.mixture import MixtureClusterer
 from qmlbench.models.clustering.refinement import refine
-from qmlbench.tasks.clustering.problem import Problem, Truth
+from qmlbench.models.clustering.silhouettes import Silhouettes
+from qmlbench.tasks.clustering.scores import Truth
 
 labellings = arrays(int, 12, elements=st.integers(0, 3), fill=st.nothing())
 
@@ -78,8 +83,11 @@ def test_scores_match_the_libraries(classes, labels):
     scores = Truth(classes).scores(labels)
     assert scores["ari"] == pytest.approx(metrics.adjusted_rand_score(classes, labels))
     assert scores["nmi"] == pytest.approx(metrics.normalized_mutual_info_score(classes, labels), abs=1e-9)
-    if min((table := contingency(classes, labels)).shape) > 1:
-        assert cramers_v(classes, labels) == pytest.approx(association(table), abs=1e-7)
+
+
+def test_consistency_runs_from_independent_labels_to_renamed_ones():
+    halves, alternate = np.repeat([0, 1], 4), np.tile([0, 1], 4)
+    assert [cramers_v(halves, other) for other in (1 - halves, alternate, 0 * halves)] == [1, 0, 0]
 
 
 @given(labellings.filter(lambda labels: len(set(labels)) > 1))
@@ -87,7 +95,80 @@ def test_silhouettes_match_scikit_learn(labels):
     rows = np.random.default_rng(0).normal(size=(12, 3))
     widths = metrics.silhouette_samples(rows, labels)
     expected = (widths.mean(), np.mean([widths[labels == label].mean() for label in set(labels)]))
-    assert Problem(rows=rows, clusters=2, max_rows=99).silhouettes(labels) == pytest.approx(expected)
+    silhouettes = Silhouettes(rows)
+    assert (silhouettes.plain(labels), silhouettes.balanced(labels)) == pytest.approx(expected)
+
+
+def test_path_distances_are_the_longest_step():
+    # Steps are 1 within each cluster and 8 between them, so each row's silhouette is 7 / 8.
+    rows, labels = np.array([[0.0], [1], [2], [10], [11]]), np.array([0, 0, 0, 1, 1])
+    assert Silhouettes(rows).by_path(labels) == pytest.approx(7 / 8)
+
+
+@given(st.integers(0, 10_000), st.integers(1, 6))
+def test_plain_single_linkage_is_scikit_learns(seed, clusters):
+    rows = np.random.default_rng(seed).normal(size=(25, 2))
+    theirs = AgglomerativeClustering(clusters, linkage="single").fit_predict(rows)
+    assert metrics.adjusted_rand_score(SingleLinkage(clusters, least_share=0).fit_predict(rows), theirs) == 1
+
+
+@pytest.mark.parametrize("kind", [SingleLinkage, SpectralClusterer])
+@pytest.mark.parametrize("rows", [150, 2500])
+def test_connected_methods_find_rings_and_moons_despite_a_stray_row(kind, rows):
+    for points, classes in (
+        make_circles(rows, noise=0.03, factor=0.3, random_state=0),
+        make_moons(rows, noise=0.03, random_state=0),
+    ):
+        labels = kind(2, max_rows=400).fit_predict(np.vstack([points, [[9, 9]]]))
+        assert metrics.adjusted_rand_score(labels[:-1], classes) == 1
+
+
+def test_spectral_clustering_agrees_with_scikit_learns_on_overlapping_blobs(source_blobs):
+    rows, _ = source_blobs(5.0)
+    theirs = SpectralClustering(3, affinity="nearest_neighbors", n_neighbors=11, random_state=0)
+    assert Truth(theirs.fit_predict(rows)).accuracy(SpectralClusterer(3).fit_predict(rows)) > 0.95
+
+
+def test_a_mixture_is_scikit_learns_and_bic_finds_its_shape():
+    rows = make_blobs(300, centers=[[0, 0], [0, 6]], random_state=0)[0] @ [[5.0, 5.0], [-0.3, 0.3]]
+    fits = {
+        shape: MixtureClusterer(2, covariance=shape, random_state=0).fit(rows) for shape in ("tied", "diag")
+    }
+    theirs = GaussianMixture(2, covariance_type="tied", random_state=0).fit_predict(rows)
+    assert Truth(theirs).accuracy(fits["tied"].labels_) > 0.98
+    assert fits["tied"].cost_ < fits["diag"].cost_
+
+
+@pytest.mark.parametrize("kind", [SingleLinkage, SpectralClusterer, MixtureClusterer, KCentres])
+def test_stored_arrays_predict_the_fitted_labels(source_blobs, kind):
+    rows, _ = source_blobs(6.0)
+    fitted = kind(3).fit(rows)
+    assert (kind().load_arrays(fitted.to_arrays()).predict(rows) == fitted.labels_).all()
+
+
+@pytest.mark.parametrize("model", [SingleLinkage(3), SpectralClusterer(3, neighbours=2)], ids=repr)
+@given(st.integers(0, 10_000))
+def test_noise_in_the_last_bit_moves_no_label(model, seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.integers(10, size=(40, 2)) / 7  # many distances tie, and the graph falls into pieces
+    noisy = rows * (1 + 2e-16 * rng.integers(-2, 3, rows.shape))
+    assert metrics.adjusted_rand_score(model.fit_predict(rows), model.fit_predict(noisy)) == 1
+
+
+def test_choosing_random_starts_by_exponential_cost_resists_outliers():
+    accuracies = []
+    for seed in range(8):
+        data = blobs(seed, spread=3.0, outliers=0.2)
+        truth, rows = Truth.of(data, np.arange(120)), scale(data.features)
+        fits = (KCentres(3, starts=starts, random_state=0).fit(rows) for starts in ("k-means++", "random"))
+        accuracies.append([truth.accuracy(fit.labels_) for fit in fits])
+    k_means, random_starts = np.mean(accuracies, axis=0)
+    assert random_starts > k_means + 0.1
+
+
+def test_docstring_examples():
+    failed, attempted = doctest.testmod(connected)
+    assert attempted and not failed
 
 
 def test_accuracy_matches_one_to_one_and_leaves_outliers_out():

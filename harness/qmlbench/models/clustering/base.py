@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from qmlbench.backends.memory import require_memory
 from qmlbench.errors import InputError
 from qmlbench.models.clustering.refinement import Refined, nearest
-from qmlbench.records.base import Array
+from qmlbench.records.base import Array, Scalar
 
 _LARGEST, _SMALLEST = 1e140, 1e-140  # beyond these, squared distances overflow or vanish
 
@@ -21,23 +21,36 @@ class Clusterer(ClusterMixin, BaseEstimator):
     """A new row takes the label, from `anchor_labels_`, of the nearest of `anchors_` by `metric_`."""
 
     n_clusters: int
-    max_iter: int
 
     def predict(self, X: ArrayLike) -> Array:
         rows = self._new_rows(X)
         return self.anchor_labels_[nearest(rows, self.anchors_, self.metric_)]
 
-    @property
-    def label_history_(self) -> Array:
-        """(iterations, rows): the labels after each iteration."""
-        return self._history
+    def settings_used(self) -> dict[str, Scalar]:
+        """The settings of the last fit that a search varies, or that the fit worked out for itself."""
+        raise NotImplementedError
+
+    def to_arrays(self) -> dict[str, Array]:
+        """All that `predict` needs, as plain arrays."""
+        check_is_fitted(self)
+        return {
+            "anchors": self.anchors_,
+            "anchor_labels": self.anchor_labels_,
+            "metric": np.array(self.metric_),
+        }
+
+    def load_arrays(self, arrays: Mapping[str, Array]) -> Self:
+        """Become ready to predict as the estimator that gave `arrays` did."""
+        self._anchor(arrays["anchors"], arrays["anchor_labels"], str(arrays["metric"]))
+        self.n_features_in_ = self.anchors_.shape[1]
+        return self
 
     def _new_rows(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         return validate_data(self, X, dtype=np.float64, order="C", reset=False)
 
     def _checked_rows(self, X: ArrayLike) -> Array:
-        self._require_whole(n_clusters=1, max_iter=1)
+        self._require_whole(n_clusters=1)
         rows = validate_data(self, X, dtype=np.float64, order="C")
         if (size := np.abs(rows).max()) > _LARGEST or 0 < size < _SMALLEST:
             raise InputError(f"Cannot square values of size {size:g}. Rescale the data.")
@@ -53,7 +66,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         )
 
     def _keep(self, refined: Refined, centres: Array, metric: str = "sqeuclidean") -> None:
-        self._history = refined.history
+        self.label_history_ = refined.history  # (iterations, rows): the labels after each iteration
         self.labels_, self.n_iter_ = refined.history[-1].astype(np.int64), len(refined.history)
         self.cluster_centers_, self.inertia_ = centres, refined.cost
         self._anchor(centres, np.arange(len(centres)), metric)

@@ -1,17 +1,19 @@
 """Quantum clustering (QC), a classical algorithm in which rows roll down the Schrödinger potential."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
+from scipy.stats.contingency import association, crosstab
 
 from qmlbench.backends.ledger import charge
 from qmlbench.models.clustering.base import Clusterer
 from qmlbench.models.clustering.potential import neighbour_distance, slope_of_potential, some_rows
 from qmlbench.models.clustering.refinement import exponential_rate, nearest
-from qmlbench.records.base import Array
+from qmlbench.records.base import Array, Scalar
 
 MAX_MOVING_ROWS = 1000
 _STEPS_PER_ITERATION = 4
@@ -34,6 +36,7 @@ class QuantumClustering(Clusterer):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         self._require_positive("neighbours" if self.delta is None else "delta")
+        self._require_whole(max_iter=1)
         self._rows = self._checked_rows(X)
         moving = self._rows[some_rows(len(self._rows), MAX_MOVING_ROWS)]
         self.delta_ = self.delta or neighbour_distance(moving, self.neighbours)
@@ -44,9 +47,12 @@ class QuantumClustering(Clusterer):
         return self
 
     @property
-    def label_history_(self) -> Array:
+    def label_history_(self) -> Array:  # type: ignore[override]
         """The labels had the descent stopped after each iteration, worked out when asked for."""
         return np.array([*(self._labels(*self._wells(points)) for points in self._path[:-1]), self.labels_])
+
+    def settings_used(self) -> dict[str, Scalar]:
+        return {"delta": self.delta_}
 
     def _wells(self, points: Array) -> tuple[Array, Array]:
         """The rows in the fullest wells, and their labels."""
@@ -66,30 +72,20 @@ def separation_and_consistency(rows: Array, solutions: Sequence[Array]) -> Array
     It is the share of variance between its clusters times its mean Cramér's V with the solutions beside it.
     """
     centred = rows - rows.mean(axis=0)
+    agreements = [cramers_v(*pair) for pair in pairwise(solutions)] or [1.0]
     merits = []
     for place, labels in enumerate(solutions):
         members = np.eye(labels.max() + 1)[labels].T
         between = ((members @ centred) ** 2).sum(axis=1) @ (1 / np.maximum(members.sum(axis=1), 1))
-        beside = [*solutions[max(0, place - 1) : place], *solutions[place + 1 : place + 2]]
-        consistency = np.mean([cramers_v(labels, other) for other in beside or [labels]])
+        consistency = np.mean(agreements[max(0, place - 1) : place + 1])
         merits.append(between / len(rows) * exponential_rate(rows) * consistency)
     return np.array(merits)
 
 
 def cramers_v(first: Array, second: Array) -> float:
     """1 where one labelling fixes the other, and 0 where they are independent or one has a single cluster."""
-    table = contingency(first, second)
-    freedom = min(table.shape) - 1
-    association = (table**2 / np.outer(table.sum(axis=1), table.sum(axis=0))).sum() - 1
-    return float(np.sqrt(max(association, 0.0) / freedom)) if freedom else 0.0
-
-
-def contingency(first: Array, second: Array) -> Array:
-    """How many rows have each pair of labels, over the non-negative labels that occur."""
-    width = int(second.max()) + 1
-    table = np.bincount(first.astype(int) * width + second, minlength=(int(first.max()) + 1) * width)
-    table = table.reshape(-1, width)
-    return table[table.any(axis=1)][:, table.any(axis=0)]
+    table = crosstab(first, second).count
+    return float(association(table)) if min(table.shape) > 1 else 0.0
 
 
 def _descend(rows: Array, iterations: int) -> list[Array]:

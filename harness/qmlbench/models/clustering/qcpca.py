@@ -18,7 +18,7 @@ from qmlbench.models.clustering.potential import (
     separated_rows,
     some_rows,
 )
-from qmlbench.models.clustering.refinement import exponential_rate, refine
+from qmlbench.models.clustering.refinement import exponential_cost, exponential_rate, refine
 from qmlbench.models.clustering.search import MinimumSearch
 from qmlbench.models.clustering.spectrum import ExactSpectrum, MeasuredSpectrum, Spectrum
 from qmlbench.records.base import Array, Scalar
@@ -117,7 +117,7 @@ class QCPCA(TransformerMixin, Clusterer):
         refined = refine(rows, rows[self.start_rows_], self.recentring, self.max_iter, search)
         self._keep(refined, refined.centres)
         self.beta_ = exponential_rate(rows)
-        self.cost_ = float(self._exponential_distances(rows)[np.arange(len(rows)), self.labels_].sum())
+        self.cost_ = exponential_cost(rows, refined, self.beta_)
         self.resources_ = subspace.resources | _search_resources(search)
         return self, spectrum
 
@@ -125,12 +125,22 @@ class QCPCA(TransformerMixin, Clusterer):
         """The exponential distance from each row to each centre."""
         return self._exponential_distances(self._new_rows(X))
 
+    def settings_used(self) -> dict[str, Scalar]:
+        if self.tau == 0:  # every component is kept
+            return {"delta": self.delta_}
+        return {
+            "delta": self.delta_,
+            "mode": self.mode_,
+            "tau": self.tau_,
+            "components": len(self.components_),
+        }
+
     def _exponential_distances(self, rows: Array) -> Array:
         return -np.expm1(-self.beta_ * cdist(rows, self.cluster_centers_, "sqeuclidean"))
 
     def _check_settings(self) -> None:
         self._require_choice(_CHOICES)
-        self._require_whole(max_potential_rows=2, clock_qubits=2, shots=1, retries=0)
+        self._require_whole(max_iter=1, max_potential_rows=2, clock_qubits=2, shots=1, retries=0)
         self._require_positive("width")
         if self.n_components is not None:
             self._require_whole(n_components=1)

@@ -34,11 +34,20 @@ def exponential_rate(rows: Array) -> float:
     return 1 / (float(rows.var(axis=0).sum()) or 1.0)
 
 
+def exponential_cost(rows: Array, refined: Refined, beta: float) -> float:
+    """The summed exponential distance from rows to their centres. No row adds more than 1, however far."""
+    squares = ((rows - refined.centres[refined.history[-1]]) ** 2).sum(axis=1)
+    return float(-np.expm1(-beta * squares).sum())
+
+
 def nearest(rows: Array, anchors: Array, metric: str = "sqeuclidean") -> Array:
-    """The index of each row's nearest anchor, found in blocks."""
+    """The index of each row's nearest anchor, or of the first of those that only rounding sets apart."""
     step = max(1, _BLOCK_ENTRIES // len(anchors))
-    blocks = (rows[start : start + step] for start in range(0, len(rows), step))
-    return np.concatenate([cdist(block, anchors, metric).argmin(axis=1) for block in blocks])
+    found = []
+    for start in range(0, len(rows), step):
+        distances = cdist(rows[start : start + step], anchors, metric)
+        found.append((distances <= distances.min(axis=1, keepdims=True) * (1 + 1e-12)).argmax(axis=1))
+    return np.concatenate(found)
 
 
 def refine(

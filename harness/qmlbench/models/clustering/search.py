@@ -91,3 +91,13 @@ class MinimumSearch:
             self._most_rounds = max(self._most_rounds, count)
         cumulative = np.array([self._distributions[key] for key in keys])
         return (cumulative[:, :-1] <= self._rng.random((len(keys), 1)) * cumulative[:, -1:]).sum(axis=1)
+
+
+class DieSearch(MinimumSearch):
+    """The same search with a fair die in place of the circuit, which shows what the circuit adds.
+
+    On a few items it does as well as the circuit, since the misses that are allowed try every item.
+    """
+
+    def _measure(self, marks: Array, guess: Array, rounds: Array) -> Array:
+        return self._rng.integers(self.items, size=len(marks))

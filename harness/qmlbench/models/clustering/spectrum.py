@@ -167,3 +167,14 @@ def _require_simulable(circuits: WalkCircuits) -> None:
     require_memory(64 * features << circuits.flag + 1, f"Phase estimation with {clock_qubits} clock qubits")
     if circuits.form == "gates" and (gates := len(circuits.step(0)) << clock_qubits + 1) > MAX_WALK_GATES:
         raise UnavailableError(f"The walk needs {gates:,} gates, over {MAX_WALK_GATES:,}. Use walk='dense'.")
+
+
+def predicted_readings(circuits: WalkCircuits) -> Array:
+    """The probability of each reading for each basis vector, from the singular value decomposition alone."""
+    squares, vectors = np.linalg.eigh(circuits.matrix.T @ circuits.matrix / circuits.norm**2)
+    ticks = np.arange(1 << len(circuits.clock))
+    window = np.sin(np.pi * (ticks + 0.5) / len(ticks)) * np.sqrt(2 / len(ticks))
+    turns = np.outer(np.arccos(np.clip(2 * squares - 1, -1, 1)), ticks)
+    # The walk turns both ways by each angle, and the cosine and sine parts together cover the two.
+    parts = np.fft.fft(window * np.array([np.cos(turns), np.sin(turns)]), norm="ortho")
+    return vectors**2 @ (np.abs(parts) ** 2).sum(axis=0)

@@ -1,18 +1,22 @@
 """The clustering suite's part of a report."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from qmlbench.reporting.blocks import Block, Claim, SuiteView, Table, Text
 from qmlbench.reporting.sections import clustering_figures as figures
 from qmlbench.reporting.statistics import ALPHA, PairedDifference
-from qmlbench.tasks.clustering.suite import CIRCUIT_METHOD, DRAWN, MODES, REPEATED_STAGES, WHOLE
+from qmlbench.tasks.clustering.methods import CIRCUIT_METHOD
+from qmlbench.tasks.clustering.suite import DRAWN, MODES, REPEATED_STAGES, WHOLE
+from qmlbench.tasks.rules import claim_outcome
 
 _SOURCE = "Liu, Wang and Chen (2022), doi:10.7544/issn1000-1239.20210333"
 _VARIANTS = {"qc-pca-literal": "as published", "qc-pca": "with separated centres"}
 _OUTLIER_RIVALS = {"K-Means": ("k-means",), "QC, EDQC and NSQC": ("qc", "edqc", "nsqc")}
+_ANY_GAIN = (1e-9, np.inf)
 _SCORES = ["accuracy", "ari", "nmi", "constant_accuracy", "silhouette", "iterations", "wall_s"]
 _RESOURCES = [
     *("walk", "qubits", "depth", "dense_gates", "elementary_gates", "post_selection", "fidelity"),
@@ -26,12 +30,13 @@ def blocks(view: SuiteView) -> Iterator[Block]:
     if len(repeats):
         yield figures.scores(repeats)
         yield _means(
-            "scores", "Means over repeats. A fixed table is scored on random halves.", repeats, _SCORES
+            "scores", "Means over repeats. A fixed table is scored on random subsamples.", repeats, _SCORES
         )
     if len(whole := view.ok(WHOLE)):
         yield _means("whole", "One fit to all the rows of each fixed table.", whole, _SCORES)
-    pictured = pd.concat([view.ok(DRAWN), whole])
+    pictured = pd.concat([repeats, whole])
     pictured = pictured[pictured["seed"] == view.spec["first_seed"]]
+    yield from _outlier_control(view)
     drawn = [
         figures.assignments(view, pictured),
         figures.potential(view, pictured),
@@ -43,7 +48,9 @@ def blocks(view: SuiteView) -> Iterator[Block]:
     if len(on_circuits):
         yield Text(
             "Only qc-pca-circuit runs circuits. A dense walk applies each power of the walk operator as one "
-            "matrix, which counts once towards depth; elementary gates are the count with those written out."
+            "matrix, which counts once towards depth; elementary gates are the count with those written out. "
+            "With a few centres, a search may miss often enough to try them all, so equal labels in the two "
+            "modes say nothing of the Grover circuit. The searches of longer lists test that."
         )
         yield _means("resources", "What circuit mode used, per trial.", on_circuits, _RESOURCES)
 
@@ -51,14 +58,19 @@ def blocks(view: SuiteView) -> Iterator[Block]:
 def protocol(view: SuiteView) -> str:
     spec = view.spec
     rows = "standardised rows" if spec["scaling"] == "standard" else "rows"
+    most_rows = spec.get("subsample_rows") or spec["max_rows"]
+    if any(rule["validation"] == "validation_accuracy" for rule in spec["verdicts"]):
+        picking = "their accuracy on other rows, each of which takes the cluster of its nearest clustered row"
+    else:
+        picking = "silhouette"
     return (
-        f"Every method clusters the same {rows} into the same number of clusters, over {spec['repeats']} "
-        "repeats. A repeat draws new rows from a generator, or takes a random half of a fixed table (at most "
-        f"{spec['max_rows']:,} rows), where intervals allow for the rows that repeats share. A candidate is "
-        "one setting or one restart. Fits that differ only in their starting centres, as those of K-Means "
-        "and QC-PCA do, are chosen by their own summed distance, NSQC's by separation and consistency, and "
-        "others and the baseline by silhouette. Labels serve only for scoring and for the number of "
-        "clusters. Accuracy is under the best matching of clusters to classes, without planted outliers."
+        f"Every method clusters the same {rows} into the same number of clusters. A repeat draws new rows "
+        f"from a generator, or takes a random half of a fixed table (at most {most_rows:,} rows), where "
+        "intervals allow for the rows that repeats share. A candidate is one setting or one restart, and "
+        "each method chooses among its candidates without labels: by its own cost or likelihood where it "
+        "has one, NSQC by separation and consistency, and the others by silhouette. Where there are labels, "
+        f"the methods that a verdict compares are picked by {picking}. Accuracy is under the best matching "
+        "of clusters to classes, without planted outliers."
     )
 
 
@@ -88,7 +100,7 @@ def _means(name: str, caption: str, trials: pd.DataFrame, columns: list[str]) ->
 
 
 def _ranking_claim(view: SuiteView, variant: str, wording: str) -> Iterator[Claim]:
-    """The order of the accuracies that the suite lists as claimed. Each step down must be beyond chance."""
+    """The order of the accuracies that the suite lists as claimed, beside what our versions score."""
     listed = [entry for entry in view.spec["expected"] if entry["claim"] and entry["metric"] == "accuracy"]
     listed = [entry for entry in listed if {"dataset", "method"} <= entry["where"].keys()]
     listed.sort(key=lambda entry: -entry["value"])
@@ -96,48 +108,80 @@ def _ranking_claim(view: SuiteView, variant: str, wording: str) -> Iterator[Clai
         return
     order = [variant, *(entry["where"]["method"] for entry in listed[1:])]
     dataset = listed[0]["where"]["dataset"]
-    yield _claim(
-        f"QC-PCA {wording} heads this ranking on {dataset}",
-        " > ".join(f"{name} {entry['value']:g}" for name, entry in zip(order, listed, strict=True)),
-        _accuracies(view, dataset, {*order, "k-means"}),
-        list(pairwise(order)),
+    yield Claim(
+        statement=f"QC-PCA {wording} heads this ranking on {dataset}",
+        published=" > ".join(f"{name} {entry['value']:g}" for name, entry in zip(order, listed, strict=True)),
+        measured=(
+            "The paper gives neither the spread of its blobs nor the methods' settings, and our EDQC and "
+            f"NSQC follow second-hand accounts. {_summary(_accuracies(view, dataset, {*order, 'k-means'}))}"
+        ),
+        outcome="not testable as published",
+        source=_SOURCE,
     )
 
 
 def _outlier_claim(view: SuiteView, variant: str, wording: str) -> Iterator[Claim]:
-    if (shares := outlier_series(view)) and variant in view.spec["methods"]:
-        dataset = max(shares, key=shares.__getitem__)
-        for title, rivals in _OUTLIER_RIVALS.items():
-            yield _claim(
-                f"QC-PCA {wording} resists outliers better than {title}, here at {shares[dataset]:.0%}",
-                "stated, with no experiment on outliers",
-                _accuracies(view, dataset, {variant, *rivals}),
-                [(variant, rival) for rival in rivals],
-            )
+    """It must beat every one of the rivals, so each is tested at the full level with no correction."""
+    shares = outlier_series(view)
+    if not shares or variant not in view.spec["methods"]:
+        return
+    dataset = max(shares, key=shares.__getitem__)
+    for title, rivals in _OUTLIER_RIVALS.items():
+        accuracies = _accuracies(view, dataset, {variant, *rivals})
+        outcome: Any = "not measured"
+        if {variant, *rivals} <= set(accuracies) and len(accuracies):
+            intervals = [_gain(accuracies, variant, rival).interval(ALPHA) for rival in rivals]
+            # The claim is of a gain, so the low end of each interval has to show it.
+            outcomes = {claim_outcome(low, (low, high), _ANY_GAIN) for low, high in intervals}
+            outcome = next(name for name in ("not reproduced", "undecided", "reproduced") if name in outcomes)
+        yield Claim(
+            statement=f"QC-PCA {wording} resists outliers better than {title}, here at {shares[dataset]:.0%}",
+            published="stated, with no experiment on outliers",
+            measured=_summary(accuracies),
+            outcome=outcome,
+            source=_SOURCE,
+        )
+
+
+def _outlier_control(view: SuiteView) -> Iterator[Table]:
+    """How much of QC-PCA's gain on outliers needs its potential, and how much only its choice by cost."""
+    steps = {
+        "choosing by exponential cost": ("random-starts", "k-means"),
+        "starting from the potential, as published": ("qc-pca-literal", "random-starts"),
+        "starting from the potential, with separated centres": ("qc-pca", "random-starts"),
+    }
+    rows = []
+    for dataset in (name for name, share in outlier_series(view).items() if share):
+        for step, pair in steps.items():
+            accuracies = _accuracies(view, dataset, set(pair))
+            if len(accuracies) and set(pair) <= set(accuracies):
+                gain = _gain(accuracies, *pair)
+                rows.append((dataset, step, " - ".join(pair), gain.mean, *gain.interval(ALPHA)))
+    if rows:
+        yield Table(
+            name="outlier-control",
+            caption=(
+                "Where the gain in accuracy on outliers comes from, with 95% intervals. The control "
+                "random-starts chooses among fits as QC-PCA does, but starts from random rows."
+            ),
+            frame=pd.DataFrame(rows, columns=["dataset", "step", "difference", "gain", "low", "high"]),
+        )
 
 
 def _accuracies(view: SuiteView, dataset: str, methods: set[str]) -> pd.DataFrame:
-    """Seeds by methods."""
+    """Seeds by methods. The points of a sweep are averaged."""
     trials = view.ok(DRAWN).reindex(columns=["dataset", "seed", "method", "accuracy"])
     chosen = trials[(trials["dataset"] == dataset) & trials["method"].isin(methods)]
-    return chosen.pivot(index="seed", columns="method", values="accuracy").dropna()
+    return chosen.groupby(["seed", "method"])["accuracy"].mean().unstack().dropna()
 
 
-def _claim(statement: str, published: str, accuracies: pd.DataFrame, wins: list[tuple[str, str]]) -> Claim:
-    """Every one of `wins` must hold, so each is tested at the full level with no correction."""
-    said = {"statement": statement, "published": published, "source": _SOURCE}
-    if len(accuracies) < 2 or not {name for pair in wins for name in pair} <= set(accuracies):
-        return Claim(**said, measured="needs each method, over two repeats or more", outcome="not measured")
+def _gain(accuracies: pd.DataFrame, method: str, rival: str) -> PairedDifference:
+    return PairedDifference.of((accuracies[method] - accuracies[rival]).to_numpy())
+
+
+def _summary(accuracies: pd.DataFrame) -> str:
+    if accuracies.empty:
+        return "No repeat has every method."
     means = accuracies.mean().sort_values(ascending=False, kind="stable")
     scores = (f"{name} {mean:.3f} ({accuracies[name].iloc[0]:.2f})" for name, mean in means.items())
-    measured = f"Mean of {len(accuracies)} repeats (the first alone): {', '.join(scores)}"
-    unproven = [
-        f"{winner} > {loser}"
-        for winner, loser in wins
-        if not PairedDifference.of((accuracies[winner] - accuracies[loser]).to_numpy()).interval(ALPHA)[0] > 0
-    ]
-    if unproven:
-        return Claim(
-            **said, measured=f"{measured}. Not shown: {', '.join(unproven)}", outcome="not reproduced"
-        )
-    return Claim(**said, measured=measured, outcome="reproduced")
+    return f"Mean of {len(accuracies)} repeats (the first alone): {', '.join(scores)}."

@@ -10,9 +10,10 @@ import seaborn as sns
 from qmlbench.records.base import Array
 from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure, SuiteView
-from qmlbench.tasks.clustering.suite import METHODS, SEARCH
+from qmlbench.tasks.clustering.methods import METHODS
+from qmlbench.tasks.clustering.suite import SEARCH
 
-_PICTURED_METHODS = ("qc-pca", "qc-pca-literal", "qc", "k-means")
+_PICTURED_METHODS = ("qc-pca", "qc", "k-means", "spectral")
 _MOST_DATASETS = 4
 _ITERATIONS = 10
 
@@ -40,7 +41,8 @@ def assignments(view: SuiteView, trials: pd.DataFrame) -> Figure | None:
     datasets = _spread_over([dataset for dataset, _ in pictures])
     methods = list(dict.fromkeys(method for _, method in pictures))
     methods = [name for name in _PICTURED_METHODS if name in methods] or methods[: len(_PICTURED_METHODS)]
-    columns = ["classes"] * any("classes" in arrays for arrays in pictures.values()) + methods
+    is_labelled = any("classes" in arrays for arrays in pictures.values())
+    columns = ["classes", *methods] if is_labelled else methods
 
     def draw(canvas: Any) -> None:
         grid = canvas.subplots(
@@ -129,7 +131,12 @@ def search(view: SuiteView) -> Figure | None:
         calls.plot(sizes, sizes, "--", color=style.ORANGE, label="linear scan")
         for backend, rows in trials.groupby("backend", sort=False):
             calls.plot("items", "calls_per_search", "o-", data=rows, label=f"minimum search on {backend}")
-            success.plot("items", "search_success", "o-", data=rows)
+            success.plot("items", "search_success", "o-", data=rows, label=f"Grover circuit on {backend}")
+        if "die_success" in trials:
+            success.plot(
+                trials.groupby("items")["die_success"].mean(), "s:", color=style.RED, label="fair die"
+            )
+        success.legend()
         calls.set(yscale="log", ylabel="oracle calls per search")
         calls.legend()
         success.set(ylabel="share that found the minimum", ylim=(0, 1.05))
@@ -140,7 +147,8 @@ def search(view: SuiteView) -> Figure | None:
 
     caption = (
         "Minimum search on random lists. Calls count Grover rounds and the look-up that checks each "
-        "measurement. A scan always finds the minimum."
+        "measurement. A scan always finds the minimum. A fair die in place of the circuit does so only "
+        "on short lists."
     )
     return Figure(name="search", caption=caption, draw=draw, size=(8.0, 3.0))
 

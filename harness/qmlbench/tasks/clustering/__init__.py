@@ -1,1 +1,1 @@
-"""The clustering task: QC-PCA against K-Means and the other quantum clustering methods."""
+"""The clustering task: QC-PCA and the other quantum clustering methods against classical ones."""

@@ -9,8 +9,8 @@ from qmlbench.backends.program import Backend, Program
 from qmlbench.backends.registry import get_backend
 from qmlbench.circuits.grover import grover_long_schedule, grover_params
 from qmlbench.circuits.walk import WalkCircuits
-from qmlbench.models.clustering.search import MinimumSearch, grover_program
-from qmlbench.models.clustering.spectrum import ExactSpectrum, values_from_readings
+from qmlbench.models.clustering.search import DieSearch, MinimumSearch, grover_program
+from qmlbench.models.clustering.spectrum import ExactSpectrum, predicted_readings, values_from_readings
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Check
 from qmlbench.tasks.clustering.suite import ClusteringSuite
@@ -18,6 +18,9 @@ from qmlbench.tasks.task import Context, Outcome
 
 MEASURED_COUNTS = {"circuits", "shots", "simulations"}  # a search's length depends on what it measures
 _CHECK_SHOTS = 2000
+# From this size, under the published stopping rule, the circuit misses under one minimum in ten and a fair
+# die over half. A third lies between them, whatever the draw.
+_ITEMS_TO_BEAT_A_DIE, _LISTS_TO_BEAT_A_DIE, _MOST_MISSES = 32, 30, 1 / 3
 _PROBABILITY_TOLERANCE = {"double": 1e-10, "single": 1e-4}
 
 
@@ -36,11 +39,11 @@ def estimation_check(context: Context[ClusteringSuite]) -> Outcome:
     params, shots = circuits.basis_params, context.suite.shots or _CHECK_SHOTS
     program = _warmed(backend.compile(circuits.estimation()), params)
     with context.timed() as ledger:
-        chances = program.probabilities(params, circuits.clock)
+        probabilities = program.probabilities(params, circuits.clock)
         per_circuit = ledger.seconds / len(params)
         counts = program.sample(params, shots, context.rng("shots"), circuits.clock)
     error = float(np.abs(values_from_readings(counts, circuits) - exact.values).max())
-    reading_error = float(np.abs(chances - _predicted_readings(circuits)).max())
+    reading_error = float(np.abs(probabilities - predicted_readings(circuits)).max())
     return Outcome(
         metrics={
             "max_error": error,
@@ -55,7 +58,7 @@ def estimation_check(context: Context[ClusteringSuite]) -> Outcome:
             Check(name="singular values", error=error, tolerance=circuits.resolution),
             Check(name="readings", error=reading_error, tolerance=_PROBABILITY_TOLERANCE[backend.precision]),
         ],
-        watched={"singular_values": exact.values, "readings": chances},
+        watched={"singular_values": exact.values, "readings": probabilities},
         sampled=["max_error"],
         uncompared=["reading_error"],
         precision=backend.precision,
@@ -69,8 +72,8 @@ def grover_check(context: Context[ClusteringSuite]) -> Outcome:
     params = grover_params(np.eye(items), np.full(items, phase))
     program = _warmed(grover_program(context.trial.backend, items, rounds), params)
     with context.timed() as ledger:
-        chances = program.probabilities(params)
-    error = float(np.abs(chances - np.eye(*chances.shape)).max())
+        probabilities = program.probabilities(params)
+    error = float(np.abs(probabilities - np.eye(*probabilities.shape)).max())
     tolerance = _PROBABILITY_TOLERANCE[backend.precision]
     return Outcome(
         metrics={
@@ -81,7 +84,7 @@ def grover_check(context: Context[ClusteringSuite]) -> Outcome:
             "depth": program.circuit.depth,
         },
         checks=[Check(name="certain success", error=error, tolerance=tolerance)],
-        watched={"readings": chances},
+        watched={"readings": probabilities},
         uncompared=["max_error"],
         precision=backend.precision,
     )
@@ -94,14 +97,23 @@ def search_trial(context: Context[ClusteringSuite]) -> Outcome:
     search = MinimumSearch(items, context.trial.backend, spec.retries, context.rng("shots"))
     with context.timed():
         search(values)
+    die = DieSearch(items, retries=spec.retries, seed=context.rng("die"))
+    die(values)
+    checks = []
+    if items >= _ITEMS_TO_BEAT_A_DIE and spec.lists >= _LISTS_TO_BEAT_A_DIE and not spec.retries:
+        checks.append(
+            Check(name="minima missed", error=1 - search.found / spec.lists, tolerance=_MOST_MISSES)
+        )
     measured = {
         "calls_per_search": search.oracle_calls / spec.lists,
         "oracle_calls": search.oracle_calls,
         "search_success": search.found / spec.lists,
+        "die_success": die.found / spec.lists,
         "depth": search.depth,
     }
     return Outcome(
         metrics=measured | {"searches": spec.lists, "qubits": search.qubits},
+        checks=checks,
         arrays={"calls": search.latest_calls},
         sampled={*measured, *MEASURED_COUNTS, "calls"},
         precision=backend.precision,
@@ -112,14 +124,3 @@ def _warmed(program: Program, params: Array) -> Program:
     with unrecorded(compiling=True):
         program.probabilities(params[:1])
     return program
-
-
-def _predicted_readings(circuits: WalkCircuits) -> Array:
-    """The chance of each reading for each basis vector, from the singular value decomposition alone."""
-    squares, vectors = np.linalg.eigh(circuits.matrix.T @ circuits.matrix / circuits.norm**2)
-    ticks = np.arange(1 << len(circuits.clock))
-    window = np.sin(np.pi * (ticks + 0.5) / len(ticks)) * np.sqrt(2 / len(ticks))
-    turns = np.outer(np.arccos(np.clip(2 * squares - 1, -1, 1)), ticks)
-    # The walk turns both ways by each angle, and the cosine and sine parts together cover the two.
-    parts = np.fft.fft(window * np.array([np.cos(turns), np.sin(turns)]), norm="ortho")
-    return vectors**2 @ (np.abs(parts) ** 2).sum(axis=0)

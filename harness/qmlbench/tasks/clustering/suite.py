@@ -1,34 +1,16 @@
-"""The settings of a clustering suite, and its methods."""
+"""The settings of a clustering suite."""
 
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from qmlbench.data.dataset import Dataset
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Strict
-from qmlbench.records.trial import Role
+from qmlbench.tasks.clustering.methods import CIRCUIT_METHOD, METHODS
 from qmlbench.tasks.rules import VerdictRule
 from qmlbench.tasks.suite import Suite
 
-
-class Method(NamedTuple):
-    role: Role
-    description: str
-    control: str | None = None
-
-
-CIRCUIT_METHOD = "qc-pca-circuit"
-METHODS = {
-    "qc-pca": Method("quantum-inspired", "QC-PCA in ideal mode, with separated centres", "pca-k-means"),
-    "qc-pca-literal": Method("quantum-inspired", "QC-PCA in ideal mode, as published", "pca-k-means"),
-    CIRCUIT_METHOD: Method("quantum", "QC-PCA in circuit mode, with separated centres", "pca-k-means"),
-    "qc": Method("quantum-inspired", "Quantum clustering: descent of the Schrödinger potential"),
-    "edqc": Method("quantum-inspired", "Centres from the potential, weighted by exponential distance"),
-    "nsqc": Method("quantum-inspired", "QC with its width chosen by separation and consistency"),
-    "k-means": Method("classical", "K-Means from k-means++ starts"),
-    "pca-k-means": Method("classical", "K-Means on principal components: the reduction alone"),
-    "k-medians": Method("classical", "K-Medians by city-block distance"),
-}
 # Repeats draw fresh rows, or else subsample one table, which needs labels to be scored by accuracy.
 DRAWN, SUBSAMPLED, UNLABELLED = REPEATED_STAGES = ("drawn", "subsampled", "unlabelled")
 WHOLE, MODES, SEARCH, CHECK = "whole", "modes", "search", "check"
@@ -64,7 +46,7 @@ def _rule(stage: str, metric: str, design: Literal["independent", "resampled"]) 
         stage=stage,
         metric=metric,
         higher_is_better=True,
-        validation="balanced_silhouette" if metric == "accuracy" else metric,
+        validation="validation_accuracy" if metric == "accuracy" else metric,
         validation_higher_is_better=True,
         design=design,
         margin=0.02,
@@ -79,6 +61,9 @@ class ClusteringSuite(Suite):
     clusters: int | None = Field(default=None, ge=2)  # by default one per class, or chosen without labels
     scaling: Literal["standard", "none"] = "standard"
     max_rows: int = Field(default=2000, ge=10, le=10_000)  # in a subsample, a silhouette or a potential
+    # Treats a bundled table as a source of subsamples this long, and never clusters it whole.
+    subsample_rows: int | None = Field(default=None, ge=10)
+    path_distances: bool = True  # false chooses by straight distances alone, which favours round clusters
     circuit: CircuitSpec = CircuitSpec()
     search: SearchSpec = SearchSpec()
     check: CheckSpec = CheckSpec()
@@ -88,12 +73,16 @@ class ClusteringSuite(Suite):
         _rule(UNLABELLED, "silhouette", "resampled"),
     )
 
+    def rows_per_repeat(self, table: Dataset) -> int:
+        return min(len(table.features) // 2, self.subsample_rows or self.max_rows)
+
     @model_validator(mode="after")
     def _can_be_run(self) -> Self:
         if self.noise:
             raise ValueError("The clustering task has no noise model: remove `noise`.")
         if CIRCUIT_METHOD in self.methods:
             raise ValueError(f"Enter {CIRCUIT_METHOD!r} by naming its datasets in `circuit.scored`.")
-        for name in sorted(set(self.methods) - METHODS.keys()):
-            raise unknown_name("method", name, METHODS)
+        for name in self.methods:
+            if name not in METHODS:
+                raise unknown_name("method", name, METHODS)
         return self

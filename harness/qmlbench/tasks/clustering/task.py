@@ -1,8 +1,7 @@
 """Which clustering trials a suite has, and where each kind is run."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
-from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -11,19 +10,21 @@ from qmlbench.data.dataset import Dataset
 from qmlbench.data.preparation import Preparation
 from qmlbench.data.sources.clusters import true_clusters
 from qmlbench.errors import InputError, unknown_name
+from qmlbench.models.clustering.classical import KCentres
+from qmlbench.models.clustering.mixture import MixtureClusterer
 from qmlbench.records.base import Array
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import Trial, TrialRecord
 from qmlbench.tasks.clustering import suite as names
-from qmlbench.tasks.clustering.suite import CIRCUIT_METHOD, METHODS, ClusteringSuite, Method
+from qmlbench.tasks.clustering.circuit_trials import estimation_check, grover_check, search_trial
+from qmlbench.tasks.clustering.fitting_trials import modes_trial, tuned_trial
+from qmlbench.tasks.clustering.methods import CIRCUIT_METHOD, METHODS, own_entrant
+from qmlbench.tasks.clustering.suite import ClusteringSuite
 from qmlbench.tasks.estimators import check_entries
-from qmlbench.tasks.task import CLASSICAL_BACKEND, Context, Outcome, Task
+from qmlbench.tasks.task import CLASSICAL_BACKEND, OWN_BACKEND, Context, Outcome, Task
 
-_CHECKS = {
-    "phase-estimation": "circuit_trials:estimation_check",
-    "grover-long": "circuit_trials:grover_check",
-}
-_RUNNERS = {names.MODES: "scoring:modes_trial", names.SEARCH: "circuit_trials:search_trial"}
+_CHECKS = {"phase-estimation": estimation_check, "grover-long": grover_check}
+_RUNNERS = {names.MODES: modes_trial, names.SEARCH: search_trial}
 _MOST_ITEMS_OFF_NATIVE = 16  # an oracle has a gate for each item, and the SDKs take minutes beyond this
 
 
@@ -33,24 +34,34 @@ class ClusteringTask(Task[ClusteringSuite]):
     methods = {name: method.description for name, method in METHODS.items()}
 
     def plan(self, suite: ClusteringSuite, datasets: Mapping[str, Dataset]) -> Iterator[Trial]:
-        for name in sorted({*suite.circuit.scored, *suite.circuit.compared} - datasets.keys()):
-            raise unknown_name("dataset in `circuit`,", name, datasets)
+        for name in (*suite.circuit.scored, *suite.circuit.compared):
+            if name not in datasets:
+                raise unknown_name("dataset in `circuit`,", name, datasets)
         check_entries(suite.estimators, METHODS)
         for spec in suite.datasets:
             dataset = datasets[spec.name]
             _require_clusterable(dataset, suite)
-            fixed = names.UNLABELLED if dataset.target is None else names.SUBSAMPLED
-            if spec.redraw and dataset.generated:
-                yield from _tuned_trials(suite, spec.name, names.DRAWN, suite.seeds)
-            else:
-                yield from _tuned_trials(suite, spec.name, names.WHOLE, suite.seeds[:1])
-                yield from _tuned_trials(suite, spec.name, fixed, suite.seeds)
+            seeds, stage = suite.seeds_of(dataset), names.DRAWN
+            if suite.design_of(dataset) != "draws":
+                stage = names.UNLABELLED if dataset.target is None else names.SUBSAMPLED
+                if not suite.subsample_rows:
+                    yield from _tuned_trials(suite, spec.name, names.WHOLE, seeds[:1])
+            yield from _tuned_trials(suite, spec.name, stage, seeds)
         yield from _circuit_trials(suite)
 
     def run(self, context: Context[ClusteringSuite]) -> Outcome:
         stage, method = context.trial.stage, context.trial.method
-        runner = _CHECKS[method] if stage == names.CHECK else _RUNNERS.get(stage, "scoring:tuned_trial")
-        return resolve_name(f"{__package__}.{runner}")(context)
+        runner = _CHECKS[method] if stage == names.CHECK else _RUNNERS.get(stage, tuned_trial)
+        return runner(context)
+
+    def only_methods(self, suite: ClusteringSuite, names: Sequence[str]) -> tuple[dict[str, Any], set[str]]:
+        known = [name for name in names if name in METHODS]
+        controls = [control.method for name in known if (control := METHODS[name].control)]
+        methods = [name for name in dict.fromkeys([*known, *controls]) if name != CIRCUIT_METHOD]
+        changes: dict[str, Any] = {"methods": methods}
+        if CIRCUIT_METHOD not in known:
+            changes |= {"circuit": {}, "search": {}, "check": {}}
+        return changes, set(known)
 
     def overrides(
         self, suite: ClusteringSuite, *, data: Dataset | None, backends: tuple[str, ...]
@@ -66,7 +77,8 @@ class ClusteringTask(Task[ClusteringSuite]):
             circuit |= {"scored": [data.name] if asked else [], "compared": []}
             search["items"] = []
             check["backends"] = check["backends"] if asked else []
-        return {"circuit": circuit, "search": search, "check": check}
+        subsample_rows = suite.subsample_rows if data is None else None
+        return {"circuit": circuit, "search": search, "check": check, "subsample_rows": subsample_rows}
 
     def predict(
         self,
@@ -78,11 +90,9 @@ class ClusteringTask(Task[ClusteringSuite]):
         *,
         layers: bool = False,
     ) -> dict[str, Array]:
-        from qmlbench.models.clustering.refinement import nearest
-
-        rows = Preparation.from_arrays(arrays).apply(features)
+        model = KCentres() if "anchors" in arrays else MixtureClusterer()  # all others predict by anchors
         return {
-            "prediction": arrays["anchor_labels"][nearest(rows, arrays["anchors"], str(arrays["metric"]))]
+            "prediction": model.load_arrays(arrays).predict(Preparation.from_arrays(arrays).apply(features))
         }
 
 
@@ -96,22 +106,24 @@ def _require_clusterable(dataset: Dataset, suite: ClusteringSuite) -> None:
         raise InputError(
             f"Cannot make {clusters} clusters from the {distinct} distinct rows of {dataset.name!r}."
         )
-    if (size := min(len(dataset.features) // 2, suite.max_rows)) <= clusters:
+    if (size := suite.rows_per_repeat(dataset)) <= clusters:
         raise InputError(
             f"Dataset {dataset.name!r} has too few rows for {clusters} clusters: a repeat has {size}."
         )
 
 
 def _tuned_trials(suite: ClusteringSuite, dataset: str, stage: str, seeds: range) -> Iterator[Trial]:
-    entrants = [
-        (name, CLASSICAL_BACKEND) for name in (*suite.methods, *(spec.name for spec in suite.estimators))
-    ]
+    entered = [(name, METHODS[name], CLASSICAL_BACKEND) for name in suite.methods]
+    for spec in suite.estimators:
+        method = own_entrant(spec)
+        entered.append((spec.name, method, CLASSICAL_BACKEND if method.role == "classical" else OWN_BACKEND))
     if dataset in suite.circuit.scored:
-        entrants += [(CIRCUIT_METHOD, backend) for backend in suite.backends]
-    for seed, (name, backend) in product(seeds, entrants):
-        role, _, control = METHODS.get(name, Method("classical", ""))
+        entered += [(CIRCUIT_METHOD, METHODS[CIRCUIT_METHOD], backend) for backend in suite.backends]
+    for seed, (name, method, backend) in product(seeds, entered):
         place: dict[str, Any] = {"stage": stage, "dataset": dataset, "method": name, "backend": backend}
-        yield Trial(suite=suite.name, **place, seed=seed, role=role, control=control)
+        if method.control:
+            place |= {"control": method.control.method, "control_kind": method.control.kind}
+        yield Trial(suite=suite.name, seed=seed, role=method.role, **place)
 
 
 def _circuit_trials(suite: ClusteringSuite) -> Iterator[Trial]:
