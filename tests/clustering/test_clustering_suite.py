@@ -254,7 +254,7 @@ def test_the_section_draws_what_the_run_holds(study):
     ]
     failed = replace(view, trials=view.trials.loc[:, :"role"].assign(id="", status="error"))
     assert list(section.blocks(failed)) == []
-    assert {claim.outcome for claim in section.claims(failed)} == {"not measured"}
+    assert {claim.outcome for claim in section.claims(failed)} == {"undecided"}
 
 
 @pytest.mark.parametrize(

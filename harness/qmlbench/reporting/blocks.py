@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
@@ -61,7 +61,7 @@ class Claim:
     statement: str
     published: str
     measured: str
-    outcome: ClaimOutcome | Literal["not measured"]
+    outcome: ClaimOutcome
     source: str
 
 

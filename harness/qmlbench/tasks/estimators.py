@@ -3,14 +3,14 @@
 import hashlib
 import pickle
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from pkgutil import resolve_name
 from typing import Any
 
-from qmlbench.backends.ledger import charge, unrecorded
+from qmlbench.backends.ledger import unrecorded
 from qmlbench.errors import InputError, UnavailableError, unknown_name
 from qmlbench.records.trial import Role
-from qmlbench.tasks.protocol.space import Choice, Grid, Settings, Space
+from qmlbench.tasks.protocol.space import Choice, Settings, Space
 from qmlbench.tasks.suite import EstimatorSpec
 
 _QUANTUM_PACKAGES = (
@@ -108,11 +108,3 @@ def require_predictor(spec: EstimatorSpec, *, of_classes: bool) -> None:
     declared = utils.get_tags(estimator).estimator_type
     if declared not in (None, wanted) or isinstance(estimator, others) or not hasattr(estimator, "predict"):
         raise UnavailableError(f"{spec.path} is not a {wanted}.")
-
-
-def candidates(spec: EstimatorSpec, budget: int, rng: Any) -> Iterator[tuple[dict[str, Any], Any]]:
-    """(settings, seeded estimator) for each point of the grid that the budget buys."""
-    seed = int(rng.integers(2**31))
-    for settings in Grid(grid_space(spec), budget).first_round(rng):
-        charge(candidates=1)
-        yield dict(settings), build_estimator(spec, settings, seed)

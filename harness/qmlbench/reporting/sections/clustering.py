@@ -1,7 +1,6 @@
 """The clustering suite's part of a report."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +10,13 @@ from qmlbench.reporting.sections import clustering_figures as figures
 from qmlbench.reporting.statistics import ALPHA, PairedDifference
 from qmlbench.tasks.clustering.methods import CIRCUIT_METHOD
 from qmlbench.tasks.clustering.suite import DRAWN, MODES, REPEATED_STAGES, WHOLE
-from qmlbench.tasks.rules import claim_outcome
+from qmlbench.tasks.rules import ClaimOutcome, claim_outcome
 
 _SOURCE = "Liu, Wang and Chen (2022), doi:10.7544/issn1000-1239.20210333"
 _VARIANTS = {"qc-pca-literal": "as published", "qc-pca": "with separated centres"}
 _OUTLIER_RIVALS = {"K-Means": ("k-means",), "QC, EDQC and NSQC": ("qc", "edqc", "nsqc")}
 _ANY_GAIN = (1e-9, np.inf)
+_WORST_FIRST = ("not reproduced", "undecided", "reproduced")
 _SCORES = ["accuracy", "ari", "nmi", "constant_accuracy", "silhouette", "iterations", "wall_s"]
 _RESOURCES = [
     *("walk", "qubits", "depth", "dense_gates", "elementary_gates", "post_selection", "fidelity"),
@@ -128,12 +128,12 @@ def _outlier_claim(view: SuiteView, variant: str, wording: str) -> Iterator[Clai
     dataset = max(shares, key=shares.__getitem__)
     for title, rivals in _OUTLIER_RIVALS.items():
         accuracies = _accuracies(view, dataset, {variant, *rivals})
-        outcome: Any = "not measured"
+        outcome: ClaimOutcome = "undecided"
         if {variant, *rivals} <= set(accuracies) and len(accuracies):
             intervals = [_gain(accuracies, variant, rival).interval(ALPHA) for rival in rivals]
             # The claim is of a gain, so the low end of each interval has to show it.
             outcomes = {claim_outcome(low, (low, high), _ANY_GAIN) for low, high in intervals}
-            outcome = next(name for name in ("not reproduced", "undecided", "reproduced") if name in outcomes)
+            outcome = min(outcomes, key=_WORST_FIRST.index)
         yield Claim(
             statement=f"QC-PCA {wording} resists outliers better than {title}, here at {shares[dataset]:.0%}",
             published="stated, with no experiment on outliers",
