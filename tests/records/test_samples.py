@@ -15,7 +15,7 @@ from qmlbench.records.writer import open_run
 SAMPLES = Path(__file__).with_name("samples")
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", sorted(int(folder.name[1:]) for folder in SAMPLES.glob("v*")))
 def test_a_run_of_each_version_opens_whole(version, tmp_path):
     folder = SAMPLES / f"v{version}"
     run = qb.load(folder)

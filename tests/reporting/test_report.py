@@ -100,7 +100,11 @@ def test_opening_a_run_imports_nothing_that_it_names(hostile_run, command):
     shutil.copytree(hostile_run.path, "run")
     manifest = Path("run/run.json")
     manifest.write_text(manifest.read_text().replace("sklearn.naive_bayes", "trap"))
-    for arguments in (("report", "run"), ("export", "run", "--verdicts"), ("compare", "run", "run")):
+    for arguments in (
+        ("report", "run"),
+        ("export", "run", "--verdicts"),
+        ("compare", hostile_run.path, "run"),
+    ):
         assert command(*arguments)[0] == 0
     assert not Path("sprung").exists()
 

@@ -123,6 +123,25 @@ def test_an_upgrade_of_a_package_that_the_code_imports_is_named(own):
         qb.run(own, out="old", **QUICK)
 
 
+def test_a_notebook_s_class_records_the_modules_and_packages_that_it_uses(own, small_suite):
+    install("1.0")
+    sys.path.append(str(Path.cwd()))
+    cell = (
+        "import study_sdk, study_extra\n"
+        "from sklearn.linear_model import LogisticRegression\n"
+        "class Mine(LogisticRegression):\n"
+        "    def fit(self, X, y):\n"
+        "        from study_code.lazy import SCALE\n"
+        "        self.C = SCALE * study_extra.SCALE * bool(study_sdk)\n"
+        "        return super().fit(X, y)\n"
+    )
+    exec(cell, notebook := {"__name__": "__main__"})
+    run = qb.run(small_suite(repeats=1), estimators=[notebook["Mine"]], **QUICK)
+    assert not run.failures
+    assert set(run.manifest.environment.sources) == {"study_extra", "study_code", "study_code.lazy"}
+    assert run.manifest.environment.packages["study-sdk"] == "1.0"
+
+
 def test_a_package_rebuilt_from_a_folder_gets_another_version(workdir):
     versions = set()
     for code in ("", "FIXED = True"):

@@ -91,10 +91,7 @@ def environments(run: StoredRun) -> pd.DataFrame:
     """A column for the run, and one for each worker that differs from it."""
     own = run.manifest.environment
     others = {f"worker {key}": worker for key, worker in run.workers.items() if worker != own}
-    columns = {
-        name: {"commit": place.commit, **place.machine, "threads": place.threads, **place.packages}
-        for name, place in ({"run": own} | others).items()
-    }
+    columns = {name: place.facts for name, place in ({"run": own} | others).items()}
     return pd.DataFrame(columns, dtype=object).rename_axis("item").reset_index()
 
 

@@ -184,7 +184,5 @@ def _watch(parent: psutil.Process) -> None:
         late = ledger.seconds > ledger.limits.get("seconds", float("inf")) + OVERRUN_SECONDS
         late_looks = late_looks + 1 if late else 0
     # No waiting here: the trial would see its children die, and report that as its own error.
-    for child in processes.descendants(psutil.Process()):
-        with suppress(psutil.Error):
-            child.kill()
+    processes.end_own_descendants()
     os._exit(_OVERRAN)

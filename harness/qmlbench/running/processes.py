@@ -45,17 +45,14 @@ def descendants(process: psutil.Process) -> list[psutil.Process]:
         return []
 
 
-def end_processes(processes: list[psutil.Process]) -> None:
-    """Ask first, and kill after a moment: joblib's helper needs that to remove its shared memory."""
-    for process in processes:
-        with suppress(psutil.Error):
-            process.terminate()
-    deadline = time.monotonic() + _CLEAN_UP_SECONDS
-    while any(map(is_alive, processes)) and time.monotonic() < deadline:
-        time.sleep(0.005)
-    for process in processes:
-        with suppress(psutil.Error):
-            process.kill()
+def end_own_descendants() -> None:
+    """Call in a worker as it exits. Those in its group are only asked, since `Family.end` follows."""
+    for child in descendants(psutil.Process()):
+        with suppress(psutil.Error, ProcessLookupError):
+            if _HAS_GROUPS and os.getpgid(child.pid) == os.getpid():
+                child.terminate()
+            else:
+                child.kill()
 
 
 class Family:
@@ -75,9 +72,26 @@ class Family:
             )
 
     def end(self) -> None:
-        end_processes([self.worker, *descendants(self.worker)])
+        """Ask first, and kill after a moment: joblib's helpers need that to remove their shared memory."""
+        members = [self.worker, *descendants(self.worker)]
+        deadline = time.monotonic() + _CLEAN_UP_SECONDS
+        self._signal_group("SIGTERM")
+        while self._signal_group("SIGCONT") and time.monotonic() < deadline:
+            time.sleep(0.005)
+        for process in members:
+            with suppress(psutil.Error):
+                process.kill()
+        self._signal_group("SIGKILL")
         if self._guard is not None:
-            with suppress(ProcessLookupError, PermissionError):  # the group is empty
-                os.killpg(self.worker.pid, signal.SIGKILL)
             self._guard.kill()
             self._guard.communicate()
+
+    def _signal_group(self, name: str) -> bool:
+        """Whether any process was left to receive it."""
+        if not _HAS_GROUPS:
+            return False
+        try:
+            os.killpg(self.worker.pid, signal.Signals[name])
+        except (ProcessLookupError, PermissionError):
+            return False
+        return True

@@ -1,5 +1,6 @@
 """Record the user's code that a run depends on, so that results of older code are never taken for new."""
 
+import pickletools
 import re
 import sys
 from collections.abc import Collection, Iterable, Iterator
@@ -99,10 +100,21 @@ def changed_code(stored: Environment, today: Environment) -> Iterator[str]:
             yield name
 
 
-def _named_modules(study: Study) -> set[str]:
-    """Each MODULE of a MODULE:NAME in the suites, as estimators and feature maps are named."""
-    texts = (text for suite in study.suites.values() for text in _texts(suite.model_dump(mode="json")))
-    return {text.partition(":")[0] for text in texts if re.fullmatch(r"[\w.]+:[\w.]+", text)}
+def _named_modules(study: Study) -> Iterator[str]:
+    """The MODULE of each MODULE:NAME in the suites, and whatever pickled estimators may import."""
+    for suite in study.suites.values():
+        for text in _texts(suite.model_dump(mode="json")):
+            if re.fullmatch(r"[\w.]+:[\w.]+", text):
+                yield text.partition(":")[0]
+        for estimator in suite.estimators:
+            if estimator.pickled is not None:
+                yield from _names_in_pickle(estimator.pickled)
+
+
+def _names_in_pickle(pickled: bytes) -> set[str]:
+    """A notebook's class has no file to read, but each module that it uses is a string in its pickle."""
+    texts = (argument for _, argument, _ in pickletools.genops(pickled) if isinstance(argument, str))
+    return {text for text in texts if all(part.isidentifier() for part in text.split("."))}
 
 
 def _texts(value: Any) -> Iterator[str]:
