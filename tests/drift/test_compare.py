@@ -220,3 +220,12 @@ def test_partial_excuses_the_methods_that_were_not_asked_for(stored):
     assert found(base, stored(trials[1], spec={"methods": ["zz-wide"]}), partial=True) == []
     (alert,) = compare(base, stored(trials[2], spec={"methods": ["zz-wide", "rbf"]}), partial=True).alerts
     assert alert.place.method == "zz-wide-svm"
+
+
+def test_one_method_can_be_checked_against_a_whole_baseline(command):
+    run = ("run", Path(__file__).with_name("suites") / "kernel.toml", "--workers", 0, "--no-report")
+    command(*run, "--out", "whole", "--repeats", 1)
+    status, output, _ = command(*run, "--repeats", 1, "--method", "zz-krr", "--baseline", "whole")
+    assert status == 0
+    assert "No drift" in output
+    assert "Trials left out on purpose" in output

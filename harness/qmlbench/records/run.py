@@ -59,6 +59,7 @@ class RunManifest(Strict):
     run_id: str = ""  # shared by the copies of a run, such as its baseline; format 1 had none
     started: str  # ISO 8601, UTC
     command: str  # reproduces the run
+    only_methods: tuple[str, ...] = ()  # those given to --method, which also switches other stages off
     suites: dict[str, dict[str, Any]]  # by name, resolved: defaults and overrides filled in
     datasets: tuple[DatasetInfo, ...]
     planned_trials: int

@@ -158,6 +158,7 @@ def _manifest(request: Request, plan: Plan, environment: Environment) -> RunMani
         run_id=secrets.token_hex(8),
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         command=request.command,
+        only_methods=tuple(sorted(request.methods)),
         suites={name: suite.model_dump(mode="json") for name, suite in plan.study.suites.items()},
         datasets=plan.datasets,
         planned_trials=len(plan.jobs),

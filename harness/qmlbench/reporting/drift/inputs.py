@@ -85,6 +85,8 @@ def changed_datasets(base: RunManifest, new: RunManifest) -> dict[tuple[str, str
 
 def changed_suites(base: RunManifest, new: RunManifest, pairs: Sequence[Pair]) -> Iterator[Alert]:
     """On the same data, only a suite's settings can give a trial another identity."""
+    if base.only_methods != new.only_methods:  # --method rewrites a suite. The numbers are still compared.
+        return
     for suite in dict.fromkeys(pair.new.suite for pair in pairs if pair.base.id != pair.new.id):
         if changes := suite_changes(base, new, suite):
             listed = changes if len(changes) <= 8 else [*changes[:8], "..."]
@@ -102,7 +104,7 @@ def changed_suites(base: RunManifest, new: RunManifest, pairs: Sequence[Pair]) -
 def was_left_out(trial: Trial, base: RunManifest, new: RunManifest) -> bool:
     """Whether the new run's settings account for its lacking this trial, as a fault in planning would not."""
     was, now = base.suites.get(trial.suite), new.suites.get(trial.suite)
-    if was is None or now is None:
+    if was is None or now is None or new.only_methods not in ((), base.only_methods):
         return True
     kept, held = _selection(now), _selection(was)
     chosen = (("backend", trial.backend), ("dataset", trial.dataset), ("estimator", trial.method))
