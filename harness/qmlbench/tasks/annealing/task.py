@@ -45,7 +45,7 @@ class AnnealingTask(SupervisedTask[AnnealingSuite]):
         names = dict.fromkeys(name for stage in suite.stages.values() for name in stage.methods)
         return {method.name: method for method in (self._method(suite, name) for name in names)}
 
-    def stored_method(self, suite: AnnealingSuite, name: str) -> Method:
+    def stored_method(self, suite: AnnealingSuite, name: str, arrays: Mapping[str, Array]) -> Method:
         if name not in suite.train.methods:
             raise InputError(
                 f"Method {name!r} comes from your own module, and a stored run never imports code."
