@@ -138,6 +138,19 @@ def test_a_kernel_clones_pickles_and_follows_edits_to_its_circuit():
     assert kernel(rows)[0, 1] == pytest.approx(0.57209625)
 
 
+def test_circuits_that_differ_slightly_or_deep_inside_are_not_confused():
+    def nested(scale, wrap):
+        circuit = QuantumCircuit(1)
+        circuit.ry(scale * a, 0)
+        outer = QuantumCircuit(1)
+        outer.compose(circuit, wrap=wrap, inplace=True)
+        return outer
+
+    for wrap in (False, True):
+        for scale in (2.0, 2 + 1e-13):
+            assert convert(nested(scale, wrap), 1).circuit.gates[0].angle.terms == ((0, scale),)
+
+
 def test_features_and_weights_follow_qiskits_names():
     circuit = library.zz_feature_map(2).compose(library.real_amplitudes(2, reps=1))
     assert ansatz(circuit, 2).lifted.symbols == ("x[0]", "x[1]", "θ[0]", "θ[1]", "θ[2]", "θ[3]")

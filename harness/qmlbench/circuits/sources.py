@@ -34,7 +34,7 @@ def convert(source: Any, features: int, weight_shape: Any = None, row_name: str 
         return _from_text(source)
     if hasattr(source, "all_operations"):
         return _from_cirq(source.freeze())
-    if hasattr(source, "assign_parameters"):
+    if hasattr(source, "assign_parameters") and hasattr(source, "data"):
         return _from_qiskit(_Contents(source))
     if not callable(source):
         raise InputError(
@@ -86,7 +86,16 @@ class _Contents:
     """A Qiskit circuit as a key. It has no hash and can be edited, so its present contents stand for it."""
 
     def __init__(self, circuit: Any) -> None:
-        self.circuit, self.contents = circuit, cloudpickle.dumps(circuit)
+        self.circuit = circuit
+        layout = circuit.layout and tuple(circuit.layout.final_index_layout())
+        # Any gate but a standard one may hold circuits of its own, which only its pickle shows in full.
+        gates = [
+            (item.qubits, item.name, *item.params)
+            if item.is_standard_gate()
+            else (item.qubits, cloudpickle.dumps(item.operation))
+            for item in circuit.data
+        ]
+        self.contents = (layout, circuit.global_phase, *circuit.qubits, *gates)
 
     def __hash__(self) -> int:
         return hash(self.contents)

@@ -1,12 +1,18 @@
 """The user's own circuits as a suite names them: an OpenQASM file, or MODULE:NAME."""
 
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from pkgutil import resolve_name
+from typing import TypeAlias
 
 from qmlbench.circuits.lifting import Lifted
 from qmlbench.circuits.sources import built_for, is_name
+from qmlbench.circuits.storage import circuit_json
 from qmlbench.errors import InputError
+from qmlbench.records.base import digest
+
+Shape: TypeAlias = int | tuple[int, ...] | None
 
 
 def read_qasm(path: str) -> str:
@@ -25,8 +31,23 @@ def is_imported(source: str | None) -> bool:
 
 
 @lru_cache(maxsize=16)
-def imported_circuit(path: str, features: int, weight_shape: int | tuple[int, ...] | None = None) -> Lifted:
-    """The circuit at MODULE:NAME, converted. This runs the user's code, so never call it for a stored run."""
+def imported_circuit(path: str, features: int, sha256: str | None, weight_shape: Shape = None) -> Lifted:
+    """The circuit at MODULE:NAME, converted. This runs the user's code, so never call it for a stored run.
+
+    The suite's `circuit_sha256` is part of the cache's key, so that an edited circuit is converted again.
+    """
+    return _converted(path, features, weight_shape)
+
+
+def circuit_sha256(path: str, max_features: int, weight_shape: Shape = None) -> str | None:
+    """The hash of the circuit as it is now, which keeps a run from resuming once it has changed."""
+    for features in range(max_features, 0, -1):  # the data may be narrower than the suite allows
+        with suppress(InputError):  # planning says what is wrong, for the data's own width
+            return digest(circuit_json(_converted(path, features, weight_shape)))
+    return None
+
+
+def _converted(path: str, features: int, weight_shape: Shape) -> Lifted:
     try:
         return built_for(resolve_name(path), features, weight_shape)
     except Exception as error:  # the user's code may raise anything

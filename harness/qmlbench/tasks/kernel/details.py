@@ -11,7 +11,6 @@ from qmlbench.models.kernels import diagnostics
 from qmlbench.models.kernels.classical import rbf
 from qmlbench.models.kernels.machine import Gram
 from qmlbench.records.base import Array
-from qmlbench.tasks.kernel.own_maps import map_source
 from qmlbench.tasks.kernel.suite import MethodSpec
 from qmlbench.tasks.protocol.evaluate import Fit
 from qmlbench.tasks.protocol.gram_search import spread
@@ -36,7 +35,7 @@ def describe_kernel(spec: MethodSpec, fit: Fit) -> Outcome:
     if fit.is_stored:
         outcome.arrays |= _for_figures(fit, gram)
         if spec.is_imported:  # so that `predict` needs no import
-            outcome.arrays |= circuit_arrays(map_source(spec, setup.features))
+            outcome.arrays |= circuit_arrays(spec.source(setup.features))
         outcome.uncompared = [name for name in ("boundary", CIRCUIT_KEY) if name in outcome.arrays]
     return outcome
 

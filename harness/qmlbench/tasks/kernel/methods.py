@@ -12,7 +12,6 @@ from qmlbench.models.kernels.learners import KernelRidge, Learner, SupportVector
 from qmlbench.models.kernels.machine import Kernel
 from qmlbench.models.kernels.quantum import Fidelity, QuantumKernel
 from qmlbench.tasks.kernel.details import describe_kernel
-from qmlbench.tasks.kernel.own_maps import map_source
 from qmlbench.tasks.kernel.suite import KernelSuite, MethodSpec
 from qmlbench.tasks.protocol import gram_search
 from qmlbench.tasks.protocol.catalog import get_method, with_controls
@@ -79,7 +78,7 @@ def build_kernel(
     if spec.role == "classical":
         return Kernel(partial(np.multiply, settings["bandwidth"]), CLASSICAL_KERNELS[spec.kernel])
     quantum = QuantumKernel(
-        stored or map_source(spec, setup.features),
+        stored or spec.source(setup.features),
         spec.reps,
         settings["bandwidth"],
         setup.backend,

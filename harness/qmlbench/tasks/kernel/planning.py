@@ -11,7 +11,6 @@ from qmlbench.data.dataset import Dataset
 from qmlbench.data.splits import split_rows
 from qmlbench.errors import InputError, UnavailableError, unknown_name
 from qmlbench.tasks.kernel.methods import given_grids, kernel_specs
-from qmlbench.tasks.kernel.own_maps import map_source
 from qmlbench.tasks.kernel.suite import KernelSuite, MethodSpec
 from qmlbench.tasks.protocol.gram_search import MAX_TRAINING_ROWS
 from qmlbench.tasks.protocol.task import check_labels
@@ -51,7 +50,7 @@ def _check_memory(suite: KernelSuite, dataset: Dataset) -> None:
 def _check_circuit(suite: KernelSuite, dataset: Dataset, spec: MethodSpec) -> None:
     columns = dataset.features.shape[1]
     features = min(suite.qubits, columns)
-    encoding = feature_map(map_source(spec, features), features, spec.reps, spec.entanglement)
+    encoding = feature_map(spec.source(features), features, spec.reps, spec.entanglement)
     if encoding.features != features:
         advice = f" Set qubits = {encoding.features}." if encoding.features <= columns else ""
         raise InputError(

@@ -1,6 +1,5 @@
 """The keys of a kernel suite."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
@@ -10,6 +9,7 @@ from qmlbench.data.preparation import Scaling
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Strict
 from qmlbench.records.trial import Role
+from qmlbench.tasks.own_circuits import imported_circuit, is_imported, read_qasm
 from qmlbench.tasks.protocol.catalog import STRONG_RIVALS, is_method_name, method_names
 from qmlbench.tasks.rules import VerdictRule, judged_rule
 from qmlbench.tasks.suite import Suite
@@ -44,7 +44,7 @@ class MethodSpec(Strict):
         if isinstance(path := values.get("file"), str):
             if values.get("feature_map"):
                 raise ValueError("give `file` or `feature_map`, not both.")
-            return values | {"file": None, "feature_map": _read_qasm(path)}
+            return values | {"file": None, "feature_map": read_qasm(path)}
         name = values.get("name")
         if isinstance(name, str) and values.keys() <= {"name", "reps", "entanglement", "learners"}:
             if name not in KERNELS:
@@ -68,7 +68,13 @@ class MethodSpec(Strict):
 
     @property
     def is_imported(self) -> bool:
-        return self.feature_map is not None and ":" in self.feature_map and ";" not in self.feature_map
+        return is_imported(self.feature_map)
+
+    def source(self, features: int) -> Any:
+        """What `QuantumKernel` takes. This imports the user's module, so never call it for a stored run."""
+        if not self.is_imported:
+            return self.feature_map
+        return imported_circuit(self.feature_map, features, self.circuit_sha256)
 
 
 def _method_entry(entry: Any) -> MethodSpec | str:
@@ -132,13 +138,3 @@ class KernelSuite(Suite):
         if isinstance(self.scaling, tuple) and self.scaling[0] >= self.scaling[1]:
             raise ValueError(f"scaling must run from low to high, not {list(self.scaling)}.")
         return self
-
-
-def _read_qasm(path: str) -> str:
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise ValueError(f"cannot read the feature map {path!r}: {error}") from error
-    if ";" not in text:
-        raise ValueError(f"{path!r} holds no OpenQASM statement.")
-    return text

@@ -11,9 +11,9 @@ from qmlbench.records.base import Array
 from qmlbench.records.trial import Trial
 from qmlbench.tasks.kernel.agreement import check_backend
 from qmlbench.tasks.kernel.methods import kernel_methods, suite_methods
-from qmlbench.tasks.kernel.own_maps import pinned
 from qmlbench.tasks.kernel.planning import check_suite
 from qmlbench.tasks.kernel.suite import KERNELS, CheckSpec, KernelSuite, MethodSpec
+from qmlbench.tasks.own_circuits import circuit_sha256
 from qmlbench.tasks.protocol.catalog import is_method_name
 from qmlbench.tasks.protocol.method import Method
 from qmlbench.tasks.protocol.task import SupervisedTask
@@ -61,7 +61,7 @@ class KernelTask(SupervisedTask[KernelSuite]):
     def overrides(
         self, suite: KernelSuite, *, data: Dataset | None, backends: tuple[str, ...]
     ) -> dict[str, Any]:
-        changes: dict[str, Any] = {"methods": [pinned(entry, suite.qubits) for entry in suite.methods]}
+        changes: dict[str, Any] = {"methods": [_pinned(entry, suite.qubits) for entry in suite.methods]}
         if data is not None:
             changes["unscaled"] = ()
         if backends:  # whole trials run there instead
@@ -94,6 +94,12 @@ class KernelTask(SupervisedTask[KernelSuite]):
                 rebuilt = kernel_methods(suite, circuit_from_arrays(arrays))
                 return next(each for _, each in rebuilt if each.name == name)
         return super().stored_method(suite, name, arrays)
+
+
+def _pinned(entry: MethodSpec | str, features: int) -> MethodSpec | str:
+    if isinstance(entry, str) or not (entry.feature_map and entry.is_imported):
+        return entry
+    return entry.model_copy(update={"circuit_sha256": circuit_sha256(entry.feature_map, features)})
 
 
 TASK = KernelTask()

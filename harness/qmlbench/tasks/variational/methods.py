@@ -28,8 +28,9 @@ def model_method(suite: VariationalSuite, spec: ModelSpec) -> Method:
     def source(setup: Setup) -> Any:
         if not is_imported(spec.model):
             return spec.model
-        # A stored model holds its circuit, so predicting never imports the user's module.
-        return None if setup.predicting else imported_circuit(spec.model, setup.features, spec.weight_shape)
+        if setup.predicting:  # a stored model holds its circuit, and never imports the user's module
+            return None
+        return imported_circuit(spec.model, setup.features, spec.circuit_sha256, spec.weight_shape)
 
     grids = {key: Choice(getattr(spec, key)) for key in SEARCHED_KEYS if getattr(spec, key)}
     return variational_method(

@@ -4,12 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from qmlbench.circuits.storage import circuit_json
 from qmlbench.data.dataset import Dataset
 from qmlbench.errors import InputError, UnavailableError
-from qmlbench.records.base import digest
 from qmlbench.records.trial import Trial
-from qmlbench.tasks.own_circuits import imported_circuit, is_imported
+from qmlbench.tasks.own_circuits import circuit_sha256, is_imported
 from qmlbench.tasks.protocol.catalog import get_method, is_method_name, with_controls
 from qmlbench.tasks.protocol.method import Method, Setup
 from qmlbench.tasks.protocol.space import Choice
@@ -76,11 +74,8 @@ def _pinned(entry: ModelSpec | str, qubits: int) -> ModelSpec | str:
     """With its circuit's hash, so that a run does not resume once the user's module has changed it."""
     if isinstance(entry, str) or not is_imported(entry.model):
         return entry
-    for features in range(qubits, 0, -1):  # the data may be narrower than `qubits`
-        with suppress(InputError):  # planning says what is wrong, for the data's own width
-            circuit = imported_circuit(entry.model, features, entry.weight_shape)
-            return entry.model_copy(update={"circuit_sha256": digest(circuit_json(circuit))})
-    return entry
+    sha256 = circuit_sha256(entry.model, qubits, entry.weight_shape)
+    return entry.model_copy(update={"circuit_sha256": sha256})
 
 
 TASK = VariationalTask()
