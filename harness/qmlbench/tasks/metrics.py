@@ -75,7 +75,8 @@ def selection_loss(judged: Metric, validation: Predictions) -> tuple[float, floa
     Scores such as AUC and F1 often tie on few rows, so the second number is a smooth score.
     """
     selecting, smooth = METRICS[judged.selected_by], tie_breaker(judged)
-    return selecting.loss(selecting.score(validation)), smooth.loss(smooth.score(validation))
+    loss = selecting.loss(selecting.score(validation))
+    return loss, loss if smooth is selecting else smooth.loss(smooth.score(validation))
 
 
 def tie_breaker(judged: Metric) -> Metric:

@@ -41,8 +41,16 @@ class Rival(BaseEstimator):
         return X, self._targets(y)
 
     def _predicted_targets(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return self._expected(validate_data(self, X, reset=False, **_LAYOUT))
+        if not self._is_ready(X):
+            check_is_fitted(self)
+            X = validate_data(self, X, reset=False, **_LAYOUT)
+        return self._expected(X)
+
+    def _is_ready(self, X: Any) -> bool:
+        """Whether scikit-learn's checks would pass `X` as it is. They take longer than a small prediction."""
+        width = getattr(self, "n_features_in_", None)
+        is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.flags.carray
+        return is_plain and X.shape[1:] == (width,) and len(X) > 0 and bool(np.isfinite(X).all())
 
     def _require(self, name: str, holds: bool, wanted: str) -> None:
         if not holds:

@@ -70,9 +70,11 @@ class KernelRidge(Learner):
 class SupportVectors(Learner):
     """The soft-margin SVM, each class against the rest.
 
-    For a numeric label it is support vector regression with epsilon = 0, on the standardised label.
+    For a numeric label it is support vector regression with epsilon = 0, on the standardised label. With
+    `least_squares` it is the least-squares SVM instead, which is kernel ridge regression at lambda = 1 / C.
     """
 
+    least_squares: bool = False
     setting = "C"
 
     def fit(self, gram: Array, targets: Array, classes: int, values: Sequence[float]) -> Expansion:
@@ -82,6 +84,8 @@ class SupportVectors(Learner):
         if classes:
             paths = [svm_path(gram, signs, values) for signs in 2 * _indicators(targets, classes) - 1]
             return Expansion(*map(np.array, zip(*paths, strict=True)))
+        if self.least_squares:
+            return KernelRidge().fit(gram, targets, classes, [1 / cost for cost in values])
         centre, spread = targets.mean(), targets.std() or 1.0
         weights, intercepts = svr_path(gram, (targets - centre) / spread, values)
         return Expansion(spread * weights[None], centre + spread * intercepts[None])

@@ -36,6 +36,10 @@ def ridge_path(gram: Array, targets: Array, lambdas: Sequence[float]) -> Array:
 def _thin_factor(gram: Array) -> Array | None:
     """By pivoted Cholesky. None unless it is both thin and exact but for rounding."""
     size = gram.diagonal().max()
+    # A third of the rows shows, at a fraction of the cost, when the rank is too high for a factor to pay.
+    probe = gram[::3, ::3]
+    if lapack.dpstrf(probe.T, tol=4e-15 * size, lower=True)[2] > 0.9 * len(probe):
+        return None
     packed, pivots, rank, _ = lapack.dpstrf(gram.T, tol=4e-15 * size, lower=True)
     if not 0 < rank < 0.6 * len(gram):
         return None

@@ -14,13 +14,13 @@ from qmlbench.tasks.protocol.space import LogRange, Space
 
 def _space(tuning: Tuning) -> Space:
     unit = 1 / gram_search.spread(tuning.train)
-    bandwidths = LogRange(unit / 12, unit * 6, gram_search.BANDWIDTH_WEIGHT)
+    bandwidths = LogRange(0.15 * unit, 5 * unit, gram_search.BANDWIDTH_WEIGHT)
     return {"bandwidth": bandwidths, "C": gram_search.STRENGTHS["C"]}
 
 
 METHOD = gram_search.kernel_method(
     lambda settings, setup: Kernel(partial(np.multiply, settings["bandwidth"]), rbf),
-    SupportVectors(),
+    SupportVectors(least_squares=True),  # a numeric label is judged by its squared error
     name="rbf-all",
     description="an SVM with the Gaussian kernel, on all columns",
     role="classical",
