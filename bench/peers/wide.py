@@ -19,7 +19,7 @@ from qmlbench.records.base import Array
 
 _SCALE = 0.02  # of the features, which keeps overlaps far from zero at every width
 _SAMPLE = 12
-_TILE = 50  # rows by columns of pairs: the quickest size for NumPy, of those tried
+_TILE = 25  # rows by columns of pairs: the quickest size for NumPy, of those tried
 
 
 def _quimb_pairs(circuit: Circuit, params: Array) -> Pairs:

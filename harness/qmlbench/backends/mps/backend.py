@@ -1,16 +1,22 @@
 """The `mps` backend and its programs."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from qmlbench.backends.ledger import charge, record_truncation
+from qmlbench.backends.ledger import charge, record_truncation, unrecorded
 from qmlbench.backends.memory import require_memory
 from qmlbench.backends.mps import kernel, readout
 from qmlbench.backends.mps.chain import Chain
-from qmlbench.backends.mps.operators import Operator, operators
+from qmlbench.backends.mps.contraction import (
+    MAX_SPARSE_BOND,
+    Contraction,
+    dense_contraction,
+    sparse_contraction,
+)
+from qmlbench.backends.mps.operators import Operators
 from qmlbench.backends.native.execution import load_kernel, scratch
 from qmlbench.backends.native.kernels.lanes import LANES
 from qmlbench.backends.native.overlaps import Place, Product, gram_matrix
@@ -53,17 +59,20 @@ class MpsBackend(Backend):
 
     def require_room(self, circuit: Circuit, noise: Noise) -> None:
         _, bonds = _planned(self, circuit)
-        needed = 8 * kernel.scratch_floats(max(bonds)) + 2 * LANES * 32 * int(np.dot(bonds[1:], bonds[:-1]))
+        needed = 8 * kernel.scratch_floats(max(bonds) ** 2) + 2 * LANES * 32 * int(
+            np.dot(bonds[1:], bonds[:-1])
+        )
         require_memory(needed, f"Matrix product states of bond dimension {max(bonds)}")
 
     def _compile(self, circuit: Circuit, noise: Noise) -> Program:
         load_kernel(kernel.fill_gram, kernel.SIGNATURE)
         return MpsProgram(self, circuit, noise)
 
-    def evolve(self, steps: Iterable[Operator], qubits: int, rows: Array) -> Chain:
-        chain = Chain(qubits, len(rows))
-        for step in steps:
-            bond = chain.apply(step.qubits, step.cores(rows))
+    def evolve(self, operators: Operators, angles: Array) -> Chain:
+        """The states at a table of angles, within the limit on bonds."""
+        chain = Chain(operators.qubits, angles.shape[1])
+        for qubits, cores in operators.at(angles):
+            bond = chain.apply(qubits, cores)
             if bond > self.limit:
                 if not self.truncates:
                     raise InputError(
@@ -71,15 +80,15 @@ class MpsBackend(Backend):
                         f"{self.name!r} is {self.limit}. Use linear entanglement or fewer repeats, raise the "
                         "limit with mps:bond=N, or approximate with mps:truncate=N."
                     )
-                chain.truncate(step.qubits[0], step.qubits[-1], self.limit)
+                chain.truncate(qubits[0], qubits[-1], self.limit)
         return chain
 
 
 @lru_cache(maxsize=8)
-def _planned(backend: MpsBackend, circuit: Circuit) -> tuple[list[Operator], list[int]]:
+def _planned(backend: MpsBackend, circuit: Circuit) -> tuple[Operators, list[int]]:
     """The operators and the final bonds. Simulating no rows finds those, or refuses, with no arithmetic."""
-    steps = list(operators(circuit))
-    return steps, backend.evolve(steps, circuit.qubits, np.empty((0, circuit.columns))).bonds
+    operators = Operators(circuit)
+    return operators, backend.evolve(operators, np.empty((operators.angle_count, 0))).bonds
 
 
 class MpsProgram(Program):
@@ -89,10 +98,20 @@ class MpsProgram(Program):
 
     def __init__(self, backend: MpsBackend, circuit: Circuit, noise: Noise) -> None:
         super().__init__(backend, circuit, noise)
-        self._steps, bonds = _planned(backend, circuit)
+        self._operators, bonds = _planned(backend, circuit)
         self.bonds = np.array(bonds, np.int64)
         self.discarded_weight = 0.0
-        self._starts = np.concatenate([[0], np.cumsum(2 * self.bonds[:-1] * self.bonds[1:])])
+        # About how many complex numbers a row's simulation holds.
+        self._entries = 2 * int(self.bonds[:-1] @ self.bonds[1:]) + 5 * self._operators.angle_count
+
+    @cached_property
+    def _contraction(self) -> Contraction:
+        if self.bonds.max() > MAX_SPARSE_BOND or self.backend.truncates:
+            return dense_contraction(self.bonds.tolist())
+        with unrecorded(compiling=True):  # what is zero at arbitrary angles is zero at all
+            angles = np.random.default_rng(0).uniform(0, 4 * np.pi, (self._operators.angle_count, 2))
+            chain = self.backend.evolve(self._operators, angles)
+            return sparse_contraction([site.any(axis=3) for site in chain.sites])
 
     def _states(self, rows: Array) -> Array:
         return self._read(rows, readout.amplitudes, np.empty((len(rows), 1 << self.circuit.qubits), complex))
@@ -109,9 +128,9 @@ class MpsProgram(Program):
         return self._read(rows, lambda chain: readout.expectations(chain, words), out)
 
     def _overlaps(self, left: Array, right: Array | None) -> Array:
-        pack, before, after = self._pack, self.bonds[:-1], self.bonds[1:]
-        cycles = int((before * after * (before + after)).sum()) * 4 // LANES + 1
-        return gram_matrix(Product(2 * int(self._starts[-1]), pack, pack, self._fill, cycles), left, right)
+        pack, plan = self._pack, self._contraction
+        product = Product(2 * plan.entries, pack, pack, self._fill, cycles=1 + 3 * plan.products // LANES)
+        return gram_matrix(product, left, right)
 
     def _read(self, rows: Array, read: Callable[[Chain], Array], out: Array, entries: int = 0) -> Array:
         """`entries` counts the complex numbers that reading one row takes."""
@@ -121,11 +140,11 @@ class MpsProgram(Program):
         return out
 
     def _block_rows(self, entries: int) -> int:
-        return max(1, min(BLOCK_BYTES // (16 * (int(self._starts[-1]) + entries)), _MOST_BLOCK_ROWS))
+        return max(1, min(BLOCK_BYTES // (16 * (self._entries + entries)), _MOST_BLOCK_ROWS))
 
     def _chain(self, rows: Array) -> Chain:
         charge()
-        chain = self.backend.evolve(self._steps, self.circuit.qubits, rows)
+        chain = self.backend.evolve(self._operators, self._operators.angles(rows))
         if self.backend.truncates:
             discarded = float(chain.discarded_weight.max())
             self.discarded_weight = max(self.discarded_weight, discarded)
@@ -135,14 +154,15 @@ class MpsProgram(Program):
     def _pack(self, rows: Array, store: Array) -> None:
         padded = np.pad(rows, ((0, -len(rows) % LANES), (0, 0)), "edge")
         packed = store.reshape(len(store), -1, 2, LANES)  # (groups, entries, real or imaginary, lanes)
-        step = LANES * max(1, self._block_rows(0) // LANES)
+        plan, step = self._contraction, LANES * max(1, self._block_rows(0) // LANES)
         for start in range(0, len(padded), step):
             chain = self._chain(padded[start : start + step])
             groups = packed[start // LANES :][: chain.rows // LANES]
-            for site, first, last in zip(chain.sites, self._starts, self._starts[1:], strict=False):
-                parts = site.view(np.float64).reshape(last - first, len(groups), LANES, 2)
-                groups[:, first:last] = parts.transpose(1, 0, 3, 2)
+            for site, kept, first in zip(chain.sites, plan.kept, plan.sites[:, 0], strict=True):
+                parts = site.view(np.float64).reshape(-1, len(groups), LANES, 2)[kept]
+                groups[:, first : first + len(parts)] = parts.transpose(1, 0, 3, 2)
 
     def _fill(self, bras: Array, kets: Array, place: Place, out: Array) -> None:
-        memory = scratch("kernel", kernel.scratch_floats(int(self.bonds.max())))
-        kernel.fill_gram(bras, kets, self.bonds, self._starts, *place, memory, out)
+        plan = self._contraction
+        memory = scratch("kernel", kernel.scratch_floats(plan.room))
+        kernel.fill_gram(bras, kets, plan.sites, plan.code, plan.room, *place, memory, out)

@@ -7,7 +7,10 @@ sizes of the bonds therefore follow from the circuit alone, and all rows share t
 from collections.abc import Sequence
 
 import numpy as np
+from numba import types
 
+from qmlbench.backends.jit import jit
+from qmlbench.backends.native.execution import load_kernel
 from qmlbench.records.base import Array
 
 
@@ -15,6 +18,7 @@ class Chain:
     """A site for each qubit, of shape (left bond, 2, right bond, rows). It starts as |0...0>."""
 
     def __init__(self, qubits: int, rows: int) -> None:
+        load_kernel(times, _SIGNATURE)
         zero = np.zeros((1, 2, 1, rows), np.complex128)
         zero[:, 0] = 1
         self.rows = rows
@@ -29,7 +33,10 @@ class Chain:
         return [len(site) for site in self.sites] + [1]
 
     def apply(self, qubits: Sequence[int], cores: Sequence[Array]) -> int:
-        """Apply an operator, and return the largest bond between its qubits."""
+        """Apply an operator, and return the largest bond between its qubits.
+
+        Each qubit's core is (left bond, new value, old value, right bond, rows or 1).
+        """
         first, last, by_qubit = qubits[0], qubits[-1], dict(zip(qubits, cores, strict=True))
         bond = 1
         for qubit in range(first, last + 1):
@@ -109,14 +116,25 @@ class Chain:
         self._set(qubit, stays, bond, stays.shape[2] // 2)
 
 
+@jit(fastmath={"contract"})
 def times(core: Array, site: Array) -> Array:
     """The site after an operator's core. Each new bond is a pair of the site's and the core's."""
-    (left, _, right, rows), (core_left, _, _, core_right, _) = site.shape, core.shape
-    product = site[:, None, None, 0, :, None] * core[:, :, 0, None]
-    product += site[:, None, None, 1, :, None] * core[:, :, 1, None]
-    return product.reshape(left * core_left, 2, right * core_right, rows)
+    (left, _, right, rows), (core_left, _, _, core_right, core_rows) = site.shape, core.shape
+    product = np.empty((left * core_left, 2, right * core_right, rows), np.complex128)
+    for new_left, value, new_right in np.ndindex(product.shape[:3]):
+        (a, c), (b, d) = divmod(new_left, core_left), divmod(new_right, core_right)
+        zero, one, out = site[a, 0, b], site[a, 1, b], product[new_left, value, new_right]
+        of_zero, of_one = core[c, value, 0, d], core[c, value, 1, d]
+        for row in range(rows):
+            own = row if core_rows > 1 else 0
+            out[row] = of_zero[own] * zero[row] + of_one[own] * one[row]
+    return product
+
+
+_SIGNATURE = tuple(types.Array(types.complex128, axes, "C", readonly=True) for axes in (5, 4))
 
 
 def _passing_core(bond: int) -> Array:
     """Carries a bond past a qubit on which the operator does nothing."""
-    return np.eye(2 * bond).reshape(bond, 2, bond, 2, 1).transpose(0, 1, 3, 2, 4)
+    identity = np.eye(2 * bond, dtype=np.complex128).reshape(bond, 2, bond, 2, 1)
+    return np.ascontiguousarray(identity.transpose(0, 1, 3, 2, 4))

@@ -1,6 +1,11 @@
 """Squared overlaps of lane-packed matrix product states: one bra with LANES kets at a time.
 
-A packed state is its sites one after another, each as (left bond, 2, right bond) `Complexes`.
+A packed state is its sites one after another, as `Complexes`. Each site is described by (its position in a
+packed state, left bond, right bond, position in `code` or DENSE), and a chain's sites are all dense or none.
+
+A dense site holds all its entries, (left bond, 2, right bond). Any other holds those that are not zero, and
+has two *lists of sums*: one takes the environment past the ket's site, and the next past the bra's. A list
+is its length and then its sums. A sum is its length and then (source, entry of the site) for each product.
 """
 
 from pathlib import Path
@@ -25,14 +30,15 @@ from qmlbench.backends.native.kernels.lanes import (
 )
 from qmlbench.records.base import Array
 
+DENSE = -1
 # A tile of this many groups of bras by as many of kets takes its sites a stretch at a time, so that a
 # stretch is read from memory once and then from the second cache.
 _GROUPS = 4
 _STRETCH = 16
 
 
-def scratch_floats(largest_bond: int) -> int:
-    return 2 * LANES * largest_bond**2 * (_GROUPS**2 * LANES + 2)
+def scratch_floats(room: int) -> int:
+    return 2 * LANES * room * (_GROUPS**2 * LANES + 8)
 
 
 @inlined
@@ -40,8 +46,10 @@ def _bra_entry(bra: Pointer, index: int) -> Complexes:
     return conj(join(opaque(bra[2 * LANES * index]), opaque(bra[2 * LANES * index + LANES])))
 
 
-@inlined
-def _advance(environment: Pointer, bra: Pointer, kets: Pointer, left: int, right: int, half: Pointer) -> None:
+@routine
+def _cross_dense(
+    environment: Pointer, bra: Pointer, kets: Pointer, left: int, right: int, half: Pointer
+) -> None:
     """environment <- bra^H (environment kets), in blocks of 2 x 2. An odd row or column is done twice."""
     for a in range(0, left, 2):
         b = min(a + 1, left - 1)
@@ -68,19 +76,61 @@ def _advance(environment: Pointer, bra: Pointer, kets: Pointer, left: int, right
             environment[b * right + c], environment[b * right + d] = bc, bd
 
 
+@inlined
+def _sum_products(sums: Pointer, old: Pointer, site: Pointer, of_bras: bool, new: Pointer) -> Pointer:
+    """Run a list of sums for four bras, whose values lie side by side, and return where the list ends."""
+    count, sums = sums[0], skip(sums, 1)
+    for target in range(count):
+        a = b = c = d = join(0.0, 0.0)
+        for product in range(sums[0]):
+            values, entry = skip(old, 4 * sums[2 * product + 1]), sums[2 * product + 2]
+            if of_bras:
+                a, b = (
+                    a + values[0] * _bra_entry(site, entry),
+                    b + values[1] * _bra_entry(skip(site, 1), entry),
+                )
+                c = c + values[2] * _bra_entry(skip(site, 2), entry)
+                d = d + values[3] * _bra_entry(skip(site, 3), entry)
+            else:
+                ket = as_complexes(site)[entry]
+                a, b, c, d = (
+                    a + values[0] * ket,
+                    b + values[1] * ket,
+                    c + values[2] * ket,
+                    d + values[3] * ket,
+                )
+        results = skip(new, 4 * target)
+        results[0], results[1], results[2], results[3] = a, b, c, d
+        sums = skip(sums, 1 + 2 * sums[0])
+    return sums
+
+
 @routine
 def _cross_site(
-    environments: Pointer, room: int, bras: Pointer, kets: Pointer, left: int, right: int, half: Pointer
+    site: Pointer,
+    code: Pointer,
+    environments: Pointer,
+    room: int,
+    bras: Pointer,
+    kets: Pointer,
+    half: Pointer,
 ) -> None:
-    """Advance the environment of each bra in a group. The commonest sizes unroll."""
-    for lane in range(LANES):
-        environment, bra = skip(environments, lane * room), skip(as_scalars(bras), lane)
-        if left == right == 4:
-            _advance(environment, bra, kets, 4, 4, half)
-        elif left == right == 1:
-            _advance(environment, bra, kets, 1, 1, half)
-        else:
-            _advance(environment, bra, kets, left, right, half)
+    """Advance the environment of each bra in a group."""
+    bra, ket = as_scalars(skip(bras, site[0])), skip(kets, site[0])
+    if site[3] == DENSE:
+        for lane in range(LANES):
+            _cross_dense(skip(environments, lane * room), skip(bra, lane), ket, site[1], site[2], half)
+    else:
+        for lane in range(0, LANES, 4):
+            four = skip(environments, lane * room)
+            rest = _sum_products(skip(code, site[3]), four, as_scalars(ket), False, half)
+            _sum_products(rest, half, skip(bra, lane), True, four)
+
+
+@inlined
+def _first_entry(bra: int, room: int, dense: bool) -> int:
+    """Where a bra's environment starts. Sparse ones are interleaved in fours."""
+    return bra * room if dense else (bra - bra % 4) * room + bra % 4
 
 
 @pasted
@@ -92,8 +142,9 @@ def _group(packed: Array, row: int) -> Pointer:
 def fill_gram(
     bras: Array,
     kets: Array,
-    bonds: Array,
-    starts: Array,
+    sites: Array,
+    code: Array,
+    room: int,
     first: int,
     last: int,
     columns: int,
@@ -103,44 +154,43 @@ def fill_gram(
     scratch: Array,
     out: Array,
 ) -> None:
-    """As the `fill_gram` of plain states. `starts` gives each site's position in a packed state."""
-    room, sites, side = bonds.max() ** 2, len(bonds) - 1, _GROUPS * LANES
+    """As the `fill_gram` of plain states. No environment has more than `room` entries."""
+    side, dense = _GROUPS * LANES, sites[0, 3] == DENSE
     half = as_complexes(scratch)
-    environments = skip(half, 2 * room)  # by group of kets, then by bra
+    environments = skip(half, 8 * room)  # by group of kets, then by bra
     reach = row_shift - column_shift + 1 if symmetric else columns  # row r needs the columns before r + reach
     for top in range(first - first % LANES, last, side):
         bottom = min(top + side, last)
         for left in range(0, min(columns, bottom - 1 + reach), side):
             right = min(left + side, columns)
             for index in range(_GROUPS * side):
-                environments[index * room] = join(1.0, 0.0)
-            for stretch in range(0, sites, _STRETCH):
+                environments[_first_entry(index, room, dense)] = join(1.0, 0.0)
+            for stretch in range(0, len(sites), _STRETCH):
                 for row in range(top, bottom, LANES):
                     for column in range(left, min(right, row + LANES - 1 + reach), LANES):
                         ours = skip(environments, ((column - left) * _GROUPS + row - top) * room)
-                        for site in range(stretch, min(stretch + _STRETCH, sites)):
-                            bra = skip(_group(bras, row), starts[site])
-                            ket = skip(_group(kets, column), starts[site])
-                            _cross_site(ours, room, bra, ket, bonds[site], bonds[site + 1], half)
+                        bra, ket = _group(bras, row), _group(kets, column)
+                        for site in range(stretch, min(stretch + _STRETCH, len(sites))):
+                            fields = skip(as_scalars(sites), 4 * site)
+                            _cross_site(fields, as_scalars(code), ours, room, bra, ket, half)
             for row in range(max(top, first), bottom):
                 for column in range(left, min(right, row + reach)):
                     lane = column % LANES
-                    cell = as_scalars(
-                        skip(environments, ((column - lane - left) * _GROUPS + row - top) * room)
-                    )
+                    index = (column - lane - left) * _GROUPS + row - top
+                    cell = as_scalars(skip(environments, _first_entry(index, room, dense)))
                     overlap = cell[lane] ** 2 + cell[lane + LANES] ** 2
                     out[row_shift + row, column_shift + column] = overlap
                     if symmetric:
                         out[column_shift + column, row_shift + row] = overlap
 
 
-_TABLE, _INTEGERS = types.float64[:, ::1], types.int64[::1]
+_TABLE = types.float64[:, ::1]
 SIGNATURE = (
     _TABLE,
     _TABLE,
-    _INTEGERS,
-    _INTEGERS,
-    *[types.int64] * 5,
+    types.int64[:, ::1],
+    types.int64[::1],
+    *[types.int64] * 6,
     types.boolean,
     types.float64[::1],
     _TABLE,

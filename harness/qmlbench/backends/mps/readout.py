@@ -15,6 +15,8 @@ from qmlbench.backends.program import marginal
 from qmlbench.circuits.pauli import PauliWord
 from qmlbench.records.base import Array
 
+_PAULI_CORES = {axis: FIXED[axis.lower()].reshape(1, 2, 2, 1, 1) for axis in "XYZ"}
+
 
 def amplitudes(chain: Chain) -> Array:
     """(rows, 2**qubits)."""
@@ -53,9 +55,7 @@ def expectations(chain: Chain, words: Sequence[PauliWord]) -> Array:
         for qubit in range(first, last + 1):
             ket = sites[qubit]
             if qubit in axes:
-                ket = _rows_first(
-                    times(FIXED[axes[qubit].lower()].reshape(1, 2, 2, 1, 1), chain.sites[qubit])
-                )
+                ket = _rows_first(times(_PAULI_CORES[axes[qubit]], chain.sites[qubit]))
             environment = _advance(environment, sites[qubit], ket)
         values[:, index] = np.einsum("rab,rab->r", environment, after[last + 1]).real
     return values

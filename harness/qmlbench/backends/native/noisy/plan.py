@@ -12,6 +12,7 @@ import numpy as np
 from qmlbench.backends.native.noisy import kernel
 from qmlbench.backends.native.noisy.transfer import Transfer, transfers
 from qmlbench.backends.program import Noise
+from qmlbench.backends.waves import derivative_terms
 from qmlbench.circuits.circuit import Angle, Circuit
 from qmlbench.records.base import Array
 
@@ -99,7 +100,7 @@ class _Writer:
             self._touched.update(step.qubits)
             forms = [step.terms]
             if self._backward:
-                forms += [step.terms.swapaxes(1, 2), step.derivative()]
+                forms += [step.terms.swapaxes(1, 2), derivative_terms(step.terms)]
             records += [self._matrix(tile, step, terms) for terms in forms]
             records += [0] * (kernel.FORMS - len(forms))
         self._passes.append(self._write([self._list(origins), self._write(places), len(steps), *records]))

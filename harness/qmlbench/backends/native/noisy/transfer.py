@@ -2,9 +2,7 @@
 
 Entry (p, q) says how much the coefficient of Pauli word q before the gate adds to that of p after it. Words
 count in base 4 over I, X, Y and Z, and the first qubit is the most significant digit.
-
-A matrix depends on at most one angle t. It is held as five constant matrices, which are to be multiplied by
-1, cos(t / 2), sin(t / 2), cos(t) and sin(t) and summed.
+A matrix depends on at most one angle, and is held as its terms in the sense of `backends/waves.py`.
 """
 
 from functools import cache, lru_cache, reduce
@@ -14,17 +12,10 @@ import numpy as np
 
 from qmlbench.backends.gate_matrices import X, Y, Z, controlled_matrices, renumbered, widened
 from qmlbench.backends.program import Noise
+from qmlbench.backends.waves import SAMPLE_ANGLES, TERMS, wave_terms
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.records.base import Array
 
-TERMS = 5
-_SAMPLES = 4 * np.pi * np.arange(TERMS) / TERMS
-_TERMS_FROM_SAMPLES = np.linalg.inv(
-    np.column_stack(
-        [np.ones(TERMS), np.cos(_SAMPLES / 2), np.sin(_SAMPLES / 2), np.cos(_SAMPLES), np.sin(_SAMPLES)]
-    )
-)
-_ROUNDING = 2e-15  # entries below this are zeros that rounding has blurred
 _COST_OF_A_ROW = 2  # of writing one coefficient, in multiply-adds
 
 
@@ -37,11 +28,6 @@ class Transfer(NamedTuple):
     def cost(self) -> float:
         """Multiply-adds for each coefficient of a state."""
         return np.count_nonzero(self.terms.any(axis=0)) / self.terms.shape[1] + _COST_OF_A_ROW
-
-    def derivative(self) -> Array:
-        """The terms of the derivative by the angle."""
-        constant, half_cosine, half_sine, cosine, sine = self.terms
-        return np.array([0 * constant, half_sine / 2, -half_cosine / 2, sine, -cosine])
 
 
 def transfers(circuit: Circuit, noise: Noise, *, reading: bool) -> list[Transfer]:
@@ -64,15 +50,11 @@ def transfers(circuit: Circuit, noise: Noise, *, reading: bool) -> list[Transfer
 @lru_cache(maxsize=128)
 def _noisy_terms(gate: Gate, noise: Noise, reading: bool) -> Array:
     width = len(gate.qubits)
-    unitaries = controlled_matrices(gate, _SAMPLES[:, None])[:, None]
+    unitaries = controlled_matrices(gate, SAMPLE_ANGLES[:, None])[:, None]
     words = _pauli_words(width)
     images = (unitaries @ words @ unitaries.conj().swapaxes(2, 3)).reshape(len(unitaries), len(words), -1)
     samples = (words.reshape(len(words), -1).conj() @ images.swapaxes(1, 2)).real / 2**width
-    if gate.is_parametric:
-        terms = np.tensordot(_TERMS_FROM_SAMPLES, samples, 1)
-    else:
-        terms = np.multiply.outer(np.eye(TERMS)[0], samples[0])
-    terms[np.abs(terms) < _ROUNDING] = 0
+    terms = wave_terms(samples)
     channels = reduce(np.kron, [_channel(noise, width)] * width)
     return terms @ channels.T if reading else channels @ terms
 
