@@ -1,9 +1,12 @@
 """Circuit backends by name, ours and those that other packages add."""
 
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 from pkgutil import resolve_name
 
+from qmlbench.backends.gpu import gpu_model
 from qmlbench.backends.program import Backend
 from qmlbench.errors import UnavailableError, unknown_name
 
@@ -42,6 +45,20 @@ def is_backend_name(name: str) -> bool:
 def check_backend_name(name: str) -> None:
     if not is_backend_name(name):
         raise unknown_name("backend", name, _table())
+
+
+def installed(names: Iterable[str]) -> list[str]:
+    """Those of the backends whose SDK is installed, and whose GPU is there. No SDK is imported to tell."""
+    return [name for name in names if _is_installed(name)]
+
+
+@cache
+def _is_installed(name: str) -> bool:
+    family, _, target = name.partition(":")
+    if family in ("cudaq", "cupy") and find_spec(family) is None:
+        return False
+    needs_gpu = family == "cupy" or target.startswith("nvidia")
+    return not needs_gpu or gpu_model() is not None
 
 
 @cache

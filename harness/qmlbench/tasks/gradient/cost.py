@@ -23,8 +23,17 @@ FEATURES = 2
 # By precision: for a method that is exact but for rounding, and for one that divides by a small step.
 EXACT_TOLERANCE = {"double": 1e-12, "single": 1e-5}
 DIFFERENCE_TOLERANCE = {"double": 1e-8, "single": 1e-3}
+_WITHOUT_ADJOINT = ("numpy", "cupy", "cirq", "cudaq", "mps")
 _SIGMAS = 7  # by Hoeffding's bound, an entry strays further once in 20 billion times
 _MORE_TIMINGS, _TIMING_SECONDS = 5, 0.005
+
+
+def can_be_measured(spec: Cost, backend: str, method: str, qubits: int, depth: int) -> bool:
+    """False where the backend is known to lack the method, or the gradient passes its circuit budget."""
+    if method == "adjoint" and backend.partition(":")[0] in _WITHOUT_ADJOINT:
+        return False
+    circuits_a_row = 3 if method == "spsa" else 1 + 2 * qubits * (depth + 2)
+    return spec.rows * circuits_a_row <= spec.circuit_budgets.get(backend, inf)
 
 
 def run_cost(context: GradientContext, spec: Cost) -> Outcome:
@@ -38,7 +47,7 @@ def run_cost(context: GradientContext, spec: Cost) -> Outcome:
     def backward() -> Backward:
         return network.backward(parameters, inputs, targets, draws)
 
-    counted = Ledger(limits={"circuits": spec.circuit_budgets.get(trial.backend, inf)})
+    counted = Ledger()
     with context.timed(), counted.recording():
         result = backward()
     seconds = _fastest(backward, counted.seconds)
@@ -55,6 +64,7 @@ def run_cost(context: GradientContext, spec: Cost) -> Outcome:
         metrics={
             **measured,
             **({"max_error": check.error, "tolerance": check.tolerance} if check else {}),
+            "reference": "complex-step differentiation",
             "per_gradient_s": seconds,
             "per_circuit_s": seconds / counted.circuits,
         },

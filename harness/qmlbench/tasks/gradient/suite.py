@@ -51,10 +51,11 @@ class Descent(Strict):
 class Cost(Strict):
     methods: tuple[GradientMethod, ...] = GRADIENT_METHODS
     backends: tuple[str, ...] = ()  # the suite's, unless named
+    if_installed: tuple[str, ...] = ()  # further backends, left out of the plan where they are missing
     qubits: tuple[Qubits, ...] = (2, 4, 8, 12)
     depths: tuple[Depth, ...] = (1, 3)
     rows: Rows = 1
-    circuit_budgets: dict[str, PositiveInt] = {}  # by backend: a limit on slow ones that no clock decides
+    circuit_budgets: dict[str, PositiveInt] = {}  # by backend: larger gradients are left out of the plan
 
 
 class ShotSweep(Strict):

@@ -12,7 +12,7 @@ from qmlbench.errors import InputError, unknown_name
 from qmlbench.models.hybrid.training import output_count
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Trial
-from qmlbench.tasks.gradient.cost import run_cost
+from qmlbench.tasks.gradient.cost import can_be_measured, run_cost
 from qmlbench.tasks.gradient.diagnostics import run_plateau, run_shots
 from qmlbench.tasks.gradient.layers import GradientContext
 from qmlbench.tasks.gradient.methods import descent_method, network_methods
@@ -88,7 +88,11 @@ class GradientTask(SupervisedTask[GradientSuite]):
         if data is not None:
             return _for_a_table(suite, data)
         if backends and suite.cost:
-            return {"cost": suite.cost.model_copy(update={"backends": (), "circuit_budgets": {}})}
+            return {
+                "cost": suite.cost.model_copy(
+                    update={"backends": (), "if_installed": (), "circuit_budgets": {}}
+                )
+            }
         return {}
 
     def layer_columns(self, model: Model, inputs: Array, classes: tuple[str, ...]) -> dict[str, Array]:
@@ -108,7 +112,9 @@ def _check(suite: GradientSuite, datasets: Mapping[str, Dataset]) -> None:
     for stage in (suite.cost, suite.plateau):
         widths += stage.qubits if stage else ()
     require_memory(64 << max(widths), f"A state of {max(widths)} qubits")
-    for name in (*suite.cost.backends, *suite.cost.circuit_budgets) if suite.cost else ():
+    for name in (
+        (*suite.cost.backends, *suite.cost.if_installed, *suite.cost.circuit_budgets) if suite.cost else ()
+    ):
         check_backend_name(name)
     if suite.descent and suite.descent.dataset and suite.descent.dataset not in datasets:
         raise unknown_name("dataset", suite.descent.dataset, datasets)
@@ -134,12 +140,12 @@ def _for_a_table(suite: GradientSuite, data: Dataset) -> dict[str, Any]:
 def _circuit_trials(suite: GradientSuite) -> Iterator[Trial]:
     trial = partial(Trial, suite=suite.name, dataset="random-angles", seed=suite.first_seed)
     if cost := suite.cost:
-        for backend, qubits, depth, method in product(
-            cost.backends or suite.backends, cost.qubits, cost.depths, cost.methods
-        ):
-            yield trial(
-                stage="cost", method=method, backend=backend, params={"qubits": qubits, "depth": depth}
-            )
+        backends = [*(cost.backends or suite.backends), *installed(cost.if_installed)]
+        for backend, qubits, depth, method in product(backends, cost.qubits, cost.depths, cost.methods):
+            if can_be_measured(cost, backend, method, qubits, depth):
+                yield trial(
+                    stage="cost", method=method, backend=backend, params={"qubits": qubits, "depth": depth}
+                )
     if sweep := suite.shot_sweep:
         for backend, method, count in product(suite.backends, sweep.methods, sweep.counts):
             yield trial(stage="shots", method=method, backend=backend, params={"shots_per_circuit": count})

@@ -20,17 +20,19 @@ from qmlbench.tasks.protocol.method import Control, Method, Setup, Tuning
 from qmlbench.tasks.protocol.space import Choice, LogRange, Settings, Space
 
 # Bandwidth times the spread of the training rows, by kernel or feature map. Each range runs from a kernel
-# that is almost linear to one that is almost diagonal. `zz` turns fastest, by about 2 pi a feature and pair.
+# that is almost linear to one that is almost diagonal, or whose angles wrap round so that far rows look
+# alike. `zz` turns fastest, by about 2 pi for each feature and pair.
 _BANDWIDTHS = {
-    "zz": (1 / 96, 3.0),
-    "iqp": (1 / 12, 6.0),
-    "ry-cnot": (1 / 12, 6.0),
-    "separable": (1 / 6, 12.0),
-    "rbf": (1 / 12, 6.0),
-    "linear": (1 / 8, 2.0),
-    "polynomial": (1 / 4, 3.0),
+    "zz": (0.007, 0.6),
+    "iqp": (0.08, 2.6),
+    "ry-cnot": (0.06, 1.8),
+    "separable": (0.3, 4.0),
+    "rbf": (0.15, 5.0),
+    "linear": (0.125, 2.0),
+    "polynomial": (0.25, 3.0),
 }
-_OWN_MAP_BANDWIDTHS = (1 / 48, 6.0)
+_REGRESSION_COSTS = LogRange(0.1, 1e3)  # every row is a support vector, so a large C is slow to solve
+_OWN_MAP_BANDWIDTHS = (0.02, 4.0)
 
 
 def suite_methods(suite: KernelSuite) -> dict[str, Method]:
@@ -107,4 +109,6 @@ def _space(suite: KernelSuite, spec: MethodSpec, learner: Learner, tuning: Tunin
         "bandwidth": LogRange(low * unit, high * unit, gram_search.BANDWIDTH_WEIGHT, include=as_written),
         learner.setting: gram_search.STRENGTHS[learner.setting],
     }
+    if learner.setting == "C" and not tuning.setup.classes:
+        ranges["C"] = _REGRESSION_COSTS
     return {**ranges, **given_grids(suite, learner.setting)}

@@ -20,7 +20,7 @@ def check_suite(suite: KernelSuite, datasets: Mapping[str, Dataset]) -> None:
     for name in suite.unscaled:
         if name not in datasets:
             raise unknown_name("dataset in `unscaled`,", name, datasets)
-    for name in suite.check.backends:
+    for name in (*suite.check.backends, *suite.check.if_installed):
         check_backend_name(name)
     for learner in suite.learners:
         grids = given_grids(suite, "lambda" if learner == "krr" else "C")

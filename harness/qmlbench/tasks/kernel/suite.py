@@ -94,6 +94,7 @@ class CheckSpec(Strict):
     """Which Gram entries other backends recompute, by compute-uncompute."""
 
     backends: tuple[str, ...] = ()
+    if_installed: tuple[str, ...] = ()  # further backends, left out of the plan where they are missing
     datasets: PositiveInt = 1  # the first so many
     repeats: PositiveInt = 1
     # A block of test rows by training rows, for ridge regression at bandwidth 1 and lambda 0.1;

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
+from qmlbench.backends.registry import installed
 from qmlbench.circuits.storage import CIRCUIT_KEY, circuit_from_arrays
 from qmlbench.data.dataset import Dataset
 from qmlbench.errors import InputError
@@ -42,9 +43,8 @@ class KernelTask(SupervisedTask[KernelSuite]):
         check_suite(suite, datasets)
         yield from super().plan(suite, datasets)
         circuits = [spec.name for spec in suite.kernels if spec.role != "classical"]
-        for backend, dataset in product(
-            suite.check.backends, list(datasets.values())[: suite.check.datasets]
-        ):
+        backends = [*suite.check.backends, *installed(suite.check.if_installed)]
+        for backend, dataset in product(backends, list(datasets.values())[: suite.check.datasets]):
             for seed, name in product(suite.seeds_of(dataset)[: suite.check.repeats], circuits):
                 yield Trial(
                     suite=suite.name,
@@ -81,7 +81,7 @@ class KernelTask(SupervisedTask[KernelSuite]):
                 entries.append(spec.model_copy(update={"learners": learners}))
                 known |= {name, *(f"{name}-{learner}" for learner in learners)}
         others = [name for name in names if name not in known and is_method_name(name)]
-        return {"methods": [*entries, *others]}, known.union(others)
+        return {"methods": [*entries, *others], "check": CheckSpec()}, known.union(others)
 
     def stored_method(self, suite: KernelSuite, name: str, arrays: Mapping[str, Array]) -> Method:
         for spec, method in kernel_methods(suite):
