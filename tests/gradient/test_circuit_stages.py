@@ -39,15 +39,15 @@ def test_circuits_are_counted_for_each_method(run_suite):
         assert trials.loc["native", "circuits"][method].tolist() == [2 * 13, 2 * 19]
     assert trials.loc["native", "circuits"]["spsa"].tolist() == [6, 6]
     assert trials.loc["native", "simulations"]["adjoint"].tolist() == [2, 2]
-    assert set(trials.loc["numpy", "status"]["adjoint"]) == {"skipped"}
+    assert set(trials["status"]) == {"ok"} and "adjoint" not in trials.loc["numpy"].index
     norms = trials.xs(3, level="qubits").query("method != 'spsa' and status == 'ok'").filter(like="norm_")
     assert_allclose(norms, np.tile(norms.iloc[0], (5, 1)), rtol=1e-7)
     assert (norms > 0).all(axis=None)
 
 
-def test_a_counted_budget_ends_a_trial_and_backend_option_lifts_it(run_suite):
+def test_a_counted_budget_leaves_a_trial_out_and_backend_option_lifts_it(run_suite):
     text = COST + 'methods = ["parameter-shift"]\nbackends = ["numpy"]\ncircuit_budgets = { numpy = 13 }'
-    assert run_suite(text).trials["status"].tolist() == ["ok", "over_budget"]
+    assert run_suite(text).trials["status"].tolist() == ["ok"]
     assert run_suite(text, backends="numpy").trials["status"].tolist() == ["ok", "ok"]
 
 
@@ -59,16 +59,14 @@ def test_a_wrong_shift_constant_fails_the_check(run_suite, monkeypatch):
     assert all("parameter-shift" in failure for failure in failures)
 
 
-def test_noise_is_applied_as_the_reference_does_or_refused(run_suite, backend_name):
-    text = "max_noisy_qubits = 2\nnoise = { depolarizing = 0.05, readout = 0.02 }\n" + COST
+def test_noise_is_applied_as_the_reference_does(run_suite, backend_name):
+    text = "max_noisy_qubits = 2\nnoise = { depolarizing = 0.05, readout = 0.02, "
+    text += "two_qubit_depolarizing = 0.1, amplitude_damping = 0.03 }\n" + COST
     run = run_suite(text + 'methods = ["parameter-shift"]', backends=backend_name)
     narrow, wide = run.trials.itertuples()
     assert run.failures == []
     assert wide.status == "over_budget"
-    if backend_name == "native":
-        assert (narrow.status, "cannot apply noise" in narrow.reason) == ("skipped", True)
-    else:
-        assert narrow.max_error < 1e-12
+    assert narrow.max_error < 1e-12
 
 
 def test_with_shots_errors_stay_in_bounds_and_are_marked_sampled(run_suite):
