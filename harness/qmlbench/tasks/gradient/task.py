@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any
 
 from qmlbench.backends.memory import require_memory
-from qmlbench.backends.registry import check_backend_name
+from qmlbench.backends.registry import check_backend_name, installed
 from qmlbench.data.dataset import Dataset
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.models.hybrid.training import output_count
