@@ -135,7 +135,8 @@ def test_a_batch_equals_lone_fits_and_a_failure_costs_one_candidate(two_blobs, m
     assert not hasattr(models[1], "weights_")
     monkeypatch.setattr(compiled, "MOST_STEPS_PER_CALL", 7)
     monkeypatch.setattr(compiled, "EMBEDDED_BYTES", 0)
-    for index in (0, 3):
+    for index, cycles_per_share in ((0, 10**9), (3, 1)):  # the second shares each step among threads
+        monkeypatch.setattr(compiled, "CYCLES_PER_SHARE", cycles_per_share)
         assert_array_equal(clone(models[index]).fit(*data[index]).weights_, models[index].weights_)
 
 

@@ -20,9 +20,13 @@ class Node(NamedTuple):
     gates: list[Gate]
 
 
-def stages(circuit: Circuit) -> list[list[Node]]:
-    """Each stage holds turns and dense gates that share no qubit, or else CNOTs and phases in order."""
-    schedule = _Schedule(circuit.qubits)
+def stages(circuit: Circuit, split_phases: bool = False) -> list[list[Node]]:
+    """Each stage holds turns and dense gates that share no qubit, or else CNOTs and phases in order.
+
+    With `split_phases`, diagonal gates at the ends of a run leave it even where that costs a pass of phases.
+    What remains of RZ RY RZ is then real, which repays that pass on many qubits.
+    """
+    schedule = _Schedule(circuit.qubits, split_phases)
     for gate in _simplified(circuit.gates):
         schedule.add(gate)
     for qubit in range(circuit.qubits):
@@ -33,7 +37,8 @@ def stages(circuit: Circuit) -> list[list[Node]]:
 class _Schedule:
     """Puts each node in the earliest stage that its qubits allow: even for turns, odd for the rest."""
 
-    def __init__(self, qubits: int) -> None:
+    def __init__(self, qubits: int, split_phases: bool) -> None:
+        self._split_phases = split_phases
         self.levels: defaultdict[int, list[Node]] = defaultdict(list)
         self._reached = [-1] * qubits
         self._latest: list[Node | None] = [None] * qubits
@@ -67,8 +72,8 @@ class _Schedule:
         mixing = [index for index, gate in enumerate(run) if gate.name not in DIAGONAL_GATES]
         start = stop = len(run)
         if mixing:
-            start = mixing[0] if latest and latest.kind == "phase" else 0
-            stop = mixing[-1] + 1 if before_phase else len(run)
+            start = mixing[0] if self._split_phases or (latest and latest.kind == "phase") else 0
+            stop = mixing[-1] + 1 if self._split_phases or before_phase else len(run)
         for gate in run[:start]:
             self._place(Node("phase", [gate]))
         if mixing:

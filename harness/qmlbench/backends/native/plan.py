@@ -50,9 +50,9 @@ class Plan(NamedTuple):
     scratch_floats: int
 
 
-def make_plan(circuit: Circuit, start: Start = "zero") -> Plan:
+def make_plan(circuit: Circuit, start: Start = "zero", split_phases: bool = False) -> Plan:
     """`start` says whether each row begins in |0...0>, or in a given state with real or complex entries."""
-    layers = stages(circuit)
+    layers = stages(circuit, split_phases)
     writer = _Writer(circuit, planes=1 if all_real(circuit.gates) and start != "complex" else 2)
     # Any frame keeps |0...0> in place, so start from the one that the CNOTs turn into the plain order.
     for node in reversed([node for layer in layers for node in layer if node.kind == "cnot"]):
@@ -117,7 +117,10 @@ class _Writer:
             terms.sort(key=lambda term: term[0] & low)
             period, merges = _merges(frozenset(mask & low for mask, _ in terms))
             self._step(layout.DIAGONAL, parametric, period, self._list(terms), self._list(merges))
-            self._cost += 12 << self._qubits
+            table_cost = 4 * (len(terms) + sum(half for _, half, _, _ in merges))
+            self._cost += (6 << self._qubits) + table_cost * max(
+                1, (1 << self._qubits) // layout.DIAGONAL_BLOCK
+            )
 
     def turns_and_dense(self, layer: list[Node]) -> None:
         real: list[list[Gate]] = []
@@ -166,7 +169,7 @@ class _Writer:
         walk_at = self._walk(targets, runs[0][0].controls, split)
         self._step(layout.TURN, is_real, walk_at, self._workspace, len(runs), *fields)
         self._workspace += 4 * len(runs)
-        self._cost += ((self._code[walk_at] * (3 if is_real else 8) << len(runs) - 1) + 40) * len(runs)
+        self._cost += ((self._code[walk_at] * (3 if is_real else 14) << len(runs) - 1) + 40) * len(runs)
 
     def _factor(self, gate: Gate) -> tuple[int, int]:
         if gate.unitary:

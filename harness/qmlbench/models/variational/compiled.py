@@ -1,6 +1,8 @@
 """The engine for exact, noiseless training on `native`: whole runs of steps in one compiled loop."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,20 +14,22 @@ from qmlbench.backends.native.execution import NO_REQUEST, NO_TABLE, execute, lo
 from qmlbench.backends.native.kernels import layout
 from qmlbench.backends.native.kernels.lanes import LANES
 from qmlbench.backends.program import Seed, measurement_bases
-from qmlbench.backends.threads import thread_count
+from qmlbench.backends.threads import in_parallel, thread_count
 from qmlbench.models.variational import chain_rule
-from qmlbench.models.variational.kernels.adam import Adam
+from qmlbench.models.variational.kernels.adam import GRADIENT, WEIGHTS, Adam
 from qmlbench.models.variational.kernels.entry_points import run_batches
 from qmlbench.models.variational.lowering import lower, observed_words, simulated_parts, with_embedding
 from qmlbench.models.variational.network import Network
-from qmlbench.models.variational.training import Engine, Fit
+from qmlbench.models.variational.training import Engine, Fit, load_update
 from qmlbench.records.base import Array
 
 EMBEDDED_BYTES = 1 << 28  # a table whose states would take more is embedded afresh at each step
 CYCLES_PER_CALL = 100_000_000  # budgets and Ctrl-C are checked this often
 MOST_STEPS_PER_CALL = 1000
+CYCLES_PER_SHARE = 600_000  # a smaller share of one step does not repay a thread
 _EMBEDDED_ROWS_PER_CALL = 256
 _NO_FLOATS = np.empty(0)
+_Run: TypeAlias = Callable[..., tuple[int, int]]  # `run_batches`, with its network and data given
 
 
 class CompiledEngine(Engine):
@@ -44,6 +48,7 @@ class CompiledEngine(Engine):
                 chain_rule.split_at_circuit(network)[0], {}, (), network.slots
             )
             load_kernels()
+            load_update()
             chain_rule.run_before(self._whole_tape, np.empty((0, self._whole_tape.width)))
             self._forward(np.zeros(len(network.weights)), NO_TABLE, np.empty((0, 1, 1), np.int64), NO_TABLE)
         self.is_threadsafe = 8 * self._embedded.scratch_floats * thread_count() < memory_limit() // 2
@@ -57,34 +62,19 @@ class CompiledEngine(Engine):
             self._forward(weights, table, batch, outputs[start : start + block])
         return outputs
 
-    def begin(self, fit: Fit) -> Callable[[], None]:
+    def begin(self, fit: Fit, threads: int) -> Callable[[], None]:
         state_bytes = 8 * len(fit.table) * sum(part.state_floats for part in self._embedded.parts)
         is_repaid = len(fit.table) <= fit.max_steps * fit.batch_size
         lowered, states = self._plain, _NO_FLOATS
         if 0 < state_bytes <= EMBEDDED_BYTES and is_repaid:
             lowered, states = self._embedded, self._embed(fit)
-        tape, arrays, scratch = lowered.tape, lowered.layout, np.zeros(lowered.scratch_floats)
+        run = partial(run_batches, lowered.tape, lowered.layout, fit.table, states)
         groups = -(-fit.batch_size // LANES)
+        shares = min(threads, groups, lowered.cost * groups // CYCLES_PER_SHARE)
+        if shares > 1:
+            return partial(_take_shared_step, fit, run, np.zeros((shares, lowered.scratch_floats)))
         most = min(max(1, CYCLES_PER_CALL // (lowered.cost * groups)), MOST_STEPS_PER_CALL)
-
-        def take_steps() -> None:
-            batches = fit.next_batches(most)
-            taken, fit.status = run_batches(
-                tape,
-                arrays,
-                fit.table,
-                states,
-                batches,
-                fit.optimiser,
-                fit.state,
-                fit.losses,
-                fit.steps,
-                NO_TABLE,
-                scratch,
-            )
-            fit.steps += taken
-
-        return take_steps
+        return partial(_take_steps, fit, run, np.zeros(lowered.scratch_floats), most)
 
     def charge_steps(self, steps: int, examples: int) -> None:
         runs = steps * examples
@@ -115,3 +105,26 @@ class CompiledEngine(Engine):
                     )
                     table[block] = as_floats(states if part.plan.planes == 2 else states.real, part.plan)
         return np.concatenate([table.ravel() for table in tables])
+
+
+def _take_steps(fit: Fit, run: _Run, scratch: Array, most: int) -> None:
+    batches = fit.next_batches(most)
+    taken, fit.status = run(batches, fit.optimiser, fit.state, fit.losses, fit.steps, NO_TABLE, scratch)
+    fit.steps += taken
+
+
+def _take_shared_step(fit: Fit, run: _Run, scratches: Array) -> None:
+    """Each thread finds the gradient of a share of the batch, by a step whose rate is zero."""
+    batch, shares, groups = fit.next_batches(1), len(scratches), -(-fit.batch_size // LANES)
+    edges = np.minimum(np.arange(shares + 1) * groups // shares * LANES, fit.batch_size)
+    states, losses = np.zeros((shares, *fit.state.shape)), np.zeros((shares, 1))
+    states[:, WEIGHTS] = fit.weights
+
+    def work(first: int, last: int) -> None:
+        for share in range(first, last):
+            examples = batch[:, edges[share] : edges[share + 1]]
+            run(examples, Adam(), states[share], losses[share], 0, NO_TABLE, scratches[share])
+
+    in_parallel(work, shares)
+    fractions = np.diff(edges) / fit.batch_size
+    fit.take_step(float(fractions @ losses[:, 0]), fractions @ states[:, GRADIENT])

@@ -8,7 +8,7 @@ from qmlbench.backends.memory import require_memory
 from qmlbench.backends.native.backend import pauli_request
 from qmlbench.backends.native.kernels import layout
 from qmlbench.backends.native.kernels.lanes import LANES
-from qmlbench.backends.native.plan import Plan, all_real, make_plan
+from qmlbench.backends.native.plan import Plan, Start, all_real, make_plan
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.circuits.columns import Step
 from qmlbench.circuits.pauli import PauliWord, parse_pauli
@@ -56,7 +56,7 @@ def simulated_parts(network: Network) -> list[Part]:
         require_memory(2 * 16 * LANES << len(qubits), f"Training a model on {len(qubits)} entangled qubits")
         place = {qubit: index for index, qubit in enumerate(qubits)}
         factors = [tuple((place[qubit], axis) for qubit, axis in word if qubit in place) for word in words]
-        plan = make_plan(Circuit(qubits=len(qubits), gates=tuple(gates), columns=network.slots))
+        plan = _quickest_plan(Circuit(qubits=len(qubits), gates=tuple(gates), columns=network.slots))
         parts.append(Part(gates, plan, None, {index: word for index, word in enumerate(factors) if word}))
     return parts
 
@@ -71,7 +71,7 @@ def with_embedding(network: Network, part: Part) -> Part:
     embedding, remainder = (
         Circuit(qubits=part.plan.qubits, gates=tuple(gates), columns=network.slots) for gates in (fixed, rest)
     )
-    plan = make_plan(remainder, "real" if all_real(fixed) else "complex")
+    plan = _quickest_plan(remainder, "real" if all_real(fixed) else "complex")
     return Part(rest, plan, make_plan(embedding), part.words) if plan.cost < part.plan.cost else part
 
 
@@ -116,6 +116,11 @@ def lower(network: Network, parts: list[Part]) -> Lowered:
     )
     cost = 4 * sum(part.plan.cost for part in parts) + 40 * len(tape.steps)
     return Lowered(tape, arrays, parts, LANES * (tape.vectors + vectors + 4), cost)
+
+
+def _quickest_plan(circuit: Circuit, start: Start = "zero") -> Plan:
+    """A plan runs thousands of times in a fit, so it is worth making in both ways."""
+    return min((make_plan(circuit, start, split) for split in (False, True)), key=lambda plan: plan.cost)
 
 
 class _Joined:

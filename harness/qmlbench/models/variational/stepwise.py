@@ -9,10 +9,8 @@ from qmlbench.backends.gradients import GradientChoice, Objective, chosen_method
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.program import Program, Seed
 from qmlbench.models.variational import chain_rule
-from qmlbench.models.variational.kernels import adam
-from qmlbench.models.variational.kernels.entry_points import update
 from qmlbench.models.variational.network import ALL_ZEROS, Network
-from qmlbench.models.variational.training import Engine, Fit
+from qmlbench.models.variational.training import Engine, Fit, load_update
 from qmlbench.records.base import Array
 
 BLOCK_ENTRIES = 1 << 22  # floats held at once, of slots or of probabilities
@@ -30,7 +28,7 @@ class StepwiseEngine(Engine):
         )
         with unrecorded(compiling=True):
             chain_rule.run_before(self._tape, np.empty((0, self._tape.width)))
-            update(adam.Adam(), np.empty((adam.STATE_ROWS, 0)), np.zeros(1), 0)
+            load_update()
 
     def outputs(self, weights: Array, table: Array, examples: Array, seed: Seed = None) -> Array:
         rng, block = np.random.default_rng(seed), max(1, BLOCK_ENTRIES // self._tape.width)
@@ -41,7 +39,7 @@ class StepwiseEngine(Engine):
             outputs[start : start + block] = values[:, self.network.outputs]
         return outputs
 
-    def begin(self, fit: Fit) -> Callable[[], None]:
+    def begin(self, fit: Fit, threads: int) -> Callable[[], None]:
         return partial(self._take_step, fit)
 
     def _take_step(self, fit: Fit) -> None:
@@ -50,14 +48,12 @@ class StepwiseEngine(Engine):
         derivatives = np.zeros(values.shape)
         derivatives[:, network.loss] = 1 / len(examples)
         chain_rule.run_after(self._tape, values, derivatives)
-        fit.losses[fit.steps] = values[:, network.loss].mean()
-        if np.isfinite(fit.losses[fit.steps]):
+        loss = float(values[:, network.loss].mean())
+        if np.isfinite(loss):
             params, by_reading = values[:, : network.circuit.columns], derivatives[:, network.readings]
             derivatives[:, network.trainable_columns] += self._through_circuit(params, by_reading, fit.rng)
             chain_rule.run_before(self._tape, values, derivatives)
-            fit.state[adam.GRADIENT] = derivatives[:, network.weights].sum(axis=0)
-        fit.status = update(fit.optimiser, fit.state, fit.losses, fit.steps)
-        fit.steps += 1
+        fit.take_step(loss, derivatives[:, network.weights].sum(axis=0))
 
     def _measured(self, weights: Array, table: Array, examples: Array, rng: np.random.Generator) -> Array:
         """Each example's slots, up to the readings. These are NaN where an angle is not finite."""

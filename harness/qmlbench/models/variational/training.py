@@ -12,6 +12,7 @@ from qmlbench.backends.program import Seed
 from qmlbench.backends.threads import in_parallel, thread_count
 from qmlbench.models.variational.kernels import adam
 from qmlbench.models.variational.kernels.adam import Adam
+from qmlbench.models.variational.kernels.entry_points import update
 from qmlbench.models.variational.network import Network
 from qmlbench.records.base import Array
 
@@ -29,8 +30,8 @@ class Engine(ABC):
         """(examples, outputs). `examples` holds row numbers of `table`, (examples, members)."""
 
     @abstractmethod
-    def begin(self, fit: "Fit") -> Callable[[], None]:
-        """Get ready for a fit, and return a function that takes its next few steps."""
+    def begin(self, fit: "Fit", threads: int) -> Callable[[], None]:
+        """Get ready for a fit that may use so many threads, and return a function that takes its next few steps."""
 
     def charge_steps(self, steps: int, examples: int) -> None:  # noqa: B027
         """Charge the ledger for steps just taken, if taking them did not."""
@@ -92,9 +93,20 @@ class Fit:
             self.losses = np.resize(self.losses, 2 * (self.steps + count))
         return np.ascontiguousarray(self.batches(count), np.int64)
 
+    def take_step(self, loss: float, gradient: ArrayLike) -> None:
+        """Move the weights, given the loss and gradient of the batch last drawn."""
+        self.losses[self.steps], self.state[adam.GRADIENT] = loss, gradient
+        self.status = update(self.optimiser, self.state, self.losses, self.steps)
+        self.steps += 1
+
+
+def load_update() -> None:
+    """Compile `Fit.take_step`'s kernel, or read it from the cache."""
+    update(Adam(), np.empty((adam.STATE_ROWS, 0)), np.zeros(1), 0)
+
 
 def train(fits: Sequence[Fit]) -> None:
-    """Run every fit to its end, one on each thread. No fit's result depends on the others."""
+    """Finish every fit: one on each thread, or a lone fit on all. No result depends on other fits."""
     waiting = deque(fits)
     running: list[tuple[Fit, Callable[[], None]]] = []
     threads = thread_count() if all(fit.engine.is_threadsafe for fit in fits) else 1
@@ -106,7 +118,7 @@ def train(fits: Sequence[Fit]) -> None:
     while waiting or running:
         while waiting and len(running) < threads:
             fit = waiting.popleft()
-            running.append((fit, fit.engine.begin(fit)))
+            running.append((fit, fit.engine.begin(fit, threads if len(fits) == 1 else 1)))
         steps_before = [fit.steps for fit, _ in running]
         in_parallel(advance, len(running))
         for (fit, _), before in zip(running, steps_before, strict=True):

@@ -155,6 +155,11 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
+def reciprocal(typing: Any, value: Any) -> Any:
+    return _on_parts(_REALS, (value,), lambda builder, a: [builder.fdiv(_VECTOR([1.0] * LANES), a)])
+
+
+@intrinsic
 def rint(typing: Any, value: Any) -> Any:
     return _on_parts(_REALS, (value,), _llvm("rint"))
 

@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from qmlbench.backends.native.kernels import real_turns
 from qmlbench.backends.native.kernels.lanes import (
     Pointer,
     Reals,
@@ -12,7 +13,6 @@ from qmlbench.backends.native.kernels.lanes import (
     imag,
     inlined,
     join,
-    prefetch,
     real,
     routine,
     skip,
@@ -22,10 +22,6 @@ from qmlbench.backends.native.kernels.layout import FIXED, LOOK_AHEAD
 
 Matrix: TypeAlias = tuple[Any, Any, Any, Any]  # row by row
 Four: TypeAlias = tuple[Reals, Reals, Reals, Reals]  # components along I, X, Y and Z
-Block: TypeAlias = tuple[
-    Reals, ...
-]  # the amplitudes that two or three gates mix; the first flip varies fastest
-Flips: TypeAlias = tuple[int, int, int]
 
 
 @inlined
@@ -81,80 +77,16 @@ def _sweep_one(state: Pointer, walk: Pointer, flip: int, matrix: Matrix) -> None
 
 
 @inlined
-def _prefetch_four(state: Pointer, index: int, first: int, second: int) -> None:
-    prefetch(state, index)
-    prefetch(state, index ^ first)
-    prefetch(state, index ^ second)
-    prefetch(state, index ^ first ^ second)
-
-
-@inlined
 def _sweep_two(state: Pointer, walk: Pointer, flip: int, first: Matrix, other: int, second: Matrix) -> None:
     index, ahead, both = walk[1], walk[2], flip ^ other
     for visit in range(1, walk[0] + 1):
         if ahead:
-            _prefetch_four(state, ahead, flip, other)
+            real_turns.prefetch_four(state, ahead, flip, other)
             ahead ^= walk[3 + trailing_zeros(visit + LOOK_AHEAD)]
         a, b = _times(first, state[index], state[index ^ flip])
         c, d = _times(first, state[index ^ other], state[index ^ both])
         state[index], state[index ^ other] = _times(second, a, c)
         state[index ^ flip], state[index ^ both] = _times(second, b, d)
-        index ^= walk[3 + trailing_zeros(visit)]
-
-
-@inlined
-def _read_four(state: Pointer, index: int, first: int, second: int) -> Block:
-    return state[index], state[index ^ first], state[index ^ second], state[index ^ first ^ second]
-
-
-@inlined
-def _write_four(state: Pointer, index: int, first: int, second: int, values: Block) -> None:
-    state[index], state[index ^ first] = values[0], values[1]
-    state[index ^ second], state[index ^ first ^ second] = values[2], values[3]
-
-
-@inlined
-def _read_eight(state: Pointer, index: int, flips: Flips) -> Block:
-    first, second, third = flips
-    return _read_four(state, index, first, second) + _read_four(state, index ^ third, first, second)
-
-
-@inlined
-def _write_eight(state: Pointer, index: int, flips: Flips, values: Block) -> None:
-    first, second, third = flips
-    _write_four(state, index, first, second, (values[0], values[1], values[2], values[3]))
-    _write_four(state, index ^ third, first, second, (values[4], values[5], values[6], values[7]))
-
-
-@inlined
-def _turn_four(matrix: Matrix, values: Block) -> Block:
-    """Apply the matrix to neighbours, and reorder so that the next qubit's pairs are neighbours."""
-    a, b = _times(matrix, values[0], values[1])
-    c, d = _times(matrix, values[2], values[3])
-    return a, c, b, d
-
-
-@inlined
-def _turn_eight(matrix: Matrix, values: Block) -> Block:
-    """As `_turn_four`. A call for each of the three qubits restores the order."""
-    a, b = _times(matrix, values[0], values[1])
-    c, d = _times(matrix, values[2], values[3])
-    e, f = _times(matrix, values[4], values[5])
-    g, h = _times(matrix, values[6], values[7])
-    return a, c, e, g, b, d, f, h
-
-
-@inlined
-def _sweep_three(state: Pointer, walk: Pointer, flips: Flips, entries: Pointer) -> None:
-    first, second, third = _real_part(entries), _real_part(skip(entries, 4)), _real_part(skip(entries, 8))
-    index, ahead = walk[1], walk[2]
-    for visit in range(1, walk[0] + 1):
-        if ahead:
-            _prefetch_four(state, ahead, flips[0], flips[1])
-            _prefetch_four(state, ahead ^ flips[2], flips[0], flips[1])
-            ahead ^= walk[3 + trailing_zeros(visit + LOOK_AHEAD)]
-        values = _turn_eight(first, _read_eight(state, index, flips))
-        _write_eight(state, index, flips, _turn_eight(third, _turn_eight(second, values)))
         index ^= walk[3 + trailing_zeros(visit)]
 
 
@@ -176,30 +108,15 @@ def apply_turn(
     elif gates == 1:
         _sweep_one(as_reals(state), walk, flip, _real_part(entries))
     elif gates == 2:
-        _sweep_two(as_reals(state), walk, flip, _real_part(entries), record[7], _real_part(more))
+        real_turns.apply_two(as_reals(state), walk, flip, record[7], entries)
     else:
-        _sweep_three(as_reals(state), walk, (flip, record[7], record[9]), entries)
-
-
-@inlined
-def _transposed(entries: Pointer) -> Matrix:
-    return real(entries[0]), real(entries[2]), real(entries[1]), real(entries[3])
-
-
-@inlined
-def _twist_four(ket: Block, bra: Block) -> Reals:
-    """Im <bra|Y|ket> on the qubit whose pairs are neighbours."""
-    return ket[0] * bra[1] - ket[1] * bra[0] + ket[2] * bra[3] - ket[3] * bra[2]
-
-
-@inlined
-def _twist_eight(ket: Block, bra: Block) -> Reals:
-    return _twist_four(ket, bra) + ket[4] * bra[5] - ket[5] * bra[4] + ket[6] * bra[7] - ket[7] * bra[6]
+        real_turns.apply_three(as_reals(state), walk, (flip, record[7], record[9]), entries)
 
 
 @inlined
 def _undo_one_real(ket: Pointer, bra: Pointer, walk: Pointer, flip: int, entries: Pointer) -> Reals:
-    index, twist, inverse = walk[1], spread(0.0), _transposed(entries)
+    index, twist = walk[1], spread(0.0)
+    inverse = real(entries[0]), real(entries[2]), real(entries[1]), real(entries[3])
     for visit in range(1, walk[0] + 1):
         a, b, c, d = ket[index], ket[index ^ flip], bra[index], bra[index ^ flip]
         twist += a * d - b * c
@@ -207,42 +124,6 @@ def _undo_one_real(ket: Pointer, bra: Pointer, walk: Pointer, flip: int, entries
         bra[index], bra[index ^ flip] = _times(inverse, c, d)
         index ^= walk[3 + trailing_zeros(visit)]
     return twist
-
-
-@inlined
-def _undo_two_real(
-    ket: Pointer, bra: Pointer, walk: Pointer, flip: int, other: int, entries: Pointer
-) -> tuple[Reals, Reals]:
-    first, second = _transposed(entries), _transposed(skip(entries, 4))
-    index, first_twist, second_twist = walk[1], spread(0.0), spread(0.0)
-    for visit in range(1, walk[0] + 1):
-        kets, bras = _read_four(ket, index, flip, other), _read_four(bra, index, flip, other)
-        first_twist += _twist_four(kets, bras)
-        kets, bras = _turn_four(first, kets), _turn_four(first, bras)
-        second_twist += _twist_four(kets, bras)
-        _write_four(ket, index, flip, other, _turn_four(second, kets))
-        _write_four(bra, index, flip, other, _turn_four(second, bras))
-        index ^= walk[3 + trailing_zeros(visit)]
-    return first_twist, second_twist
-
-
-@inlined
-def _undo_three_real(
-    ket: Pointer, bra: Pointer, walk: Pointer, flips: Flips, entries: Pointer
-) -> tuple[Reals, Reals, Reals]:
-    first, second, third = _transposed(entries), _transposed(skip(entries, 4)), _transposed(skip(entries, 8))
-    index, first_twist, second_twist, third_twist = walk[1], spread(0.0), spread(0.0), spread(0.0)
-    for visit in range(1, walk[0] + 1):
-        kets, bras = _read_eight(ket, index, flips), _read_eight(bra, index, flips)
-        first_twist += _twist_eight(kets, bras)
-        kets, bras = _turn_eight(first, kets), _turn_eight(first, bras)
-        second_twist += _twist_eight(kets, bras)
-        kets, bras = _turn_eight(second, kets), _turn_eight(second, bras)
-        third_twist += _twist_eight(kets, bras)
-        _write_eight(ket, index, flips, _turn_eight(third, kets))
-        _write_eight(bra, index, flips, _turn_eight(third, bras))
-        index ^= walk[3 + trailing_zeros(visit)]
-    return first_twist, second_twist, third_twist
 
 
 @inlined
@@ -291,9 +172,9 @@ def undo_turn(
         if gates == 1:
             first = _undo_one_real(kets, bras, walk, record[5], entries)
         elif gates == 2:
-            first, second = _undo_two_real(kets, bras, walk, record[5], record[7], entries)
+            first, second = real_turns.undo_two(kets, bras, walk, record[5], record[7], entries)
         else:
-            first, second, third = _undo_three_real(
+            first, second, third = real_turns.undo_three(
                 kets, bras, walk, (record[5], record[7], record[9]), entries
             )
         for gate in range(gates):

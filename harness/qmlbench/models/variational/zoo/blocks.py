@@ -7,7 +7,7 @@ import numpy as np
 
 from qmlbench.circuits.feature_maps import feature_map
 from qmlbench.circuits.state_preparation import preparation_angles, preparation_circuit
-from qmlbench.models.variational.graph import Expression, Graph, uniform
+from qmlbench.models.variational.graph import Expression, Graph, constant, uniform
 from qmlbench.records.base import Array
 
 ANY_ANGLE = uniform(0, 2 * np.pi)
@@ -61,10 +61,16 @@ def measure_each(graph: Graph, qubits: int | None = None) -> Array:
 
 
 def measure_parity(graph: Graph, qubits: Sequence[int]) -> Expression:
-    """<Z...Z> on these qubits. Without entanglement they would miss the others, so a control reads all."""
+    """<Z...Z> on these qubits.
+
+    Without entanglement they would miss the other qubits. So a control reads each qubit, and has weights of
+    its own to combine them: tanh(a . z + b).
+    """
     if graph.entangle:
         return graph.measure([" ".join(f"Z{qubit}" for qubit in qubits)])[0]
-    return graph.mean(measure_each(graph))
+    z = measure_each(graph)
+    scales, (shift,) = graph.weights(constant(1 / len(z)), len(z)), graph.weights(constant(0.0), 1)
+    return graph.apply(np.tanh, graph.dot(scales, z) + shift)
 
 
 def logistic_loss(margin: Expression) -> Expression:

@@ -3,7 +3,7 @@
 Circuit: `copies` of the row as amplitudes, then strongly entangling layers of Rot and CNOT.
 Output: f = <Z0> + b.
 Loss: (f - y)^2 / 2.
-Control: a qubit for each amplitude, no CNOT, and the mean <Z> of all qubits.
+Control: a qubit for each amplitude, no CNOT, and a trained readout of every qubit.
 """
 
 from qmlbench.circuits.encoding import register_size

@@ -3,7 +3,7 @@
 Circuit: `repeats` of the `iqp` feature map, then strongly entangling layers of Rot and CZ.
 Output: f = <Z0 Z1>.
 Loss: (1 - y f) / 2.
-Control: no RZZ or CZ, and the mean <Z> of all qubits.
+Control: no RZZ or CZ, and a trained readout of every qubit.
 """
 
 from qmlbench.models.variational.graph import Graph

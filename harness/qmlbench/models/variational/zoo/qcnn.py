@@ -8,7 +8,7 @@ Circuit: a qubit for each feature, with RY(x) on features scaled to [0, pi]. Eac
     on both qubits, with CNOTs between them. Pooling is a controlled RY and an RY, with two shared weights.
 Output: f = <Z0> + b.
 Loss: (f - y)^2.
-Control: no two-qubit gate, and the mean <Z> of all qubits.
+Control: no two-qubit gate, and a trained readout of every qubit.
 """
 
 from itertools import pairwise

@@ -4,7 +4,7 @@ Circuit: `repeats` of the `zz` feature map on features scaled to [0, 1], then RY
     is a chain of CNOTs from the last pair to the first, and RY on every qubit.
 Output: f = <Z...Z>, the parity of all qubits.
 Loss: the cross-entropy -log((1 + 0.999 y f) / 2). The factor keeps it finite when all shots agree.
-Control: no RZZ or CNOT, and the mean <Z> of all qubits.
+Control: no RZZ or CNOT, and a trained readout of every qubit.
 """
 
 import numpy as np

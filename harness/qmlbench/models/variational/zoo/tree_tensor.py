@@ -5,7 +5,7 @@ Circuit: the row as amplitudes, on a number of qubits that is a power of two. Ea
     of each pair. RY on qubit 0 ends it.
 Output: f = <Z0> + b.
 Loss: (f - y)^2.
-Control: a qubit for each amplitude, one RY on each, and the mean <Z> of all qubits.
+Control: a qubit for each amplitude, one RY on each, and a trained readout of every qubit.
 """
 
 from qmlbench.circuits.encoding import register_size
