@@ -31,7 +31,7 @@ class Engine(ABC):
 
     @abstractmethod
     def begin(self, fit: "Fit", threads: int) -> Callable[[], None]:
-        """Get ready for a fit that may use so many threads, and return a function that takes its next few steps."""
+        """Get ready for a fit on up to so many threads. Returns a function that takes its next steps."""
 
     def charge_steps(self, steps: int, examples: int) -> None:  # noqa: B027
         """Charge the ledger for steps just taken, if taking them did not."""
