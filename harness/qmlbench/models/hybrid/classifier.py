@@ -10,10 +10,11 @@ import numpy as np
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from qmlbench.backends.gradients import GradientChoice
 from qmlbench.backends.program import Noise
 from qmlbench.errors import InputError
 from qmlbench.models.hybrid.estimator import NetworkClassifier
-from qmlbench.models.hybrid.layer import MAX_DEPTH, MAX_QUBITS, GradientChoice, QuantumLayer
+from qmlbench.models.hybrid.layer import MAX_DEPTH, MAX_QUBITS, QuantumLayer
 from qmlbench.models.hybrid.networks import HybridNetwork
 from qmlbench.models.hybrid.training import scaled_penalty
 from qmlbench.records.base import Array

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Literal, TypeAlias
 
-from qmlbench.backends.gradients import GradientMethod, differentiate
+from qmlbench.backends.gradients import GradientChoice, GradientMethod, chosen_method, differentiate
 from qmlbench.backends.program import Noise, Program, Seed
 from qmlbench.backends.registry import get_backend
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.records.base import Array
 
-GradientChoice: TypeAlias = GradientMethod | Literal["auto"]
 MAX_QUBITS, MAX_DEPTH = 30, 200
 
 
@@ -50,10 +48,7 @@ class QuantumLayer:
 
     @cached_property
     def method(self) -> GradientMethod:
-        """`auto` is the fastest method without bias. Its two choices give the same numbers and counts."""
-        if self.gradient != "auto":
-            return self.gradient
-        return "adjoint" if self.program.has_adjoint and self.shots is None else "parameter-shift"
+        return chosen_method(self.gradient, self.program, self.shots)
 
     def values(self, angles: Array, seed: Seed = None) -> Array:
         return self.program.expectation(angles, self.observable, self.shots, seed)

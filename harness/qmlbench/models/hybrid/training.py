@@ -1,21 +1,19 @@
 """Adam on minibatches, and the one-against-the-rest scheme for more than two classes."""
 
 from collections.abc import Iterator
-from math import cos, pi
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qmlbench.backends.ledger import charge
+from qmlbench.backends.ledger import charge, unrecorded
 from qmlbench.models.hybrid.networks import Network
+from qmlbench.models.variational.descent import Descent, load_optimiser
+from qmlbench.models.variational.kernels.adam import Adam
 from qmlbench.records.base import Array
 
 JUDGED_ROWS = 1000
 MOMENTUM, MEMORY = 0.8, 0.99
 FLOOR = 1e-5  # far above rounding error, which Adam would otherwise scale up into whole steps
-# Training at a useful rate is chaotic: a last-bit difference between two backends or processors would grow
-# into another model. Rounding each step's direction to this grain erases it before it can.
-GRAIN = 2.0**-14
 
 
 def output_count(classes: int) -> int:
@@ -70,19 +68,18 @@ def descend(
     parameters = network.initial(len(rate), data_rng)
     share = (targets.sum(axis=1) + 0.5) / (len(inputs) + 1)
     parameters[:, -1:] = np.log(share / (1 - share))[target_of_copy]
-    mean, square = np.zeros((2, *parameters.shape))
+    optimiser = Adam(momentum=MOMENTUM, memory=MEMORY, floor=FLOOR, fade_steps=int(steps))
+    descent = Descent(parameters.ravel(), optimiser, rate.ravel(), decay.ravel())
+    with unrecorded(compiling=True):
+        load_optimiser()
     batches = _batches(len(inputs), batch_size, data_rng)
     yield parameters.reshape(-1, len(targets), network.size)
-    for step in range(1, steps + 1):
+    for _ in range(steps):
         charge()
         rows = next(batches)
         result = network.backward(parameters, inputs[rows], targets[target_of_copy, rows], circuit_rng)
-        gradient = result.gradient + decay * parameters
-        mean += (1 - MOMENTUM) * (gradient - mean)
-        square += (1 - MEMORY) * (gradient * gradient - square)
-        grains = np.rint(mean / (GRAIN * (np.sqrt(square / (1 - MEMORY**step)) + FLOOR)))
-        fade = (1 + cos(pi * (step - 1) / steps)) / 2 / (1 - MOMENTUM**step)
-        parameters = parameters - fade * GRAIN * rate * grains
+        descent.take_step(result.loss.sum(), result.gradient.ravel())
+        parameters = descent.weights.reshape(parameters.shape).copy()
         yield parameters.reshape(-1, len(targets), network.size)
 
 

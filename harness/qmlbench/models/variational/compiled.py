@@ -16,11 +16,12 @@ from qmlbench.backends.native.kernels.lanes import LANES
 from qmlbench.backends.program import Seed, measurement_bases
 from qmlbench.backends.threads import in_parallel, thread_count
 from qmlbench.models.variational import chain_rule
+from qmlbench.models.variational.descent import load_optimiser
 from qmlbench.models.variational.kernels.adam import GRADIENT, WEIGHTS, Adam
 from qmlbench.models.variational.kernels.entry_points import run_batches
 from qmlbench.models.variational.lowering import lower, observed_words, simulated_parts, with_embedding
 from qmlbench.models.variational.network import Network
-from qmlbench.models.variational.training import Engine, Fit, load_update
+from qmlbench.models.variational.training import Engine, Fit
 from qmlbench.records.base import Array
 
 EMBEDDED_BYTES = 1 << 28  # a table whose states would take more is embedded afresh at each step
@@ -48,7 +49,7 @@ class CompiledEngine(Engine):
                 chain_rule.split_at_circuit(network)[0], {}, (), network.slots
             )
             load_kernels()
-            load_update()
+            load_optimiser()
             chain_rule.run_before(self._whole_tape, np.empty((0, self._whole_tape.width)))
             self._forward(np.zeros(len(network.weights)), NO_TABLE, np.empty((0, 1, 1), np.int64), NO_TABLE)
         self.is_threadsafe = 8 * self._embedded.scratch_floats * thread_count() < memory_limit() // 2

@@ -9,8 +9,9 @@ from qmlbench.backends.gradients import GradientChoice, Objective, chosen_method
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.program import Program, Seed
 from qmlbench.models.variational import chain_rule
+from qmlbench.models.variational.descent import load_optimiser
 from qmlbench.models.variational.network import ALL_ZEROS, Network
-from qmlbench.models.variational.training import Engine, Fit, load_update
+from qmlbench.models.variational.training import Engine, Fit
 from qmlbench.records.base import Array
 
 BLOCK_ENTRIES = 1 << 22  # floats held at once, of slots or of probabilities
@@ -28,7 +29,7 @@ class StepwiseEngine(Engine):
         )
         with unrecorded(compiling=True):
             chain_rule.run_before(self._tape, np.empty((0, self._tape.width)))
-            load_update()
+            load_optimiser()
 
     def outputs(self, weights: Array, table: Array, examples: Array, seed: Seed = None) -> Array:
         rng, block = np.random.default_rng(seed), max(1, BLOCK_ENTRIES // self._tape.width)

@@ -6,13 +6,12 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from qmlbench.backends.program import Seed
 from qmlbench.backends.threads import in_parallel, thread_count
+from qmlbench.models.variational.descent import Descent
 from qmlbench.models.variational.kernels import adam
 from qmlbench.models.variational.kernels.adam import Adam
-from qmlbench.models.variational.kernels.entry_points import update
 from qmlbench.models.variational.network import Network
 from qmlbench.records.base import Array
 
@@ -37,7 +36,7 @@ class Engine(ABC):
         """Charge the ledger for steps just taken, if taking them did not."""
 
 
-class Fit:
+class Fit(Descent):
     """One vector of weights on its way down a network's loss.
 
     Parameters
@@ -50,8 +49,8 @@ class Fit:
         Where to start.
     batches : callable
         Gives the row numbers of the next steps' examples.
-    rate, decay : float or array of shape (weights,)
-        The learning rate, and the factor on each weight that is added to its gradient.
+    rate : float
+        The learning rate.
     seed : int or Generator
         For shots and SPSA.
     """
@@ -65,22 +64,14 @@ class Fit:
         *,
         batch_size: int,
         max_steps: int,
-        rate: ArrayLike,
-        decay: ArrayLike = 0.0,
+        rate: float,
         optimiser: Adam = Adam(),  # noqa: B008
         seed: Seed = None,
     ) -> None:
-        self.engine, self.table, self.batches, self.optimiser = engine, table, batches, optimiser
+        super().__init__(weights, optimiser, rate)
+        self.engine, self.table, self.batches = engine, table, batches
         self.batch_size, self.max_steps = batch_size, max_steps
         self.rng = np.random.default_rng(seed)
-        self.state = np.zeros((adam.STATE_ROWS, len(weights)))
-        self.state[adam.WEIGHTS], self.state[adam.RATE], self.state[adam.DECAY] = weights, rate, decay
-        self.losses = np.empty(0)  # of each step's batch, before the step
-        self.steps, self.status = 0, adam.RUNNING
-
-    @property
-    def weights(self) -> Array:
-        return self.state[adam.WEIGHTS]
 
     @property
     def is_finished(self) -> bool:
@@ -89,20 +80,8 @@ class Fit:
     def next_batches(self, most: int) -> Array:
         """Draw up to so many batches, and make room for their losses."""
         count = min(most, self.max_steps - self.steps)
-        if self.steps + count > len(self.losses):
-            self.losses = np.resize(self.losses, 2 * (self.steps + count))
+        self.make_room(count)
         return np.ascontiguousarray(self.batches(count), np.int64)
-
-    def take_step(self, loss: float, gradient: ArrayLike) -> None:
-        """Move the weights, given the loss and gradient of the batch last drawn."""
-        self.losses[self.steps], self.state[adam.GRADIENT] = loss, gradient
-        self.status = update(self.optimiser, self.state, self.losses, self.steps)
-        self.steps += 1
-
-
-def load_update() -> None:
-    """Compile `Fit.take_step`'s kernel, or read it from the cache."""
-    update(Adam(), np.empty((adam.STATE_ROWS, 0)), np.zeros(1), 0)
 
 
 def train(fits: Sequence[Fit]) -> None:

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from qmlbench.backends.gradients import GRADIENT_METHODS, GradientMethod
-from qmlbench.models.hybrid.layer import MAX_DEPTH, MAX_QUBITS, GradientChoice
+from qmlbench.backends.gradients import GRADIENT_METHODS, GradientChoice, GradientMethod
+from qmlbench.models.hybrid.layer import MAX_DEPTH, MAX_QUBITS
 from qmlbench.records.base import Strict
 from qmlbench.records.trial import Trial
 from qmlbench.tasks.protocol.catalog import STRONG_RIVALS

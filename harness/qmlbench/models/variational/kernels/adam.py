@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from qmlbench.backends.native.kernels.lanes import Pointer, routine, skip
+from qmlbench.backends.jit import jit
+from qmlbench.backends.native.kernels.lanes import Pointer, as_scalars, routine, skip
+from qmlbench.records.base import Array
 
 # The rows of the optimiser's state, which has a column for each weight. DECAY times a weight is added to
 # its gradient, and MEAN and SQUARE are the running means of the gradient and of its square.
@@ -62,3 +64,9 @@ def take_step(adam: Adam, state: Pointer, size: int, losses: Pointer, step: int)
     if 0 < 2 * adam.window < step and _has_converged(skip(losses, step + 1 - 2 * adam.window), adam.window):
         return CONVERGED
     return RUNNING
+
+
+@jit()
+def update(adam: Adam, state: Array, losses: Array, step: int) -> int:
+    """`take_step`, for a gradient and a loss that were found outside compiled code."""
+    return take_step(adam, as_scalars(state), state.shape[1], as_scalars(losses), step)

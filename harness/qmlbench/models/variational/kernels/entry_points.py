@@ -1,4 +1,4 @@
-"""What Python calls: the chain rule and Adam one at a time, or joined to the simulator in one loop."""
+"""What Python calls: the chain rule alone, or joined to the simulator and to Adam in one loop."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -79,12 +79,6 @@ def sweep(tape: Tape, first: int, last: int, table: Array, derivatives: Array, s
             read_columns(target, width, rows, adjoints)
             run_backwards(steps, first, last, slots, scales, slopes, adjoints)
             write_columns(adjoints, width, target, rows)
-
-
-@_kernel
-def update(adam: Adam, state: Array, losses: Array, step: int) -> int:
-    """`take_step`, for a gradient and a loss that were found outside compiled code."""
-    return take_step(adam, as_scalars(state), state.shape[1], as_scalars(losses), step)
 
 
 @inlined
