@@ -21,6 +21,7 @@ WORKLOADS = {
     "noisy-gram": "bench.peers.noise:gram_cases",
     "noisy-expectations": "bench.peers.noise:expectation_cases",
     "line-pairs": "bench.peers.wide:pair_cases",
+    "line-record": "bench.peers.wide:record_cases",
     "line-batched": "bench.peers.wide:batched_cases",
     "annealing": "bench.peers.annealing:cases",
     "study": "bench.peers.study:cases",

@@ -1,7 +1,7 @@
 """The workloads under noise, against Qiskit Aer's density-matrix simulator."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -21,27 +21,53 @@ NOISE = Noise(depolarizing=0.001, two_qubit_depolarizing=0.01)
 _GRAM_SIZES = [("zz", 6, 200), ("iqp", 7, 200), ("zz", 8, 200)]
 
 
+def _error_rates(circuit: Circuit, noise_first: bool) -> tuple[list[float], list[tuple[float, ...]]]:
+    """The error on each qubit at the start, and on each of a gate's qubits after it.
+
+    Aer is quickest with a noise model, which acts after gates. So earlier noise moves to the gate before.
+    """
+    rates = [NOISE.depolarizing_after(len(gate.qubits)) for gate in circuit.gates]
+    coming, after = [0.0] * circuit.qubits, list[tuple[float, ...]]()
+    for gate, rate in zip(circuit.gates[::-1], rates[::-1], strict=True):
+        after.append(tuple(coming[qubit] if noise_first else rate for qubit in gate.qubits))
+        for qubit in gate.qubits if noise_first else ():
+            coming[qubit] = rate
+    return coming, after[::-1]
+
+
 def _aer_batch(
     circuit: Circuit, save: Callable[[Any], object], *, noise_first: bool = False
 ) -> Callable[[Array], list[Any]]:
     """Runs all rows as one job, bound inside Aer and shared among its threads. Returns what each saved."""
     from qiskit.circuit import ParameterVector, QuantumCircuit
+    from qiskit.circuit.library import get_standard_gate_name_mapping
     from qiskit_aer import AerSimulator
-    from qiskit_aer.noise import depolarizing_error
+    from qiskit_aer.noise import NoiseModel, depolarizing_error
 
-    # Aer's parameter is the probability of complete mixing, which is 4/3 of that of an error.
-    one, two = (depolarizing_error(4 / 3 * NOISE.depolarizing_after(width), 1) for width in (1, 2))
-    errors = {1: one.to_instruction(), 2: two.tensor(two).to_instruction()}
     program, symbols = QuantumCircuit(circuit.qubits), ParameterVector("a", circuit.unshared().columns)
-    for gate, angle in with_angles(circuit, symbols):
-        if noise_first:
-            program.append(errors[len(gate.qubits)], gate.qubits)
-        getattr(program, gate_label(gate))(*angle, *gate.qubits)
-        if not noise_first:
-            program.append(errors[len(gate.qubits)], gate.qubits)
+    kinds, model, labels = get_standard_gate_name_mapping(), NoiseModel(), set[str]()
+
+    def append(name: str, angle: tuple[Any, ...], qubits: tuple[int, ...], rates: tuple[float, ...]) -> None:
+        label = f"errors {rates}"
+        program.append(kinds[name].base_class(*angle, label=label), qubits)
+        if any(rates) and label not in labels:
+            # Aer's parameter is the probability of complete mixing, which is 4/3 of that of an error.
+            errors = [depolarizing_error(4 / 3 * rate, 1) for rate in rates]
+            model.add_all_qubit_quantum_error(reduce(lambda low, high: low.expand(high), errors), label)
+            labels.add(label)
+
+    at_start, after_gates = _error_rates(circuit, noise_first)
+    for qubit in np.flatnonzero(at_start).tolist():
+        append("id", (), (qubit,), (at_start[qubit],))
+    for (gate, angle), rates in zip(with_angles(circuit, symbols), after_gates, strict=True):
+        append(gate_label(gate), angle, gate.qubits, rates)
     save(program)
     simulator = AerSimulator(
-        method="density_matrix", max_parallel_threads=thread_count(), max_parallel_experiments=0
+        method="density_matrix",
+        noise_model=model,
+        max_parallel_threads=thread_count(),
+        max_parallel_experiments=0,
+        runtime_parameter_bind_enable=circuit.qubits <= 6,  # it gains nothing on more
     )
 
     def run(params: Array) -> list[Any]:

@@ -14,9 +14,9 @@ Pairs = Callable[[Array, Array], Array]  # (rows, columns) -> those entries
 
 def scaled_from_pairs(peer: str, build: Callable[[], Pairs], size: int, sample: int) -> tuple[str, Entrant]:
     """The name and entrant of a peer that is timed on a `sample` of the pairs above a matrix's diagonal."""
-    pairs = np.transpose(np.triu_indices(size, 1))
-    rows, columns = np.random.default_rng(0).choice(pairs, sample, replace=False).T
-    note = f"timed on {sample} pairs, and scaled to {len(pairs):,}"
+    rng, pairs = np.random.default_rng(0), size * (size - 1) // 2
+    rows, columns = np.sort([rng.choice(size, 2, replace=False) for _ in range(sample)]).T
+    note = f"timed on {sample} pairs, and scaled to {pairs:,}"
 
     def entrant() -> Callable[[], SelfTimed]:
         compute = build()
@@ -24,7 +24,7 @@ def scaled_from_pairs(peer: str, build: Callable[[], Pairs], size: int, sample: 
         def call() -> SelfTimed:
             start = perf_counter()
             values = compute(rows, columns)
-            return SelfTimed((perf_counter() - start) * len(pairs) / sample, (rows, columns, values), note)
+            return SelfTimed((perf_counter() - start) * pairs / sample, (rows, columns, values), note)
 
         return call
 

@@ -18,7 +18,7 @@ from qmlbench.circuits.feature_maps import feature_map
 from qmlbench.records.base import Array
 
 _SCALE = 0.02  # of the features, which keeps overlaps far from zero at every width
-_SAMPLE = 12
+_SAMPLE = 6  # pairs, for which quimb must first build twice as many states
 _TILE = 25  # rows by columns of pairs: the quickest size for NumPy, of those tried
 
 
@@ -119,6 +119,11 @@ def _case(name: str, reps: int, qubits: int, rows: int, *, against_quimb: bool) 
 def pair_cases() -> list[Case]:
     sizes = [("zz", 2, 50, 200), ("iqp", 2, 100, 200), ("zz", 2, 165, 200)]
     return [_case(*size, against_quimb=True) for size in sizes]
+
+
+def record_cases() -> list[Case]:
+    """The size in Metcalf, Andres-Martinez and Fitzpatrick (arXiv:2411.09336), on our own circuit."""
+    return [_case("zz", 2, 165, 6400, against_quimb=True)]
 
 
 def batched_cases() -> list[Case]:
