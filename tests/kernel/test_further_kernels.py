@@ -102,10 +102,17 @@ def test_the_alignments_gradient_matches_finite_differences(source):
     def value(point):
         return written_alignment(reference.overlaps(model.parameters(ROWS, point)), targets)
 
-    found, gradient = Alignment(model, "native", None, None, rng)(ROWS, targets, weights)
-    shifts = 1e-6 * np.eye(len(weights))
-    assert found == pytest.approx(value(weights), abs=1e-12)
-    assert_allclose(gradient, [(value(weights + s) - value(weights - s)) / 2e-6 for s in shifts], atol=1e-8)
+    expected = [
+        (value(weights + shift) - value(weights - shift)) / 2e-6 for shift in 1e-6 * np.eye(len(weights))
+    ]
+    circuits = []
+    for backend in ("native", "numpy"):  # by a backward sweep, and by parameter shift
+        with Ledger().recording() as ledger:
+            found, gradient = Alignment(model, backend, None, None, rng)(ROWS, targets, weights)
+        assert found == pytest.approx(value(weights), abs=1e-12)
+        assert_allclose(gradient, expected, atol=1e-8)
+        circuits.append(ledger.circuits)
+    assert circuits[0] == circuits[1]
 
 
 def test_training_raises_the_alignment_on_new_rows_and_is_stored():

@@ -1,11 +1,9 @@
 """The gradient of centred kernel-target alignment (Cortes, Mohri and Rostamizadeh, 2012)."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from qmlbench.backends.gradients import Objective, from_forward_runs
-from qmlbench.backends.program import Noise, Program
+from qmlbench.backends.overlap_gradients import OverlapGradient
+from qmlbench.backends.program import Noise
 from qmlbench.backends.registry import get_backend
 from qmlbench.backends.shots import sample_overlaps
 from qmlbench.circuits.ansatz import Ansatz
@@ -23,15 +21,17 @@ def alignment_slopes(gram: Array, targets: Array, alignment: float) -> Array:
 
 
 class Alignment:
-    """The alignment of an ansatz's fidelity kernel, differentiated by parameter shift as on hardware."""
+    """The alignment of an ansatz's fidelity kernel, as a function of its weights."""
 
     def __init__(
         self, model: Ansatz, backend: str, shots: int | None, noise: Noise | None, rng: np.random.Generator
     ) -> None:
         self.model, self.shots, self.rng = model, shots, rng
         self.program = get_backend(backend).compile(model.circuit.unshared(), noise)
-        self.scales = model.circuit.angle_map[0]
-        self.trainable_gates = np.flatnonzero(self.scales[model.trainable_columns].any(axis=0)).tolist()
+        scales = model.circuit.angle_map[0]
+        trainable_gates = np.flatnonzero(scales[model.trainable_columns].any(axis=0)).tolist()
+        self.scales = scales[:, trainable_gates]
+        self.by_gate = OverlapGradient(self.program, trainable_gates, shots, rng)
 
     def __call__(self, rows: Array, targets: Array, weights: Array) -> tuple[float, Array]:
         """The alignment on these rows, and its gradient, (weights,)."""
@@ -43,25 +43,9 @@ class Alignment:
         value = target_alignment(gram, targets)
         slopes = alignment_slopes(gram, targets, value)
         # An entry moves with the gates of both its rows. The matrix is symmetric, so it is enough to
-        # shift those of the first row and count them twice.
-        objective = _WeightedOverlaps([], self.shots, self.rng, others=angles, factors=2 * slopes)
-        by_gate = from_forward_runs("parameter-shift", self.program, angles, objective, self.trainable_gates)
-        by_column = by_gate @ self.scales[:, self.trainable_gates].T
+        # differentiate those of the first row and count them twice.
+        by_column = self.by_gate(angles, 2 * slopes) @ self.scales.T
         return value, self.model.pull_back(parameters, by_column).sum(axis=0)
-
-
-@dataclass(frozen=True, kw_only=True)
-class _WeightedOverlaps(Objective):
-    """For a shifted copy of row i, the sum over j of factors[i, j] times its overlap with row j."""
-
-    others: Array
-    factors: Array
-
-    def __call__(self, program: Program, batch: Array, rows: Array) -> Array:
-        overlaps = program.overlaps(batch, self.others)
-        if self.shots:
-            sample_overlaps(overlaps, self.shots, self.rng, square=False, diagonal=True)
-        return np.einsum("ij,ij->i", overlaps, self.factors[rows])
 
 
 def _centred(matrix: Array) -> Array:

@@ -56,12 +56,19 @@ def _space(tuning: Tuning) -> Space:
 def _share_training(method: Method, tuning: Tuning, wanted: Sequence[Settings]) -> Iterator[Candidate]:
     """The kernel has seen the labels, so unlike a fixed one it is never shared between folds."""
     bandwidth_of = itemgetter("bandwidth")
-    for _, members in groupby(sorted(wanted, key=bandwidth_of), bandwidth_of):
+    fold = tuning.fold[2].tobytes() if tuning.fold else None
+    for bandwidth, members in groupby(sorted(wanted, key=bandwidth_of), bandwidth_of):
         group = list(members)
-        first = method.build(group[0], tuning.setup)
-        first.align(tuning.train, tuning.targets)
-        gram = Gram.of(first.kernel, tuning.train)
-        cross = first.kernel.between(tuning.validation, gram.anchors)
+        if (bandwidth, fold) not in tuning.shared:
+            first = method.build(group[0], tuning.setup)
+            first.align(tuning.train, tuning.targets)
+            gram = Gram.of(first.kernel, tuning.train)
+            tuning.shared[bandwidth, fold] = (
+                first,
+                gram,
+                first.kernel.between(tuning.validation, gram.anchors),
+            )
+        first, gram, cross = tuning.shared[bandwidth, fold]
         path = first.learner.fit(gram.repaired, tuning.targets, first.classes, [each["C"] for each in group])
         raw = path.outputs(cross)
         for at, settings in enumerate(group):
@@ -79,7 +86,6 @@ METHOD = Method(
     inputs=CIRCUIT_INPUTS,
     control=Control("aligned-separable"),
     search=_share_training,
-    refine=False,
     outputs=lambda machine, rows, classes: gram_search.outputs_from_raw(machine, machine.raw_outputs(rows)),
     warm_up=fit_a_few_rows,
 )

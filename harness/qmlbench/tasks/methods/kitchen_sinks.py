@@ -39,7 +39,7 @@ def build(settings: Settings, setup: Setup, *, entangle: bool = True) -> Kitchen
 
 
 def _space(tuning: Tuning) -> Space:
-    return {"bandwidth": bandwidths(tuning, 1 / 4, 6.0), "alpha": LogRange(0.3, 3000.0)}
+    return {"bandwidth": bandwidths(tuning, 1 / 4, 12.0), "alpha": LogRange(0.03, 1000.0)}
 
 
 def _share_shots(method: Method, tuning: Tuning, wanted: Sequence[Settings]) -> Iterator[Candidate]:

@@ -22,7 +22,7 @@ def _space(tuning: Tuning) -> Space:
     # At this time, the angle that a typical coupling gathers over all steps has a deviation of 1.
     unit = 1 / (gram_search.spread(tuning.train) * tuning.setup.features**0.5)
     return {
-        "time": LogRange(unit / 20, unit * 2),
+        "time": LogRange(unit / 20, unit * 4),
         "gamma_factor": LogRange(0.03, 30.0),
         "C": gram_search.STRENGTHS["C"],
     }
