@@ -171,6 +171,22 @@ def test_mistakes_are_named(options, message, two_blobs):
         VariationalClassifier(**options, random_state=0).fit(*two_blobs)
 
 
+@pytest.mark.parametrize(
+    ("name", "entangle", "features", "message"),
+    [("tree-tensor", True, 257, "amplitudes of 16 qubits"), ("dressed", False, 500, "over 200,000")],
+)
+def test_a_model_past_a_limit_is_refused(name, entangle, features, message):
+    with pytest.raises(InputError, match=message):
+        VariationalClassifier(name, entangle=entangle).check_model(features)
+
+
+def test_after_a_fit_only_the_way_of_running_can_be_changed(two_blobs):
+    model = VariationalClassifier("iqp-variational", layers=1, max_steps=20, random_state=0).fit(*two_blobs)
+    exact = model.decision_function(two_blobs[0])
+    assert_array_equal(model.set_params(layers=9, entangle=False).decision_function(two_blobs[0]), exact)
+    assert 0 < np.abs(model.set_params(shots=10_000).decision_function(two_blobs[0]) - exact).max() < 0.05
+
+
 def test_arrays_of_another_model_are_refused(two_blobs):
     arrays = VariationalClassifier(layers=1, max_steps=1).fit(*two_blobs).to_arrays()
     with pytest.raises(InputError, match=r"hold 14 weights.*has 20"):

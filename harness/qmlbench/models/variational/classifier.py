@@ -14,6 +14,7 @@ from qmlbench.records.base import Array
 
 REFERENCES_PER_CLASS = 32  # the training rows that the metric learner compares a new row with
 CALIBRATION_ROWS, CALIBRATION_PAIRS = 1000, 4096
+_PAIRS_AT_ONCE = 1 << 20
 _LEAST_INVERSE_TEMPERATURE = 1e-3  # above zero, so that the likeliest class is always the one predicted
 
 
@@ -133,11 +134,15 @@ class VariationalClassifier(ClassifierMixin, VariationalEstimator):
     def _scores(self, inputs: Array) -> Array:
         """(rows, classes), of which the largest wins."""
         if len(self.references_):
-            pairs = np.indices((len(inputs), len(self.references_))).reshape(2, -1).T + np.array(
-                [0, len(inputs)]
-            )
-            overlaps = self._outputs(np.vstack([inputs, self.references_]), pairs).reshape(len(inputs), -1)
-            by_class = [overlaps[:, self.reference_labels_ == each] for each in range(len(self.classes_))]
-            return np.column_stack([each.mean(axis=1) for each in by_class])
+            blocks = np.array_split(inputs, 1 + len(inputs) * len(self.references_) // _PAIRS_AT_ONCE)
+            return np.vstack([self._mean_overlaps(block) for block in blocks if len(block)])
         outputs = self._outputs(inputs)
         return outputs if outputs.shape[1] > 1 else np.column_stack([np.zeros(len(inputs)), outputs])
+
+    def _mean_overlaps(self, inputs: Array) -> Array:
+        """Of each row with each class's reference rows, (rows, classes)."""
+        rows, references = np.indices((len(inputs), len(self.references_))).reshape(2, -1)
+        pairs = np.column_stack([rows, len(inputs) + references])
+        overlaps = self._outputs(np.vstack([inputs, self.references_]), pairs).reshape(len(inputs), -1)
+        by_class = [overlaps[:, self.reference_labels_ == each] for each in range(len(self.classes_))]
+        return np.column_stack([each.mean(axis=1) for each in by_class])

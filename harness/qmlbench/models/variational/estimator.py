@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Literal, Self
 
@@ -27,7 +28,12 @@ from qmlbench.models.variational.training import Engine, Fit, train
 from qmlbench.models.variational.zoo import MODELS
 from qmlbench.records.base import Array
 
-MOST_LAYERS = 1000  # also the most repeats and copies
+# The settings that are whole numbers, and the most that each may be.
+_COUNTS = {
+    **dict.fromkeys(("layers", "repeats", "copies"), 1000),
+    **dict.fromkeys(("batch_size", "convergence_window"), 1_000_000),
+    **dict.fromkeys(("max_steps", "shots"), None),
+}
 _MODEL_SETTINGS = ("layers", "repeats", "copies", "observable")
 
 
@@ -118,8 +124,9 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
             self._source: str | Ansatz = Ansatz(circuit_from_arrays(arrays), self.n_features_in_)
         else:
             self._source = self._converted_model(self.n_features_in_)
-        stored, needed = self.weights_.shape[1], len(self._engine().network.weights)
+        stored, needed = self.weights_.shape[1], len(self._settle_model().network.weights)
         if stored != needed:
+            del self.weights_
             raise InputError(
                 f"The arrays hold {stored} weights, but a model with these settings has {needed}."
             )
@@ -144,7 +151,7 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         self._check_settings()
         features, labels = validate_data(self, X, y, dtype=np.float64, y_numeric=self._is_regression)
         self._source = self._converted_model(self.n_features_in_)
-        model, targets, engine = model_of(self._source), self._targets(labels), self._engine()
+        model, targets, engine = model_of(self._source), self._targets(labels), self._settle_model()
         self.seed_ = int(check_random_state(self.random_state).randint(2**31))
         self.preparation_ = Preparation.fit(
             features, scaling=model.scaling if self.scaling == "auto" else self.scaling
@@ -221,22 +228,25 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
             outputs=outputs,
             entangle=bool(self.entangle),
             regression=self._is_regression,
-            execution=Execution(
-                backend=self.backend, gradient=self.gradient, shots=self.shots, noise=self.noise
-            ),
+            execution=self._execution(),
         )
 
+    def _execution(self) -> Execution:
+        return Execution(backend=self.backend, gradient=self.gradient, shots=self.shots, noise=self.noise)
+
+    def _settle_model(self) -> Engine:
+        """Fix the model that the weights belong to. After this, only the way that it is run can change."""
+        self._fitted = self._blueprint(self._source, self.n_features_in_, self._output_count())
+        return self._engine()
+
     def _engine(self) -> Engine:
-        return engine_for(self._blueprint(self._source, self.n_features_in_, self._output_count()))
+        return engine_for(replace(self._fitted, execution=self._execution()))
 
     def _check_settings(self) -> None:
         try:
-            for name in ("layers", "repeats", "copies"):
+            for name, most in _COUNTS.items():
                 if getattr(self, name) is not None:
-                    check_scalar(getattr(self, name), name, Integral, min_val=1, max_val=MOST_LAYERS)
-            for name in ("batch_size", "max_steps", "convergence_window", "shots"):
-                if getattr(self, name) is not None:
-                    check_scalar(getattr(self, name), name, Integral, min_val=1)
+                    check_scalar(getattr(self, name), name, Integral, min_val=1, max_val=most)
             check_scalar(self.learning_rate, "learning_rate", Real, min_val=0, include_boundaries="neither")
             check_scalar(self.observable, "observable", (str, type(None)))
             check_scalar(self.noise, "noise", (Noise, type(None)))

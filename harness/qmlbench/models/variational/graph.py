@@ -10,9 +10,11 @@ import numpy as np
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.circuits.columns import Step
 from qmlbench.circuits.lifting import Formulas, added
+from qmlbench.errors import InputError
 from qmlbench.models.variational.network import Initialiser, Input, Network
 from qmlbench.records.base import Array
 
+MOST_SLOTS = 200_000  # a model this large takes seconds to build, and one of the field's has a few thousand
 Operand: TypeAlias = "Expression | float"
 
 
@@ -192,6 +194,11 @@ class Graph:
         return self._expressions(slots)
 
     def _new_slots(self, count: int) -> list[int]:
+        if self._slots + count > MOST_SLOTS:
+            raise InputError(
+                f"This model has over {MOST_SLOTS:,} inputs, weights and products of them, the limit. "
+                "Take fewer features or layers."
+            )
         slots = list(range(self._slots, self._slots + count))
         for slot in slots:
             self._formulas.column(str(slot))

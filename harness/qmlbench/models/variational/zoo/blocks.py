@@ -7,10 +7,12 @@ import numpy as np
 
 from qmlbench.circuits.feature_maps import feature_map
 from qmlbench.circuits.state_preparation import preparation_angles, preparation_circuit
+from qmlbench.errors import InputError
 from qmlbench.models.variational.graph import Expression, Graph, constant, uniform
 from qmlbench.records.base import Array
 
 ANY_ANGLE = uniform(0, 2 * np.pi)
+MOST_AMPLITUDE_QUBITS = 12  # preparing a state takes a gate for each amplitude
 
 
 def rot(graph: Graph, qubit: int, angles: Array) -> None:
@@ -44,6 +46,11 @@ def embed_amplitudes(graph: Graph, qubits: int, copies: int = 1) -> None:
 
     That state is entangled. So a control takes a qubit for each amplitude a, and turns it by RY(pi a).
     """
+    if qubits > MOST_AMPLITUDE_QUBITS:
+        raise InputError(
+            f"This model encodes {graph.features:,} features as the amplitudes of {qubits} qubits, and the "
+            f"limit is {MOST_AMPLITUDE_QUBITS}. Reduce the features first, for example by PCA."
+        )
     if not graph.entangle:
         graph.allocate(graph.features)
         for qubit, amplitude in enumerate(graph.encoded_inputs(partial(_own_amplitudes, qubits=qubits))):
