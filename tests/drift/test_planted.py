@@ -147,10 +147,10 @@ def annealer_stops_short(patch):
 
 
 def shots_are_noisier(patch):
-    def expectations(usual, program, params, observables, shots=None, seed=None):
-        values = usual(program, params, observables, shots, seed)
+    def expectations(usual, program, params, observables, shots=None, seed=None, **options):
+        values = usual(program, params, observables, shots, seed, **options)
         with unrecorded():
-            exact = usual(program, params, observables)
+            exact = usual(program, params, observables, **options)
         return exact + 1.5 * (values - exact)
 
     wrap(patch, Program, "expectations", expectations)
@@ -159,6 +159,7 @@ def shots_are_noisier(patch):
 def new_stream(patch):
     def rng(usual, context, *purpose, **options):
         is_sampling = purpose[0] in ("shots", "draws", "pilot", "measured")
+        is_sampling |= purpose[0] == "model" and bool(context.suite.shots)  # a kernel's seed draws its shots
         return usual(context, *purpose, *["anew"] * is_sampling, **options)
 
     wrap(patch, task.Context, "rng", rng)
