@@ -58,8 +58,10 @@ def _judge(
         if outcome == "reproduced" or (claimed["role"] == "quantum").any():
             return measured, outcome
     else:
-        simulated = speed_up(annealed, "time_to_loss_s")[0]
-        measured = f"not run on {solver}; the solvers that ran give {simulated} against {baseline.name}"
+        measured = f"not run on {solver}"
+        if (rivals["role"] == "classical").all():
+            measured += f"; the solvers that ran give {speed_up(annealed, 'time_to_loss_s')[0]}"
+        measured += f" against {baseline.name}"
     ceiling, outcome = speed_up(annealed, "setup_s")
     measured = f"{measured}; {ceiling} if sampling were free"
     return (
