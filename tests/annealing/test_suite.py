@@ -122,6 +122,14 @@ def test_method_and_metric_can_be_chosen(tmp_path):
     assert study.verdicts[["method", "metric"]].values.tolist() == [["annealed-kan", "auc"]]
 
 
+def test_the_tuned_network_keeps_columns_that_the_race_reduces(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).random((150, 10))).add_prefix("x")
+    text = BRIEF + 'train.methods = ["annealed-kan", "least-squares"]\nbudget.candidates = 1'
+    trials = run(tmp_path, text, data=table.assign(y=table["x3"]), label="y").trials.set_index("method")
+    assert trials.loc["annealed-kan", "r2"] > 0.95 and not trials.loc["annealed-kan", "reduction"]
+    assert trials.loc["least-squares", "reduction"] == "8 principal components of 10 columns"
+
+
 def test_a_sweep_runs_each_method_only_where_it_changes(tmp_path):
     text = BRIEF + 'train.methods = ["annealed", "adam"]\nsweep = { train_rows = [40, 80], shots = [8, 16] }'
     trials = run(tmp_path, text).trials

@@ -26,6 +26,7 @@ RACERS = {
     "least-squares": "the exact solution, for a network without hidden layers",
 }
 TUNED_KAN = "annealed-kan"
+RACED_FEATURES, TUNED_FEATURES = 8, 20  # a wider table is reduced to so many principal components
 ON_A_SOLVER = ("annealed", "annealed-polished", TUNED_KAN)
 _TRAINED = (*(name for name in RACERS if name != "adam-warm"), TUNED_KAN, *STRONG_RIVALS, CONSTANT)
 _SWEPT = ("annealed-polished", "adam", "adam-moments", "least-squares")
@@ -42,13 +43,17 @@ class NetworkSpec(Strict):
     penalty: PositiveFloat | None = None
     scale_inputs: bool = True
     scale_targets: bool = True
-    max_features: PositiveInt = 8
+    max_features: PositiveInt | None = None  # by default RACED_FEATURES, and TUNED_FEATURES for annealed-kan
     rows: PositiveInt | None = None  # train on this many; the other training rows arrive when retraining
     test_grid: int | None = Field(default=None, ge=2)  # test on a grid of the generator, not on held-out rows
     slack: float = Field(default=0.02, gt=0, lt=1)  # the share of the possible gain that the target forgoes
 
     def build(self, features: int, classes: int, degree: int | None = None) -> Network:
-        shape = (min(features, self.max_features), *self.hidden, classes if classes > 2 else 1)
+        shape = (
+            min(features, self.max_features or RACED_FEATURES),
+            *self.hidden,
+            classes if classes > 2 else 1,
+        )
         return Network.of(shape, degree or self.degree)
 
 
@@ -146,7 +151,7 @@ class AnnealingSuite(Suite):
 
     @property
     def max_features(self) -> int:
-        return self.network.max_features
+        return self.network.max_features or RACED_FEATURES
 
     def scaling_of(self, dataset: str) -> Scaling:
         return (0.0, 1.0) if self.network_for(dataset).scale_inputs else "none"

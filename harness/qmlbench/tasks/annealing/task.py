@@ -1,6 +1,7 @@
 """Which trials an annealing suite has, and whether the race or the protocol runs each."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -16,9 +17,12 @@ from qmlbench.tasks.annealing.kan import TUNED_DESCRIPTION, raced_kan, tuned_kan
 from qmlbench.tasks.annealing.rows import first_rows, with_chosen_rows
 from qmlbench.tasks.annealing.spec import (
     ON_A_SOLVER,
+    RACED_FEATURES,
     RACERS,
+    TUNED_FEATURES,
     TUNED_KAN,
     AnnealingSuite,
+    NetworkSpec,
     Retraining,
     Solvers,
     SweptStage,
@@ -109,7 +113,8 @@ class AnnealingTask(SupervisedTask[AnnealingSuite]):
             warm_up()
         with billed_time() as bill:
             if trial.method == TUNED_KAN:
-                outcome = super().run(context)
+                network = NetworkSpec(max_features=suite.network.max_features or TUNED_FEATURES)
+                outcome = super().run(replace(context, suite=suite.model_copy(update={"network": network})))
             elif suite.retrain and trial.stage == "retrain":
                 outcome = retrain(context, suite.retrain)
             else:
@@ -139,9 +144,8 @@ class AnnealingTask(SupervisedTask[AnnealingSuite]):
                 key: stage.model_copy(update={"datasets": None}) for key, stage in suite.stages.items()
             }
             outputs = len(data.classes) if len(data.classes) > 2 else 1
-            features = suite.network.max_features
-            if "max_features" not in suite.network.model_fields_set:
-                features = max(1, min(features, max(3, _USUAL_EDGES // outputs), _MOST_EDGES // outputs))
+            fitting = min(RACED_FEATURES, max(3, _USUAL_EDGES // outputs), _MOST_EDGES // outputs)
+            features = suite.network.max_features or max(1, fitting)
             raced = suite.network.model_copy(update={"max_features": features, "test_grid": None})
             changes |= {"networks": {data.name: raced}, "claims": ()}
         # The default solvers suit a tiny QUBO: on a table's, some would take minutes and others be skipped.
