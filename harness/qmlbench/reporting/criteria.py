@@ -1,8 +1,9 @@
 """A suite's verdict rule, made definite for one dataset."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import inf, isfinite, log10
+from statistics import fmean
 from typing import Any
 
 from qmlbench.records.run import DatasetInfo
@@ -57,6 +58,11 @@ class Criterion:
             value = number(record, name)
             losses.append(inf if value is None else float(f"{-value if higher_is_better else value:.9g}"))
         return tuple(losses)
+
+    def pooled_pilot(self, records: Iterable[TrialRecord]) -> float:
+        """For times: the mean log10 of the time that picks, over a method's repeats. Lowest for the best."""
+        times = [self.validation_loss(record)[0] for record in records if record.status == "ok"]
+        return fmean(log10(min(max(time, _SHORTEST_TIME), self.horizon)) for time in times) if times else inf
 
 
 def number(record: TrialRecord, metric: str) -> float | None:

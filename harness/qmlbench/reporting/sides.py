@@ -50,12 +50,18 @@ class Side:
         """In each repeat, the candidate that did best on that repeat's validation rows. Ties go to the first.
 
         Validation scores pooled over repeats would not do: they come from other repeats' test rows.
+        Times use no test rows, so they are pooled: one lucky pilot cannot field a method that often misses.
         """
         picks = {}
+        pooled = criterion.censored and criterion.validation[0][0].endswith("_s")
+        if pooled:
+            candidates = sorted(
+                candidates, key=lambda series: criterion.pooled_pilot(series.records.values())
+            )
         for seed in seeds:
             ran = [series.records[seed] for series in candidates if seed in series.records]
             if scored := [record for record in ran if criterion.value(record) is not None]:
-                picks[seed] = min(scored, key=criterion.validation_loss)
+                picks[seed] = scored[0] if pooled else min(scored, key=criterion.validation_loss)
         return cls(criterion, candidates, seeds, picks)
 
     def at_full_strength(self) -> Self:

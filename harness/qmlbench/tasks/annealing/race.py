@@ -45,11 +45,19 @@ class Trace:
 
 
 def race(
-    context: AnnealingContext, learner: Learner, choice: float, round_: Round, most_work: float | None = None
+    context: AnnealingContext,
+    learner: Learner,
+    choice: float,
+    round_: Round,
+    purpose: str = "measured",
+    most_work: float = np.inf,
 ) -> Trace:
-    """Run to the learner's own end, with the clock running. A pilot stops at the target or at `most_work`."""
+    """Run to the learner's own end, with the clock running.
+
+    For any other `purpose` than measuring, stop at the target or after `most_work`.
+    """
     with unrecorded():
-        rng = context.rng("measured" if most_work is None else "pilot", round_.stop)
+        rng = context.rng(purpose, round_.stop)
     started = context.ledger.seconds
     learner.absorb(round_.stop, round_.forgetting)
     setup_s, history = context.ledger.seconds - started, []
@@ -58,7 +66,7 @@ def race(
         with unrecorded():
             loss = float(round_.objective.loss(points))
             history.append((now, work, loss))
-        if most_work is not None and (loss <= round_.target or work >= most_work):
+        if purpose != "measured" and (loss <= round_.target or work >= most_work):
             break
     seconds, works, losses = np.array(history).T
     return Trace(
@@ -81,14 +89,21 @@ def tune(
     started = context.ledger.seconds
     pilots: list[Trace] = []
     works: list[float] = []
+    # From the middle outwards: a good value is met early, and then cuts the pilots of poor ones short.
+    tried = [tried[at] for at in sorted(range(len(tried)), key=lambda at: abs(at - len(tried) // 2))]
     for settings in tried:
         most_work = _LEAST_GAIN * min(works, default=np.inf)
-        pilots.append(race(context, racer.make(training), settings[racer.setting], round_, most_work))
+        pilots.append(
+            race(context, racer.make(training), settings[racer.setting], round_, "pilot", most_work)
+        )
         works.append(pilots[-1].at_target(pilots[-1].work))
     best = min(range(len(tried)), key=lambda place: (works[place], pilots[place].losses[-1]))
-    return tried[best][racer.setting], {
+    # The best of several pilots was lucky, so the time that picks among racers comes from a further one.
+    choice = tried[best][racer.setting]
+    confirmed = race(context, racer.make(training), choice, round_, "confirming")
+    return choice, {
         **tried[best],
         "at_grid_edge": edges_that_matter(tried, np.log1p(works).tolist(), best, np.log(_LEAST_GAIN)),
         "tuning_s": context.ledger.seconds - started,
-        "pilot_time_to_loss_s": pilots[best].metrics["time_to_loss_s"],
+        "pilot_time_to_loss_s": confirmed.metrics["time_to_loss_s"],
     }

@@ -43,7 +43,7 @@ class NetworkSpec(Strict):
     penalty: PositiveFloat | None = None
     scale_inputs: bool = True
     scale_targets: bool = True
-    max_features: PositiveInt | None = None  # by default RACED_FEATURES, and TUNED_FEATURES for annealed-kan
+    max_features: PositiveInt | None = None  # by default RACED_FEATURES, or TUNED_FEATURES
     rows: PositiveInt | None = None  # train on this many; the other training rows arrive when retraining
     test_grid: int | None = Field(default=None, ge=2)  # test on a grid of the generator, not on held-out rows
     slack: float = Field(default=0.02, gt=0, lt=1)  # the share of the possible gain that the target forgoes
