@@ -37,7 +37,7 @@ def _quimb_pairs(circuit: Circuit, params: Array) -> Pairs:
         return states[row]
 
     return lambda rows, columns: np.array(
-        [abs(state(row).overlap(state(column))) ** 2 for row, column in zip(rows, columns, strict=True)]
+        [abs(state(row).H @ state(column)) ** 2 for row, column in zip(rows, columns, strict=True)]
     )
 
 

@@ -111,7 +111,7 @@ class MpsProgram(Program):
         with unrecorded(compiling=True):  # what is zero at arbitrary angles is zero at all
             angles = np.random.default_rng(0).uniform(0, 4 * np.pi, (self._operators.angle_count, 2))
             chain = self.backend.evolve(self._operators, angles)
-            return sparse_contraction([site.any(axis=3) for site in chain.sites])
+            return sparse_contraction([np.abs(site).sum(axis=3) > 0 for site in chain.sites])
 
     def _states(self, rows: Array) -> Array:
         return self._read(rows, readout.amplitudes, np.empty((len(rows), 1 << self.circuit.qubits), complex))

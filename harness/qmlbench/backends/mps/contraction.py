@@ -44,10 +44,10 @@ def sparse_contraction(patterns: Sequence[Array]) -> Contraction:
         if key not in known:
             # A bra's bonds are a and c, a ket's b and d, and the qubit's value is s.
             with_ket = environment[:, None, None, :] & pattern.transpose(1, 2, 0)  # [a, s, d, b]
-            with_ket &= pattern.any(axis=2)[:, :, None, None]
-            half = with_ket.any(axis=3)
+            with_ket &= _any(pattern, 2)[:, :, None, None]
+            half = _any(with_ket, 3)
             with_bra = pattern.transpose(2, 0, 1)[:, None] & half.transpose(2, 0, 1)  # [c, d, a, s]
-            known[key] = len(code), int(with_ket.sum() + with_bra.sum()), with_bra.any(axis=(2, 3))
+            known[key] = len(code), int(with_ket.sum() + with_bra.sum()), _any(with_bra, (2, 3))
             a, s, d, b = np.nonzero(with_ket)
             code += _sums(_places(half)[a, s, d], _places(environment)[a, b], _places(pattern)[b, s, d])
             c, d, a, s = np.nonzero(with_bra)
@@ -58,6 +58,10 @@ def sparse_contraction(patterns: Sequence[Array]) -> Contraction:
         entries, products = entries + int(pattern.sum()), products + site_products
     kept: list[Array | slice] = list(map(np.flatnonzero, patterns))
     return Contraction(np.array(sites, np.int64), np.array(code, np.int64), kept, entries, room, products)
+
+
+def _any(pattern: Array, axes: int | tuple[int, ...]) -> Array:
+    return np.asarray(pattern.any(axis=axes))
 
 
 def _places(pattern: Array) -> Array:
