@@ -111,4 +111,5 @@ def _space(suite: KernelSuite, spec: MethodSpec, learner: Learner, tuning: Tunin
     }
     if learner.setting == "C" and not tuning.setup.classes:
         ranges["C"] = _REGRESSION_COSTS
-    return {**ranges, **given_grids(suite, learner.setting)}
+    fixed = {"bandwidth": Choice([spec.bandwidth])} if spec.bandwidth else {}
+    return {**ranges, **given_grids(suite, learner.setting), **fixed}

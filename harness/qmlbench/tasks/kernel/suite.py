@@ -32,6 +32,7 @@ class MethodSpec(Strict):
     feature_map: str | None = None  # a name, MODULE:NAME of a circuit or function, or OpenQASM text
     reps: int | None = Field(default=None, ge=1, le=1000)
     entanglement: Entanglement = "full"  # which pairs of qubits `zz` and `iqp` couple
+    bandwidth: PositiveFloat | None = None  # fixes it for this kernel, in place of tuning it
     learners: tuple[LearnerName, ...] = ()  # a part of the suite's learners; by default all of them
     file: str | None = None  # OpenQASM, read into `feature_map` at once so that a run does not depend on it
     circuit_sha256: str | None = None  # of a MODULE:NAME circuit; filled in when a run is planned
@@ -46,7 +47,8 @@ class MethodSpec(Strict):
                 raise ValueError("give `file` or `feature_map`, not both.")
             return values | {"file": None, "feature_map": read_qasm(path)}
         name = values.get("name")
-        if isinstance(name, str) and values.keys() <= {"name", "reps", "entanglement", "learners"}:
+        adjustments = {"reps", "entanglement", "bandwidth", "learners"}
+        if isinstance(name, str) and values.keys() <= {"name", *adjustments}:
             if name not in KERNELS:
                 raise unknown_name("kernel", name, KERNELS)
             return values | KERNELS[name]
