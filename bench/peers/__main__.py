@@ -20,6 +20,7 @@ WORKLOADS = {
     "noisy-pairs": "bench.peers.noise:pair_cases",
     "noisy-gram": "bench.peers.noise:gram_cases",
     "noisy-expectations": "bench.peers.noise:expectation_cases",
+    "shots": "bench.peers.noise:shots_cases",
     "line-pairs": "bench.peers.wide:pair_cases",
     "line-record": "bench.peers.wide:record_cases",
     "line-batched": "bench.peers.wide:batched_cases",

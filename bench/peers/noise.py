@@ -1,4 +1,4 @@
-"""The workloads under noise, against Qiskit Aer's density-matrix simulator."""
+"""The workloads under noise, against Qiskit Aer's density-matrix simulator, and the cost of shots."""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -156,6 +156,29 @@ def _expectations_case(kind: str, qubits: int, layers: int, rows: int) -> Case:
         target=5,
         limit_s=30,
     )
+
+
+def _shots_case(bandwidth: float, *, repaired: bool) -> Case:
+    """The yardstick is our own exact matrix. A small bandwidth makes the sampled one indefinite."""
+    X = random_rows(1000, 8)
+
+    def entrant(shots: int | None) -> Callable[[], Array]:
+        from qmlbench import QuantumKernel
+
+        kernel = QuantumKernel("zz", bandwidth=bandwidth, shots=shots, random_state=0)
+        return partial(kernel if repaired else kernel.measure, X)
+
+    form = "repaired" if repaired else "as measured"
+    return Case(
+        name=f"Gram with 1,000 shots, {form}, bandwidth {bandwidth:g}, 8 qubits, 1000 rows",
+        entrants={OURS: partial(entrant, 1000), "exact": partial(entrant, None)},
+        target=1 / 4,
+        tolerance=0.1,  # six standard errors of an entry near 1/2
+    )
+
+
+def shots_cases() -> list[Case]:
+    return [_shots_case(bandwidth, repaired=repaired) for repaired in (False, True) for bandwidth in (2, 0.1)]
 
 
 def pair_cases() -> list[Case]:
