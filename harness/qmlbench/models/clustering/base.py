@@ -51,7 +51,12 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
     def _checked_rows(self, X: ArrayLike) -> Array:
         self._require_whole(n_clusters=1)
-        rows = validate_data(self, X, dtype=np.float64, order="C")
+        # scikit-learn's check of an array takes as long as a small fit, so a plain one is checked here.
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype == np.float64
+        if is_plain and np.isfinite(X).all():
+            rows = validate_data(self, np.ascontiguousarray(X), skip_check_array=True)
+        else:
+            rows = validate_data(self, X, dtype=np.float64, order="C")
         if (size := np.abs(rows).max()) > _LARGEST or 0 < size < _SMALLEST:
             raise InputError(f"Cannot square values of size {size:g}. Rescale the data.")
         require_memory(8 * len(rows) * min(self.n_clusters, len(rows)), "The distances to the centres")
