@@ -11,6 +11,7 @@ from qmlbench.tasks.task import Outcome
 
 TUNED_DESCRIPTION = "AnnealedKANClassifier or AnnealedKANRegressor, with its degree chosen on validation rows"
 _DEGREES = (1, 2, 3, 5, 8)
+_READS = 16  # each is polished, so more would hardly lower the loss
 _MOST_POINTS = 60  # of one network; the cost of annealing grows with the square of their number
 
 
@@ -31,7 +32,7 @@ def tuned_kan(suite: AnnealingSuite) -> Method:
             sampler=setup.backend,
             sampler_options=suite.sampler_options.get(setup.backend),
             random_state=setup.seed,
-            **({"num_reads": suite.shots} if suite.shots else {}),
+            num_reads=suite.shots or _READS,
         )
 
     return Method(
