@@ -179,7 +179,7 @@ def _parameter_shift(
     scales = circuit.angle_map[0]
     if columns is not None:
         scales = scales[checked_columns(circuit, columns)]
-        needed = scales.any(axis=0)[shifts.columns]
+        needed = np.count_nonzero(scales, axis=0)[shifts.columns] > 0
         shifts = _Shifts(*(part[needed] for part in shifts))
     return _weighted_sums(compiled or program, circuit.gate_angles(rows), shifts, objective) @ scales.T
 
