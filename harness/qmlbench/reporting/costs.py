@@ -1,7 +1,7 @@
-"""Score against cost, for every suite."""
+"""How a suite's methods rank across its datasets, beside what each costs."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,79 +9,68 @@ import numpy as np
 import pandas as pd
 
 from qmlbench.reporting import style
-from qmlbench.reporting.blocks import Block, Figure, SuiteView, Table
+from qmlbench.reporting.across import mean_ranks
+from qmlbench.reporting.blocks import Block, Figure, Heading, Table
+from qmlbench.reporting.judged import JudgedSide
+from qmlbench.reporting.pairing import Contest
+from qmlbench.reporting.rankings import mean_cost
 
-_METHOD = ["method", "backend", "role"]
+_LABELS = {"mean_rank": "Mean rank (1 is best)", "wall_s": "Seconds a trial", "circuits": "Circuits a trial"}
 
 
-def cost_blocks(views: list[SuiteView]) -> Iterator[Block]:
-    panels = [panel for view in views if (panel := _typical_costs(view)) is not None]
-    if not panels:
+def rank_and_cost_blocks(sides: Sequence[JudgedSide], contests: Sequence[Contest]) -> Iterator[Block]:
+    """For the datasets of the verdict across datasets. Nothing without one, or for a sweep."""
+    side = next((side for side in sides if side.across and not side.is_timed), None)
+    if side is None or side.across[0].setting:
         return
-    yield Figure(
-        name="score-against-cost",
-        caption=(
-            "Each mark is the median over datasets of a method's mean, for the methods that ran on every "
-            "dataset. Seconds are what the simulator spent, tuning included; circuits are what hardware "
-            "would have to run."
-        ),
-        draw=partial(_draw_costs, panels),
-        size=(7.5, 2.2 * len(panels) + 0.4),
+    pooled = {(row.dataset, row.metric) for row in side.evidence if row.method == side.across[0].method}
+    chosen = [contest for contest in contests if (contest.dataset, contest.criterion.metric) in pooled]
+    by_method = defaultdict(list)
+    for contest in chosen:
+        for series in contest.entrants:
+            by_method[series.first.method].append(series)
+    methods = pd.DataFrame(
+        {
+            "method": name,
+            "role": by_method[name][0].role,
+            "mean_rank": rank,
+            **{
+                cost: np.median([mean_cost(series, cost) for series in by_method[name]])
+                for cost in ("wall_s", "circuits")
+            },
+        }
+        for name, rank in mean_ranks(chosen).items()
     )
-    yield Table(name="marks", caption="Every mark of the figure", frame=pd.concat(panels, ignore_index=True))
+    yield Heading("Rank against cost")
+    yield Figure(
+        name="rank-against-cost",
+        caption=(
+            f"Each method's mean rank over {len(chosen)} datasets, and its median cost over them, tuning "
+            "included. Seconds are what this machine spent, and circuits are what hardware would have to run. "
+            "A method that did not run on every dataset is left out."
+        ),
+        draw=partial(_draw, methods),
+        size=(7.6, 1.0 + 0.2 * len(methods)),
+    )
+    yield Table(name="ranks", caption="Mean ranks and median costs", frame=methods, folded=True)
 
 
-def _typical_costs(view: SuiteView) -> pd.DataFrame | None:
-    """Medians, because one dataset such as the positive control would carry a mean."""
-    for rule in view.spec["verdicts"]:
-        judged = Counter(info.metric for info in view.datasets.values())
-        trials, metric = (
-            view.ok(rule["stage"]),
-            rule["metric"] or max(judged, key=judged.__getitem__, default=""),
+def _draw(methods: pd.DataFrame, canvas: Any) -> None:
+    columns = [name for name in _LABELS if (methods[name] > 0).any()]
+    grid = canvas.subplots(1, len(columns), squeeze=False)[0]
+    for axes, column in zip(grid, columns, strict=True):
+        for role, marks in methods[methods[column] > 0].groupby("role", sort=False):
+            look = {"color": style.ROLE_COLOURS[role], "markersize": 5.5, "label": role}
+            axes.plot(marks[column], marks.index, style.ROLE_MARKERS[role], **look)
+        for place in methods.index[methods[column].isna()]:
+            axes.text(0.04, place, "unknown", transform=axes.get_yaxis_transform(), va="center", fontsize=8)
+        # Guides as one collection, since a tick for each method in each panel is slow to lay out.
+        axes.hlines(
+            methods.index, 0, 1, transform=axes.get_yaxis_transform(), color="#E6E6E6", lw=0.8, zorder=0
         )
-        if rule["design"] == "censored" or metric not in trials:
-            continue
-        scored = trials[(trials["method"] != "constant") & trials[metric].notna()].assign(
-            score=trials[metric]
-        )
-        means = scored.groupby([*_METHOD, "dataset"], sort=False)[["score", "wall_s", "circuits"]].mean()
-        methods = means.groupby(_METHOD, sort=False)
-        # A median over fewer, perhaps easier, datasets could not stand beside the others.
-        typical = methods.median()[methods.size() == scored["dataset"].nunique()].reset_index()
-        if len(typical):
-            named = typical.assign(suite=view.name, metric=metric)
-            return named[["suite", *_METHOD, "metric", "score", "wall_s", "circuits"]]
-    return None
-
-
-def _draw_costs(panels: list[pd.DataFrame], canvas: Any) -> None:
-    grid = canvas.subplots(len(panels), 2, squeeze=False, sharey="row")
-    roles: dict[str, Any] = {}
-    for pair, methods in zip(grid, panels, strict=True):
-        for axes, cost, label in zip(pair, ("wall_s", "circuits"), ("seconds", "circuits"), strict=True):
-            spenders = methods[methods[cost] > 0]
-            if spenders.empty:
-                axes.text(0.5, 0.5, f"no {label}", transform=axes.transAxes, ha="center", color=style.GREY)
-                axes.set_xticks([])
-                continue
-            for role, marks in spenders.groupby("role", sort=False):
-                marker = style.MARKERS[list(style.ROLE_COLOURS).index(role)]
-                colour = style.ROLE_COLOURS[role]
-                roles[role] = axes.scatter(marks[cost], marks["score"], c=colour, marker=marker, s=28)
-            axes.set(xscale="log", xlabel=f"{label} per trial")
-            axes.set_xlim(spenders[cost].min() / 1.5, spenders[cost].max() * 4)
-            _name_marks(axes, spenders, cost, float(np.ptp(methods["score"])))
-        pair[0].set_ylabel(methods["metric"].iloc[0])
-        pair[0].margins(y=0.12)
-        pair[0].set_title(methods["suite"].iloc[0], loc="left", fontweight="bold")
-    canvas.legend(roles.values(), roles.keys(), loc="outside upper center", ncols=max(1, len(roles)))
-
-
-def _name_marks(axes: Any, marks: pd.DataFrame, cost: str, height: float) -> None:
-    """Name each mark that has room to its right, where the name covers no other."""
-    x = np.log(marks[cost].to_numpy()) / np.ptp(np.log(axes.get_xlim()))
-    y = marks["score"].to_numpy() / (height or 1)
-    for at, (name, *place) in enumerate(marks[["method", cost, "score"]].itertuples(index=False)):
-        in_the_way = (x - x[at] > -0.01) & (x - x[at] < 0.02 * len(name) + 0.04) & (abs(y - y[at]) < 0.08)
-        if in_the_way.sum() == 1:
-            axes.annotate(name[:24], place, (6, -2.5), textcoords="offset points", fontsize=7.5)
+        axes.set(xlabel=_LABELS[column], ylim=(len(methods) - 0.4, -0.6), yticks=[])
+        if column != "mean_rank":
+            costs = methods.loc[methods[column] > 0, column]
+            axes.set(xscale="log", xlim=(costs.min() / 6, costs.max() * 6))
+    grid[0].set_yticks(methods.index, map(style.short, methods["method"]))
+    style.shared_legend(canvas)

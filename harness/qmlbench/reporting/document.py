@@ -2,40 +2,40 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from importlib import import_module
-from types import ModuleType
 
-from qmlbench.errors import InputError
 from qmlbench.records.run import table_notes
-from qmlbench.reporting import run_tables
-from qmlbench.reporting.blocks import Block, Bullets, Claim, Command, SuiteView, Table, Text
-from qmlbench.reporting.cautions import cautions
-from qmlbench.reporting.costs import cost_blocks
-from qmlbench.reporting.intervals import interval_figure
-from qmlbench.reporting.sentences import headlines, sentence
-from qmlbench.reporting.stored import StoredRun
-from qmlbench.tasks.registry import TASK_NAMES
-
-_SENTENCES_IN_VIEW = 8
-_VERDICT_COLUMNS = [
-    *("suite", "dataset", "method", "baseline", "metric", "difference", "low", "high", "verdict"),
-    *("primary", "repeats_to_settle", "circuits", "shots", "control_as_good", "backend", "setting"),
-]
-_STATISTICS = (
-    "In each repeat, each side fields the method that did best on that repeat's validation rows, unless "
-    "primary methods were named. Fresh draws and blocks get a t interval over repeats, rotating folds and "
-    "fixed splits an interval over test rows, and resampled splits Nadeau and Bengio's correction. Times are "
-    "compared as logarithms, with a missed target counted as the whole time budget. Holm's procedure holds "
-    "the chance of any false better or worse among a suite's primary scores, or among its times, to 5%, and "
-    "each interval is at the level of its step in that procedure. The other comparisons are exploratory. "
-    "Equivalent means that the whole interval lies within the margin, and no advantage that it ends below it."
+from qmlbench.reporting import ablations, answer, methods, rankings, references, run_tables, wording
+from qmlbench.reporting.agreement import agreement_blocks
+from qmlbench.reporting.blocks import (
+    Answers,
+    Block,
+    Bullets,
+    Command,
+    Fold,
+    Heading,
+    Lead,
+    Prose,
+    SuiteView,
+    Table,
+    Text,
 )
+from qmlbench.reporting.cautions import cautions
+from qmlbench.reporting.costs import rank_and_cost_blocks
+from qmlbench.reporting.intervals import interval_figure
+from qmlbench.reporting.judged import JudgedSide
+from qmlbench.reporting.pairing import contests
+from qmlbench.reporting.sections import section_of
+from qmlbench.reporting.stored import StoredRun
+from qmlbench.reporting.sweep_figures import concentration_figure, sweep_blocks
+
+_MOST_IN_VIEW = 8  # items of a list that is not folded
 
 
 @dataclass(frozen=True, eq=False)
 class Section:
     title: str
     blocks: list[Block]
+    label: str  # a word or two, for the navigation bar
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,92 +44,119 @@ class Document:
     title: str
     subtitle: str
     sections: list[Section]
+    alert: str = ""  # stays in view in the navigation bar
 
 
 def run_document(run: StoredRun) -> Document:
-    begun = [view for view in run.views if len(view.trials)]
+    sides = answer.all_sides(run)
+    with_own_model = {side.view.name for side in sides if side.is_own}
+    begun = sorted(
+        (view for view in run.views if len(view.trials)), key=lambda v: v.name not in with_own_model
+    )
     return _document(
         run,
         [
-            ("Verdicts", _verdicts(run)),
-            *((f"Suite {view.name}", _suite(view)) for view in begun),
-            ("Score against cost", cost_blocks(run.views)),
-            ("Backend agreement", _agreement(run)),
-            ("Published claims", _published(run)),
-            ("Our own checks", _own_checks(run)),
-            ("Failures and skips", _failures(run)),
-            ("Methods", _methods(run, begun)),
+            _section("The answer", _answer(run, sides), "Answer"),
+            *(
+                _section(f"Suite {view.name}", _suite(run, view, _of(view, sides)), view.name)
+                for view in begun
+            ),
+            _section("Backend agreement", agreement_blocks(run), "Backends"),
+            _section("Published claims", _published(run), "Claims"),
+            _section("Our own checks", _own_checks(run), "Own checks"),
+            _section("Failures and skips", _failures(run), "Failures"),
+            _section("Methods", _methods(run, begun, sides)),
         ],
     )
 
 
 def overview(run: StoredRun) -> Document:
-    """The opening alone, for a notebook."""
-    return _document(run, [("Verdicts", _verdicts(run)), ("Failures and skips", _failures(run))])
+    """The answer and its figures alone, for a notebook."""
+    sides = answer.all_sides(run)
+    figures = (block for view in run.views for block in _verdict_figures(_of(view, sides)))
+    return _document(run, [_section("The answer", [*_answer(run, sides), *figures])])
 
 
 def trend_document(runs: Sequence[StoredRun]) -> Document:
     from qmlbench.reporting.drift.trends import trend_blocks
 
-    sections = [Section("Trends", list(trend_blocks(runs)))]
-    return Document(name="trends", title="qmlbench trends", subtitle=f"{len(runs)} runs", sections=sections)
+    # The first sentence is the finding, and each heading begins a suite.
+    finding, *blocks = trend_blocks(runs)
+    sections = [_section("Summary", [Lead(finding.text) if isinstance(finding, Text) else finding])]
+    for block in blocks:
+        if isinstance(block, Heading):
+            sections.append(_section(block.text, [], block.text.removeprefix("Suite ")))
+        else:
+            sections[-1].blocks.append(block)
+    subtitle = f"{len(runs)} runs, from {runs[0].name} to {runs[-1].name}"
+    return Document(name="trends", title="qmlbench trends", subtitle=subtitle, sections=sections)
 
 
-def _document(run: StoredRun, parts: Iterable[tuple[str, Iterable[Block | None]]]) -> Document:
-    sections = [Section(title, [block for block in blocks if block is not None]) for title, blocks in parts]
+def _section(title: str, blocks: Iterable[Block | None], label: str = "") -> Section:
+    kept = (
+        block
+        for block in blocks
+        if block is not None and not (isinstance(block, Bullets) and not block.items)
+    )
+    return Section(title, list(kept), label or title)
+
+
+def _document(run: StoredRun, sections: Iterable[Section]) -> Document:
     return Document(
         name="report",
         title="Quantum against classical",
         subtitle=f"qmlbench run of {run.manifest.started[:10]}: {run.status_line}",
         sections=[section for section in sections if section.blocks],
+        alert=f"{wording.counted(len(run.failures), 'check')} failed" if run.failures else "",
     )
 
 
-def _verdicts(run: StoredRun) -> Iterator[Block | None]:
-    if run.failures:
-        yield Text(f"{len(run.failures)} checks failed in this run. See Failures and skips before citing it.")
-    yield Bullets(table_notes(run.manifest.datasets), title="How your data was read")
-    verdicts = run.verdicts
-    if verdicts.empty:
-        yield Text("This run has no quantum method to compare with a classical baseline.")
-        return
-    sentences = [sentence(row) for row in verdicts.itertuples()]
-    yield Bullets(headlines(verdicts))
-    yield interval_figure(verdicts)
-    yield Bullets(sentences, title="Every verdict in words", folded=len(sentences) > _SENTENCES_IN_VIEW)
-    yield Table(name="verdicts", caption="Every verdict", frame=verdicts[_VERDICT_COLUMNS])
-    yield Bullets((caution for view in run.views for caution in cautions(view)), title="Warnings")
+def _of(view: SuiteView, sides: Sequence[JudgedSide]) -> list[JudgedSide]:
+    return [side for side in sides if side.view is view]
 
 
-def _section_module(view: SuiteView) -> ModuleType:
-    # The name comes from a stored file, so only our own tasks may be imported by it.
-    if view.spec["task"] not in TASK_NAMES:
-        raise InputError(f"Suite {view.name!r} has the unknown task {view.spec['task']!r}.")
-    return import_module(f"qmlbench.reporting.sections.{view.spec['task']}")
+def _answer(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[Block]:
+    yield from answer.alarms(run)
+    if lead := answer.lead(sides):
+        yield Lead(lead)
+    if sides:
+        yield Answers([answer.answer(side) for side in sides])
+    yield from (Text(text) for text in map(answer.truncation, run.views) if text)
+    yield Bullets(table_notes(run.manifest.datasets), title="How your data was read", folded=True)
 
 
-def _suite(view: SuiteView) -> Iterator[Block]:
+def _verdict_figures(sides: Sequence[JudgedSide]) -> Iterator[Block | None]:
+    yield interval_figure(sides)
+    for number, side in enumerate(sides, 1):
+        yield from sweep_blocks(side, number)
+
+
+def _suite(run: StoredRun, view: SuiteView, sides: Sequence[JudgedSide]) -> Iterator[Block | None]:
+    own_blocks = list(section_of(view).blocks(view))
+    records = [record for record in run.records if record.suite == view.name]
+    held = list(contests(run.manifest.suites[view.name], records, view.datasets))
     if view.spec["description"]:
         yield Text(view.spec["description"])
-    yield from _section_module(view).blocks(view)
-
-
-def claims(run: StoredRun) -> Iterator[tuple[str, Claim]]:
-    """With its suite, each published claim that no single expected value can state."""
-    for view in run.views:
-        if len(view.trials) and hasattr(module := _section_module(view), "claims"):
-            yield from ((view.name, claim) for claim in module.claims(view))
-
-
-def _agreement(run: StoredRun) -> Iterator[Block]:
-    if len(table := run_tables.agreement(run)):
-        yield Table(name="agreement", caption="The same circuits on each backend", frame=table)
+    yield from _verdict_figures(sides)
+    yield concentration_figure(view)
+    if sides:
+        yield rankings.verdict_table(sides)
+    yield Bullets(cautions(view), title="Warnings", folded=True)
+    if held:
+        yield Heading("Methods ranked on each dataset")
+        yield from rankings.dataset_folds(view, held, run.verdicts)
+    yield from ablations.reduction_blocks(held, run.test_arrays)
+    yield from ablations.frozen_blocks(held, run.test_arrays)
+    yield from rank_and_cost_blocks(sides, held)
+    if own_blocks:
+        title = f"More figures and tables of the {view.spec['task']} task"
+        yield Fold(title=title, blocks=own_blocks, folded=bool(sides))
 
 
 def _published(run: StoredRun) -> Iterator[Block]:
-    if len(table := run_tables.published(run, claims(run))):
-        counts = table["outcome"].value_counts()
-        yield Text(f"Of {len(table)}: {', '.join(f'{count} {name}' for name, count in counts.items())}.")
+    if len(table := run_tables.published(run)):
+        outcomes = (f"{count} {name}" for name, count in table["outcome"].value_counts().items())
+        yield Text(f"Of {wording.counted(len(table), 'claim')}: {wording.listed(outcomes)}.")
         yield Table(name="published", caption="Published beside measured", frame=table)
 
 
@@ -139,22 +166,27 @@ def _own_checks(run: StoredRun) -> Iterator[Block]:
 
 
 def _failures(run: StoredRun) -> Iterator[Block]:
-    yield Bullets(run.failures, title="Failed checks", folded=len(run.failures) > _SENTENCES_IN_VIEW)
+    yield Bullets(run.failures, title="Failed checks", folded=len(run.failures) > _MOST_IN_VIEW)
     if len(table := run_tables.unfinished(run)):
         yield Table(name="unfinished", caption="Trials without a result", frame=table)
     elif not run.failures:
-        yield Text("None.")
+        yield Text("Every trial that ran gave a result, and no check failed.")
 
 
-def _methods(run: StoredRun, views: list[SuiteView]) -> Iterator[Block]:
+def _methods(
+    run: StoredRun, views: Sequence[SuiteView], sides: Sequence[JudgedSide]
+) -> Iterator[Block | None]:
+    paragraphs: list[Prose] = []
     for view in views:
-        budget = ", ".join(f"{limit:,.12g} {name}" for name, limit in view.spec["budget"].items() if limit)
-        text = f"{view.name}. {_section_module(view).protocol(view)} Each trial's budget is {budget}."
-        judged = run.verdicts[run.verdicts["suite"] == view.name]
-        margins = dict.fromkeys(f"{row.margin:g} in {row.metric}" for row in judged.itertuples())
-        yield Text(f"{text} The margin of equivalence is {', '.join(margins)}." if margins else text)
-    yield Text(f"{_STATISTICS} This command reproduces the run:")
+        paragraphs.append(methods.suite_methods(view, _of(view, sides)))
+        yield from (Heading(f"Suite {view.name}"), paragraphs[-1], methods.search_table(view))
+    if sides:
+        paragraphs.append(methods.statistics(run.verdicts, run.manifest.stored_version))
+        yield from (Heading("Statistics"), paragraphs[-1])
+    yield Heading("To reproduce and to cite")
     yield Command(run.command)
     if len(table := run_tables.datasets(run)):
-        yield Table(name="datasets", caption="Datasets", frame=table)
-    yield Table(name="environment", caption="Environment", frame=run_tables.environments(run))
+        yield Table(name="datasets", caption="Datasets", frame=table, folded=True)
+    yield Table(name="environment", caption="Environment", frame=run_tables.environments(run), folded=True)
+    if keys := [key for paragraph in paragraphs for sentence in paragraph.sentences for key in sentence.keys]:
+        yield Fold(title="BibTeX for these methods and data", blocks=[Command(references.bibtex(keys))])

@@ -1,7 +1,8 @@
 """Tables as CSV, Markdown and LaTeX. In each, a user's text stays text."""
 
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+    | {"\N{MINUS SIGN}": "$-$", "\N{MULTIPLICATION SIGN}": r"$\times$", "∞": r"$\infty$", "±": r"$\pm$"}
 )
 
 
@@ -49,7 +51,11 @@ def markdown_text(text: str) -> str:
 
 
 def latex_text(text: str) -> str:
-    return one_line(text).translate(_LATEX)
+    return re.sub("[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+", _latex_power, one_line(text).translate(_LATEX))
+
+
+def _latex_power(raised: re.Match[str]) -> str:
+    return f"$^{{{unicodedata.normalize('NFKC', raised[0].replace('⁻', '-'))}}}$"
 
 
 def as_csv(frame: "pd.DataFrame") -> str:
@@ -65,18 +71,27 @@ def as_csv(frame: "pd.DataFrame") -> str:
 
 
 def as_markdown(frame: "pd.DataFrame") -> str:
-    header, *rows = ([markdown_text(cell) for cell in row] for row in shown_rows(frame))
-    rule = ["--:" if numeric else "---" for numeric in numeric_columns(frame)]
+    return markdown_table(list(shown_rows(frame)), numeric_columns(frame))
+
+
+def markdown_table(cells: Sequence[Sequence[str]], numeric: Sequence[bool]) -> str:
+    """From plain text, with the header as the first row."""
+    header, *rows = ([markdown_text(cell) for cell in row] for row in cells)
+    rule = ["--:" if is_number else "---" for is_number in numeric]
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
 
 
 def as_latex(frame: "pd.DataFrame") -> str:
-    """A tabular for the booktabs package."""
     numeric = numeric_columns(frame)
     header, *rows = shown_rows(frame)
     body = [[_latex_number(c) if n else latex_text(c) for c, n in zip(r, numeric, strict=True)] for r in rows]
+    return latex_tabular("".join("r" if is_number else "l" for is_number in numeric), header, body)
+
+
+def latex_tabular(alignment: str, header: Sequence[str], body: Sequence[Sequence[str]]) -> str:
+    """For the booktabs package. The header is plain text, and the body is LaTeX already."""
     lines = [
-        rf"\begin{{tabular}}{{{''.join('r' if is_number else 'l' for is_number in numeric)}}}",
+        rf"\begin{{tabular}}{{{alignment}}}",
         r"\toprule",
         " & ".join(map(latex_text, header)) + r" \\",
         r"\midrule",

@@ -1,45 +1,29 @@
 """The tables that every run has, whatever its tasks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import asdict
 
 import pandas as pd
 
 from qmlbench.reporting.blocks import Claim
 from qmlbench.reporting.expected import Reproduction
+from qmlbench.reporting.sections import section_of
 from qmlbench.reporting.stored import StoredRun
+from qmlbench.reporting.wording import listed, number, title
 
 
-def agreement(run: StoredRun) -> pd.DataFrame:
-    """Each backend's largest error against its tolerance, and what a circuit took there."""
-    checked = [record for record in run.records if record.stage == "check"]
-    wanted = ["suite", "backend", "status", "max_error", "tolerance", "circuits", "per_circuit_s"]
-    rows = pd.DataFrame([record.row for record in checked]).reindex(columns=wanted)
-    rows["failed"] = [r.status == "error" or not all(check.passed for check in r.checks) for r in checked]
-    table = []
-    for (suite, backend), trials in rows.groupby(["suite", "backend"], sort=False):
-        done = trials[trials["status"] == "ok"]
-        worst = done.sort_values("max_error").tail(1)
-        result = "agrees" if len(done) else trials["status"].iloc[0].replace("_", " ")
-        table.append(
-            {
-                "suite": suite,
-                "backend": backend,
-                "result": "FAILS" if trials["failed"].any() else result,
-                "largest error": worst["max_error"].max(),
-                "tolerance": worst["tolerance"].max(),
-                "circuits": done["circuits"].sum(min_count=1),
-                "ms per circuit": 1e3 * done["per_circuit_s"].median(),
-            }
-        )
-    return pd.DataFrame(table)
+def claims(run: StoredRun) -> Iterator[tuple[str, Claim]]:
+    """With its suite, each published claim that no single expected value can state."""
+    for view in run.views:
+        if len(view.trials) and hasattr(section := section_of(view), "claims"):
+            yield from ((view.name, claim) for claim in section.claims(view))
 
 
-def published(run: StoredRun, claims: Iterable[tuple[str, Claim]]) -> pd.DataFrame:
+def published(run: StoredRun) -> pd.DataFrame:
     values = [_expected_row(item) for item in run.reproductions if item.kind == "published"]
-    columns = ["suite", "outcome", "statement", "published", "measured", "source"]
+    columns = ["statement", "outcome", "published", "measured", "suite", "source"]
     return pd.DataFrame(
-        [{"suite": suite, **asdict(claim)} for suite, claim in claims] + values, columns=columns
+        [{"suite": suite, **asdict(claim)} for suite, claim in claims(run)] + values, columns=columns
     )
 
 
@@ -54,11 +38,11 @@ def own_checks(run: StoredRun) -> pd.DataFrame:
 
 def _expected_row(item: Reproduction) -> dict[str, str]:
     return {
-        "suite": item.suite,
-        "statement": item.what,
-        "published": f"{item.published:.10g}" + (f" ± {item.tolerance:g}" if item.tolerance else ""),
-        "measured": "" if item.measured is None else f"{item.measured:.9g}",
+        "statement": title(item.what),
         "outcome": item.outcome,
+        "published": number(item.published, 10) + (f" ± {number(item.tolerance)}" if item.tolerance else ""),
+        "measured": "" if item.measured is None else number(item.measured, 9),
+        "suite": item.suite,
         "source": f"{item.source}. {item.untestable}" if item.untestable else item.source,
     }
 
@@ -69,17 +53,18 @@ def unfinished(run: StoredRun) -> pd.DataFrame:
     groups = trials.groupby(["status", "suite", "backend", "reason"], sort=False, as_index=False)
     table = groups.agg(trials=("id", "size"), methods=("method", _listed), datasets=("dataset", _listed))
     order = table["status"].map({"error": 0, "over_budget": 1, "skipped": 2}).argsort(kind="stable")
-    return table.iloc[order][["status", "trials", "suite", "backend", "methods", "datasets", "reason"]]
+    table["status"] = table["status"].str.replace("_", " ")
+    return table.iloc[order][["status", "trials", "reason", "suite", "backend", "methods", "datasets"]]
 
 
 def datasets(run: StoredRun) -> pd.DataFrame:
     return pd.DataFrame(
         {
-            "suite": info.suite,
             "dataset": info.name,
+            "suite": info.suite,
             "rows": info.rows,
             "features": len(info.feature_names),
-            "classes": len(info.classes),
+            "classes": len(info.classes) or None,
             "SHA-256": info.sha256[:12],
             "source": info.source,
         }
@@ -92,8 +77,8 @@ def environments(run: StoredRun) -> pd.DataFrame:
     own = run.manifest.environment
     others = {f"worker {key}": worker for key, worker in run.workers.items() if worker != own}
     columns = {name: place.facts for name, place in ({"run": own} | others).items()}
-    return pd.DataFrame(columns, dtype=object).rename_axis("item").reset_index()
+    return pd.DataFrame(columns, dtype=object).fillna("").astype(str).rename_axis("item").reset_index()
 
 
 def _listed(names: pd.Series) -> str:
-    return ", ".join(names.unique())
+    return listed(names.unique(), 8)

@@ -1,4 +1,4 @@
-"""Verdicts in plain sentences."""
+"""One row of the verdict table, in words."""
 
 from collections.abc import Iterator
 from math import isfinite, isinf, isnan
@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from qmlbench.reporting.formats import shown
+from qmlbench.reporting import wording
 from qmlbench.reporting.pairing import best_of
-from qmlbench.reporting.verdicts import VERDICTS
+from qmlbench.reporting.wording import counted, number, rough, signed
 
 _PHRASES = {
     "better": "is better than",
@@ -18,13 +18,14 @@ _PHRASES = {
     "nothing_learned": "did not beat the constant predictor, and nor did",
     "inconclusive": "cannot yet be told from",
 }
-_CONTROL = {
+_PHRASES_FOR_TIMES = _PHRASES | {"better": "is faster than", "worse": "is slower than"}
+CONTROL_PHRASES = {
     "better": "did better",
     "yes": "did as well",
     "no": "did worse",
     "unclear": "trailed, but within chance",
 }
-_MOST_NAMED = 5
+_LARGEST_POWER = 11  # of ten, in a ratio of times; few repeats can give an interval that is far wider
 
 
 def is_across_datasets(verdicts: pd.DataFrame) -> "pd.Series[bool]":
@@ -32,80 +33,55 @@ def is_across_datasets(verdicts: pd.DataFrame) -> "pd.Series[bool]":
     return verdicts["mean_ranks"] != ""
 
 
-def headlines(verdicts: pd.DataFrame) -> Iterator[str]:
-    """A count of each suite's primary verdicts, and then its verdicts across datasets."""
-    for suite, rows in verdicts[verdicts["primary"].astype(bool)].groupby("suite", sort=False):
-        across = is_across_datasets(rows)
-        for _, family in rows[~across].groupby(rows["design"] == "censored"):
-            yield _count(str(suite), family)
-        yield from (f"{suite}: {sentence(row)}" for row in rows[across].itertuples())
+def is_time(row: Any) -> bool:
+    return bool(row.design == "censored")
 
 
-def _count(suite: str, rows: pd.DataFrame) -> str:
-    side = "quantum" if (rows["role"] == "quantum").any() else "classically run, quantum-inspired"
-    parts = []
-    for verdict in VERDICTS:
-        datasets = rows.loc[rows["verdict"] == verdict, "dataset"]
-        if len(datasets) or verdict == "better":
-            named = f" ({_some(list(datasets.unique()))})" if verdict == "worse" else ""
-            parts.append(f"{verdict.replace('_', ' ')} in {len(datasets) or 'none'}{named}")
-    count = "1 primary comparison" if len(rows) == 1 else f"{len(rows)} primary comparisons"
-    metrics = " or ".join(rows["metric"].unique())
-    text = f"{suite}, {metrics}: in {count} of the {side} side, the verdict is {_and(parts)}."
-    wins = [_win(row) for row in rows[rows["verdict"] == "better"].itertuples()]
-    return f"{text} Better: {_some(wins)}." if wins else text
-
-
-def _win(row: Any) -> str:
-    remarks = [] if row.role == "quantum" else ["run classically"]
-    if row.control_as_good in ("yes", "better"):
-        remarks.append(f"its control {row.control} {_CONTROL[row.control_as_good]}")
-    if row.absent_rivals:
-        remarks.append("strong rivals were absent")
-    text = f"{_most_picked(row.picks)} on {row.dataset}"
-    return f"{text} ({'; '.join(remarks)})" if remarks else text
+def verdict_words(verdict: str) -> str:
+    return verdict.replace("_", " ")
 
 
 def sentence(row: Any) -> str:
-    """One row of the verdict table."""
-    place = f"Across {row.repeats} datasets" if row.mean_ranks else f"On {row.dataset}"
-    opening = f"{place} ({row.setting})" if row.setting else place
-    if row.method == best_of(row.role):
-        opening += f", {_picked(row.role, row.picks)}"
-    else:
-        opening += f", {row.method} on {row.backend}"
+    """All that the row says."""
+    return " ".join([conclusion(row), *measurements(row), *shortcomings(row)])
+
+
+def conclusion(row: Any) -> str:
+    place = f"Across {counted(row.repeats, 'dataset')}" if row.mean_ranks else f"On {row.dataset}"
+    if row.setting:
+        place += f" with {wording.setting_words(row.setting)}"
     if not row.repeats:
         cause = "no repeat finished on both sides" if row.baseline else "no classical baseline finished"
-        return " ".join([f"{opening} has no verdict on {row.metric}: {cause}.", *_shortcomings(row)])
-    baseline = _picked("classical", row.baseline_picks) if ", " in row.baseline_picks else row.baseline
-    scores = f"{row.metric} {row.score:.3g} against {row.baseline_score:.3g}"
-    parts = [f"{opening} {_PHRASES[row.verdict]} {baseline}: {scores}, {_difference(row)}."]
+        return f"{place}, {subject(row)} has no verdict on {wording.title(row.metric)}: {cause}."
+    phrase = (_PHRASES_FOR_TIMES if is_time(row) else _PHRASES)[row.verdict]
+    baseline = "the best classical method" if ", " in row.baseline_picks else row.baseline
+    return f"{place}, {subject(row)} {phrase} {baseline}."
+
+
+def subject(row: Any) -> str:
+    """The judged side. One that runs classically is never called quantum."""
+    name = f"the {row.method} method" if row.method == best_of(row.role) else row.method
+    return name if row.role == "quantum" else f"{name} (run classically)"
+
+
+def measurements(row: Any) -> Iterator[str]:
+    if not row.repeats:
+        return
+    scores = f"{score_text(row, row.score)} against {score_text(row, row.baseline_score)}"
+    yield f"Its {wording.title(row.metric)} is {scores}, {difference_words(row)}."
     if not row.primary:
-        parts.append("This comparison is exploratory.")
-    parts += _shortcomings(row)
-    if row.verdict == "inconclusive" and not (row.missing or row.withheld or row.mean_ranks):
-        parts.append(_remedy(row))
+        yield "This comparison is exploratory."
     if row.mean_ranks:
-        parts.append(f"Best mean ranks: {', '.join(row.mean_ranks.split(', ')[:3])}.")
+        yield best_ranks(row)
     else:
-        parts += [_cost(row), _control(row)]
-    return " ".join(filter(None, parts))
+        yield from filter(None, [_usual_picks(row), _remedy(row), _control(row)])
+        yield from filter(None, [cost_words(row.role, row.circuits, row.shots)])
 
 
-def _most_picked(picks: str) -> str:
-    return picks.split(", ")[0].rpartition(" ")[0]
-
-
-def _picked(role: str, picks: str) -> str:
-    most_picked = _most_picked(picks)
-    if not most_picked:
-        return f"the best {role} method"
-    return f"the best {role} method ({'most often' if ', ' in picks else 'always'} {most_picked})"
-
-
-def _shortcomings(row: Any) -> Iterator[str]:
+def shortcomings(row: Any) -> Iterator[str]:
+    side = f"{row.role} side"
     if row.withheld:
-        yield f"It is ahead, but that counts as no win, because {row.withheld}."
+        yield f"It is ahead, but that counts as no win, because {row.withheld.replace('quantum side', side)}."
     if row.missing:
         yield f"Missing: {row.missing}."
     if row.absent_rivals:
@@ -113,54 +89,93 @@ def _shortcomings(row: Any) -> Iterator[str]:
     if row.reduction and row.reduction == row.baseline_reduction:
         yield f"Both sides saw reduced rows ({row.reduction})."
         return
-    for side, reduction in (("quantum side", row.reduction), ("baseline", row.baseline_reduction)):
+    for name, reduction in ((side, row.reduction), ("baseline", row.baseline_reduction)):
         if reduction:
-            yield f"The {side} saw reduced rows ({reduction})."
+            yield f"The {name} saw reduced rows ({reduction})."
 
 
-def _difference(row: Any) -> str:
-    if row.design == "censored":
-        text = f"{10**row.difference:.3g} times as long"
-        low, high = (shown(float(f"{10.0 ** min(end, 99):.2g}")) for end in (row.low, row.high))
-    else:
-        text = f"a difference of {row.difference:+.3g}"
-        low, high = f"{row.low:+.2g}", f"{row.high:+.2g}"
-    return f"{text} ({low} to {high})" if isfinite(row.low) and isfinite(row.high) else text
+def best_ranks(row: Any) -> str:
+    """Of a row across datasets."""
+    ranks = (entry.rpartition(" ") for entry in row.mean_ranks.split(", ")[:3])
+    return f"The best mean ranks go to {wording.listed(f'{name} ({rank})' for name, _, rank in ranks)}."
+
+
+def score_text(row: Any, value: float) -> str:
+    """A score on the scale of this row, or of a criterion."""
+    if isnan(value):
+        return ""
+    return wording.duration(value) if is_time(row) else wording.score(value, row.margin)
+
+
+def difference_text(row: Any, value: float) -> str:
+    """A difference of scores, or a ratio of times."""
+    if isnan(value):
+        return ""
+    if is_time(row):
+        return number(10.0 ** max(-_LARGEST_POWER, min(value, _LARGEST_POWER)), 2) + wording.TIMES
+    return signed(value, row.margin)
+
+
+def interval_text(row: Any) -> str:
+    """Empty where too few repeats give none."""
+    if not (isfinite(row.low) and isfinite(row.high)):
+        return ""
+    return f"{difference_text(row, row.low)} to {difference_text(row, row.high)}"
+
+
+def difference_with_interval(row: Any) -> str:
+    interval = interval_text(row)
+    return difference_text(row, row.difference) + (f" ({interval})" if interval else "")
+
+
+def difference_words(row: Any) -> str:
+    return f"a {'ratio' if is_time(row) else 'difference'} of {difference_with_interval(row)}"
+
+
+def cost_words(role: str, circuits: float, shots: float, repeat: str = "a repeat") -> str:
+    if isnan(circuits):
+        return "Its circuits could not be counted, so their cost is unknown." if role == "quantum" else ""
+    if not circuits:
+        return ""
+    needed = f"On hardware, {repeat} would need {rough(circuits)} circuit{'' if circuits == 1 else 's'}"
+    if isnan(shots):
+        return f"{needed} and an unknown number of shots."
+    return f"{needed} and {rough(shots)} shots." if shots else f"{needed}, which were evaluated exactly here."
+
+
+def picks_of(tally: str) -> dict[str, int]:
+    """From a column such as `picks`, "boosting 7, forest 3"."""
+    entries = (entry.rpartition(" ") for entry in tally.split(", "))
+    return {name: int(count) for name, _, count in entries if name and count.isdecimal()}
+
+
+def _usual_picks(row: Any) -> str:
+    ours = next(iter(picks_of(row.picks)), "") if row.method == best_of(row.role) else ""
+    theirs = row.baseline if ", " in row.baseline_picks else ""
+    if ours and theirs:
+        return f"Validation most often picked {ours} against {theirs}."
+    if theirs:
+        return f"Its rival was most often {theirs}."
+    return f"Validation most often picked {ours}." if ours else ""
 
 
 def _remedy(row: Any) -> str:
+    if row.verdict != "inconclusive" or row.missing or row.withheld:
+        return ""
     if row.repeats < 2 and not isfinite(row.high):
         return "One split gives no interval."
     if isfinite(row.repeats_to_settle):
-        return f"About {row.repeats_to_settle:.0f} repeats would settle it, whatever the true difference."
+        return (
+            f"About {counted(row.repeats_to_settle, 'repeat')} would settle it, whatever the true difference."
+        )
     if isinf(row.repeats_to_settle) and row.design not in ("independent", "censored"):
         return "It needs more data: further repeats would reuse the same rows."
     return "Try ten repeats or more." if row.repeats < 10 else ""
-
-
-def _cost(row: Any) -> str:
-    if isnan(row.circuits):
-        return "Its circuits could not be counted." if row.role == "quantum" else ""
-    if not row.circuits:
-        return ""
-    if isnan(row.shots):
-        shots = "an unknown number of shots"
-    else:
-        shots = f"{row.shots:,.0f} shots" if row.shots else "no shots (exact values)"
-    return f"A repeat costs {row.circuits:,.0f} circuits and {shots}."
 
 
 def _control(row: Any) -> str:
     if not row.control_as_good:
         return ""
     named = f"{row.control_kind} ({row.control})" if row.control_kind else row.control
-    return f"The control {named} {_CONTROL[row.control_as_good]}, at {row.control_score:.3g}."
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
-
-
-def _and(parts: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+    outcome = CONTROL_PHRASES[row.control_as_good]
+    return f"The control {named} {outcome}, at {score_text(row, row.control_score)}."

@@ -1,6 +1,7 @@
 """The look of every figure. The colours are Okabe and Ito's, which colour-blind readers can tell apart."""
 
 import io
+import re
 import threading
 from collections.abc import Iterable
 from itertools import cycle
@@ -11,8 +12,10 @@ import matplotlib.figure
 import seaborn as sns
 from cycler import cycler
 from matplotlib import ticker
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from qmlbench.reporting.blocks import Figure
+from qmlbench.reporting.wording import TIMES, number, raised
 
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW, GREY = (
     *("#0072B2", "#E69F00", "#009E73", "#D55E00"),
@@ -27,6 +30,15 @@ ROLE_COLOURS = {
     "classical": ORANGE,
     "reference": GREY,
 }
+ROLE_MARKERS = dict(zip(ROLE_COLOURS, MARKERS, strict=False))
+VERDICT_LOOKS = {
+    "better": (BLUE, "^"),
+    "worse": (RED, "v"),
+    "equivalent": (GREEN, "s"),
+    "no_advantage": (ORANGE, "D"),
+    "nothing_learned": (PURPLE, "X"),
+    "inconclusive": (GREY, "o"),
+}
 SEQUENTIAL = "viridis"
 DIVERGING = "PuOr"
 
@@ -36,24 +48,50 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
-    "font.family": "DejaVu Sans",
+    "font.family": "sans-serif",
+    "font.sans-serif": ["DejaVu Sans"],
     "font.size": 9.5,
     "grid.color": "#E6E6E6",
     "image.cmap": SEQUENTIAL,
     "legend.fontsize": 8.5,
     "legend.frameon": False,
     "pdf.fonttype": 42,  # journals refuse the default Type 3 fonts
+    "svg.fonttype": "none",  # text stays text, which is smaller, and can be searched and edited
     "svg.hashsalt": "qmlbench",
     "text.parse_math": False,  # a user's name that holds dollar signs stays text
 }
 # matplotlib's settings are global: two threads that draw at once would each restore the other's.
 _DRAWING = threading.RLock()
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_UNDATED: dict[str, dict[str, Any]] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_LABEL_LENGTH = 30
 
 
 def colours(names: Iterable[Any]) -> dict[Any, str]:
     """A colour for each distinct name, in order of appearance."""
     return dict(zip(dict.fromkeys(names), cycle(PALETTE)))
+
+
+def short(name: str) -> str:
+    """A name that leaves a figure room for its data."""
+    return name if len(name) <= _LABEL_LENGTH else f"{name[: _LABEL_LENGTH - 1]}…"
+
+
+def name_row(axes: Any, name: str) -> None:
+    """Left of a panel whose axes are off, which is much quicker to lay out than one with empty ticks."""
+    place = {"transform": axes.transAxes, "ha": "right", "va": "center", "rotation": 90}
+    axes.text(-0.04, 0.5, short(name), fontsize="small", **place)
+
+
+def shared_legend(canvas: matplotlib.figure.Figure, location: Any = "outside upper center") -> None:
+    """One entry for each distinct label of any panel."""
+    entries = {
+        label: mark
+        for axes in canvas.axes
+        for mark, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    columns = 1 if "right" in location else min(len(entries), 4)
+    if entries:
+        canvas.legend(list(entries.values()), list(entries), loc=location, ncols=columns)
 
 
 def render(figure: Figure, file_format: str = "png") -> bytes:
@@ -64,9 +102,17 @@ def render(figure: Figure, file_format: str = "png") -> bytes:
         for axes in canvas.axes:
             for axis in (axes.xaxis, axes.yaxis):
                 _label_logarithms_in_plain_text(axis)
+        # Left to itself, saving would draw everything once more just to lay it out.
+        ConstrainedLayoutEngine().execute(canvas)
+        canvas.set_layout_engine(None)
         drawn = io.BytesIO()
-        canvas.savefig(drawn, format=file_format)
-    return drawn.getvalue()
+        canvas.savefig(drawn, format=file_format, metadata=_UNDATED.get(file_format))
+    return _compact(drawn.getvalue()) if file_format == "svg" else drawn.getvalue()
+
+
+def _compact(svg: bytes) -> bytes:
+    """Without indentation, or the control characters that a name may hold and XML forbids."""
+    return re.sub(rb"[\x00-\x08\x0b-\x1f]|(?<=\n) +", b"", svg)
 
 
 def _label_logarithms_in_plain_text(axis: Any) -> None:
@@ -80,11 +126,7 @@ def _label_logarithms_in_plain_text(axis: Any) -> None:
 
 
 def _power_text(value: float, _position: int | None = None) -> str:
-    if value == 0 or 1e-3 <= abs(value) < 1e4:
-        return f"{value:g}"
-    digits, power = f"{value:.0e}".split("e")
-    return (
-        f"{digits}\N{MULTIPLICATION SIGN}".removeprefix("1\N{MULTIPLICATION SIGN}")
-        + "10"
-        + str(int(power)).translate(_SUPERSCRIPTS)
-    )
+    if value >= 1e6:
+        digit, power = f"{value:.0e}".split("e")
+        return f"{digit}{TIMES}10{raised(int(power))}".removeprefix(f"1{TIMES}")
+    return number(value).removeprefix(f"1{TIMES}")

@@ -3,7 +3,7 @@
 import shutil
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from qmlbench.reporting.formats import one_line
 from qmlbench.reporting.stored import StoredRun
@@ -12,27 +12,40 @@ _MOST_LINES = 10
 
 
 def print_summary(run: StoredRun) -> None:
-    from qmlbench.reporting.document import claims
-    from qmlbench.reporting.sentences import headlines, sentence
+    """The report's answer. Failures come last, where they stay on the screen."""
+    from qmlbench.reporting.answer import all_sides, answer, lead, truncation
+    from qmlbench.reporting.run_tables import published
 
     print(run.status_line)
-    primary = run.verdicts[run.verdicts["primary"].astype(bool)]
-    few = len(primary) <= _MOST_LINES
-    _print_list("Verdicts", map(sentence, primary.itertuples()) if few else headlines(primary))
-    if exploratory := len(run.verdicts) - len(primary):
-        print(f"  Exploratory comparisons: {exploratory}, in the report and in `qmlbench export --verdicts`")
-    published = (item for item in run.reproductions if item.kind == "published")
-    outcomes: Counter[tuple[str, str]] = Counter((item.suite, item.outcome) for item in published)
-    outcomes.update((suite, claim.outcome) for suite, claim in claims(run))
+    sides = all_sides(run)
+    for found in map(answer, sides):
+        print(f"\n{one_line(found.topic)}")
+        for text in filter(None, [found.headline, " ".join(found.sentences), " ".join(found.caveats)]):
+            print(_wrapped(text, "  "))
+    for text in filter(None, [lead(sides), *map(truncation, run.views)]):
+        print(f"\n{_wrapped(text, '')}")
+    outcomes = published(run).groupby(["suite", "outcome"]).size()
     _print_list(
-        "Published values and claims",
-        (f"{suite}: {n} {outcome}" for (suite, outcome), n in sorted(outcomes.items())),
+        "Published values and claims", (f"{suite}: {n} {outcome}" for (suite, outcome), n in outcomes.items())
     )
-    for status, title in (("skipped", "Skipped"), ("over_budget", "Over budget")):
-        reasons = Counter((r.backend, r.reason) for r in run.records if r.status == status)
-        _print_list(title, (f"{n} on {backend}: {reason}" for (backend, reason), n in reasons.items()))
+    _print_list("Without a result", _without_a_result(run))
     _print_list("FAILED", run.failures)
     print()
+
+
+def _without_a_result(run: StoredRun) -> Iterator[str]:
+    """Trials over budget, and skipped ones that a verdict would have used. Other skips are in the report."""
+    suites = run.manifest.suites.items()
+    judged = {(name, rule["stage"]) for name, suite in suites for rule in suite["verdicts"]}
+    nothing_ran = all(record.status != "ok" for record in run.records)
+    counts = Counter(
+        (record.status.replace("_", " "), record.backend, record.reason)
+        for record in run.records
+        if record.status == "over_budget"
+        or (record.status == "skipped" and (nothing_ran or (record.suite, record.stage) in judged))
+    )
+    for (status, backend, reason), count in counts.items():
+        yield f"{count:,} {status} on {backend}: {reason}"
 
 
 def print_listing(heading: str, entries: Mapping[str, str]) -> None:

@@ -10,6 +10,8 @@ import pandas as pd
 from qmlbench.records.base import Array
 from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Block, Figure, SuiteView, Table, Text
+from qmlbench.reporting.sections.device import device_sentence
+from qmlbench.reporting.wording import counted, listed, number
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -25,34 +27,60 @@ _COLOURS = {
     "mlp": style.ORANGE,
 }
 _MARKERS = dict(zip(_COLOURS, style.MARKERS, strict=False))
-_TIMES = {"per_gradient_s": "seconds a gradient", "per_circuit_s": "seconds a circuit"}
 # Exact methods follow one curve against circuits, so each is drawn narrower than the one beneath it.
 _WIDTHS = {"adjoint": 5.0, "parameter-shift": 2.8, "central-difference": 1.0}
 Curves = list[tuple[Any, Mapping[str, Array]]]  # (trial, its arrays)
 
 
 def protocol(view: SuiteView) -> str:
-    spec, stages = view.spec, set(view.trials["stage"])
-    split, training, budget = spec["split"], spec["training"], spec["budget"]
-    noise = " and ".join(f"{kind} error {rate:g}" for kind, rate in spec["noise"].items() if rate)
-    values = f"estimated from {spec['shots']:,} shots each" if spec["shots"] else "exact"
+    stages = set(view.trials["stage"])
     sentences = {
-        "train": f"In each of {spec['repeats']} repeats, every method got the same stratified split "
-        f"({split['train']:.0%} training, {split['validation']:.0%} validation) with standardised features, "
-        f"reduced by PCA where there were more than {training['max_features']}. The hybrid network "
-        f"({training['qubits']} qubits, depth {training['depth']}) and its twin without CNOTs were trained "
-        f"by Adam on the Brier loss until {budget['circuits']:,} circuits were spent, tuning included. Their "
-        "learning rate, and the penalty of logistic regression and of an MLP with no fewer parameters, were "
-        f"each chosen from {budget['candidates']} values by validation Brier score.",
+        "train": _training_protocol(view),
         "cost": "Circuits were counted as backends ran them; adjoint differentiation, which hardware "
         "cannot do, is charged what parameter shift needs. Jacobians were checked against complex-step "
         "differentiation.",
+        "shots": "The error of a Jacobian was measured against the shots that it took.",
         "plateau": "Gradient variance was taken over uniformly random angles.",
         "replica": "The replica took plain gradient steps by parameter shift on its suite's rows.",
     }
-    ending = f"Expectations were {values}{f', under {noise}' if noise else ''}"
-    ending += ", except in the sweep over shots." if "shots" in stages else "."
-    return " ".join([*(text for stage, text in sentences.items() if stage in stages), ending])
+    chosen = [text for stage, text in sentences.items() if stage in stages]
+    device = device_sentence(
+        view, "expectations, but for that measurement," if "shots" in stages else "expectations"
+    )
+    return " ".join(filter(None, [*chosen, device]))
+
+
+def other_budgets(view: SuiteView) -> str:
+    limits = (view.spec["cost"] or {}).get("circuit_budgets", {})
+    timed = set(view.trials.loc[view.trials["stage"] == "cost", "backend"])
+    parts = [f"{counted(limit, 'circuit')} on {name}" for name, limit in limits.items() if name in timed]
+    return f"Where single gradients were timed, the limit was {listed(parts)}." if parts else ""
+
+
+def _training_protocol(view: SuiteView) -> str:
+    training, methods = view.spec["training"], set(view.trials.loc[view.trials["stage"] == "train", "method"])
+    qubits = (
+        "the sweep's qubits"
+        if "qubits" in view.spec.get("sweep", ())
+        else counted(training["qubits"], "qubit")
+    )
+    chosen_by = " by Brier score" if view.stored_version == 1 else ""
+    sentences = {
+        "hybrid": f"The hybrid network ({qubits}, depth {training['depth']}) saw standardised features, reduced "
+        f"by PCA where there were more than {training['max_features']}. It was trained by Adam on the Brier "
+        f"loss until {view.spec['budget']['circuits']:,} circuits were spent, tuning included, and its learning "
+        f"rate was chosen{chosen_by} between {_between(training['learning_rates'])}.",
+        "separable": "The control separable is that network without its CNOTs.",
+        "frozen": "The control frozen leaves the circuit's weights at their random start.",
+        "mlp": "The MLP has no fewer parameters than the hybrid network, and a penalty between "
+        f"{_between(training['mlp_penalties'])}.",
+        "logistic": f"Logistic regression had a C between {_between(training['logistic_c'])}.",
+    }
+    return " ".join(text for method, text in sentences.items() if method in methods)
+
+
+def _between(ends: list[float]) -> str:
+    return listed(map(number, ends))
 
 
 def blocks(view: SuiteView) -> Iterator[Block]:
@@ -72,11 +100,13 @@ def blocks(view: SuiteView) -> Iterator[Block]:
 
 
 def _training(view: SuiteView, trials: pd.DataFrame) -> Iterator[Block]:
-    groups = trials.groupby(["dataset", "method", "backend"], sort=False)
-    shown = [name for name in ("brier", "parameters", "steps", "circuits", "wall_s") if name in trials]
-    table = groups["accuracy"].agg(accuracy="mean", sd="std").join(groups[shown].mean()).reset_index()
-    caption = "Training under one circuit budget: test scores and cost, as means over repeats"
-    yield Table(name="training", caption=caption, frame=table)
+    if "steps" not in trials:
+        return
+    shown = [name for name in ("parameters", "steps", "loss", "circuits", "wall_s") if name in trials]
+    groups = trials.dropna(subset="steps").groupby(["dataset", "method", "backend"], sort=False)
+    table = groups[shown].mean().reset_index()
+    caption = "The networks' size, steps, training loss and cost: means over repeats"
+    yield Table(name="training", caption=caption, frame=table, folded=True)
     hybrid = table[table["method"] == "hybrid"]
     if len(hybrid) and len(starved := hybrid.loc[hybrid["steps"] < _FEW_STEPS, "dataset"].unique()):
         yield Text(
@@ -89,7 +119,8 @@ def _descent(view: SuiteView, trials: pd.DataFrame) -> Iterator[Block]:
     if curves := _stored(view, trials, "curve_loss"):
         trained, dataset = view.ok("train"), trials["dataset"].iloc[0]
         same_splits = trained[(trained["dataset"] == dataset) & trained["seed"].isin(trials["seed"])]
-        logistic = same_splits.loc[same_splits["method"] == "logistic", "loss"].mean()
+        losses = same_splits.reindex(columns=["method", "loss"])
+        logistic = losses.loc[losses["method"] == "logistic", "loss"].mean()
         yield Figure(
             name="descent",
             caption=f"Training loss on {dataset} under one circuit budget. Both axes count all candidates.",
@@ -101,10 +132,9 @@ def _cost(view: SuiteView, trials: pd.DataFrame) -> Iterator[Block]:
     deepest = trials["depth"].max()
     yield Figure(
         name="cost",
-        caption=f"Time at depth {deepest:.0f}, by backend. A line ends where its budget did. "
-        "Adjoint's time is divided among the circuits that it stands in for.",
+        caption=f"Time for one gradient at depth {deepest:.0f}, by backend. A line ends where its budget did.",
         draw=partial(_draw_cost, trials[trials["depth"] == deepest]),
-        size=(8.0, 4.0),
+        size=(8.0, 2.6),
     )
     every = view.trials[view.trials["stage"] == "cost"]
     tally = {status: every["status"] == status for status in ("ok", "over_budget", "skipped")}
@@ -114,19 +144,19 @@ def _cost(view: SuiteView, trials: pd.DataFrame) -> Iterator[Block]:
     yield Table(
         name="gradient-error",
         caption="Trials by outcome, and the largest error against an independent reference. For SPSA, "
-        "max_error is along its own random direction, and relative_error is of the whole estimate.",
+        "the largest error is along its own random direction, and the relative one is of the whole estimate.",
         frame=table.reset_index(),
     )
     sizes, exact = ["qubits", "depth"], trials[trials["method"] != "spsa"]
     counts = trials.groupby([*sizes, "method"])["circuits"].first().unstack().rename_axis(columns=None)
     norms = exact.groupby(sizes)[[f"norm_{name}" for name in _GROUPS]].first()
-    caption = "Circuits (observes) for one gradient by each method, and its norm in each group of parameters"
+    caption = "Circuits for one gradient by each method, and its norm in each group of parameters"
     yield Table(name="gradient-circuits", caption=caption, frame=counts.join(norms).reset_index())
 
 
 def _replica(view: SuiteView, trials: pd.DataFrame) -> Iterator[Block]:
     columns = ["backend", "seed", "initial_loss", "loss", "circuits", "max_error", "tolerance", "wall_s"]
-    caption = "Plain descent on each backend. max_error is against central differences of the whole loss."
+    caption = "Plain descent on each backend. The error is against central differences of the whole loss."
     yield Table(name="replica", caption=caption, frame=trials[columns])
     if curves := _stored(view, trials[:1], "losses"):
         caption = "The loss, and the gradient's norm in each group of parameters"
@@ -139,16 +169,6 @@ def _stored(view: SuiteView, trials: pd.DataFrame, name: str) -> Curves:
     return [(trial, arrays) for trial in trials.itertuples() if name in (arrays := view.arrays(trial.id))]
 
 
-def _legend(canvas: "Canvas") -> None:
-    """One entry for each distinct label of any panel."""
-    entries = {
-        label: line
-        for axes in canvas.axes
-        for line, label in zip(*axes.get_legend_handles_labels(), strict=True)
-    }
-    canvas.legend(list(entries.values()), list(entries), loc="outside right center")
-
-
 def _draw_descent(curves: Curves, logistic: float, canvas: "Canvas") -> None:
     by_circuits, by_seconds = canvas.subplots(1, 2, sharey=True)
     for trial, arrays in curves:
@@ -157,27 +177,24 @@ def _draw_descent(curves: Curves, logistic: float, canvas: "Canvas") -> None:
         if trial.circuits:
             width = _WIDTHS.get(trial.method, 1.5)
             by_circuits.plot(arrays["curve_circuits"][1:], arrays["curve_loss"][1:], linewidth=width, **look)
-    for axes, name in ((by_circuits, "circuits (observes)"), (by_seconds, "seconds")):
+    for axes, name in ((by_circuits, "circuits"), (by_seconds, "seconds")):
         if np.isfinite(logistic):
             axes.axhline(logistic, color=style.GREY, linestyle=":", label="logistic, final")
         axes.set(xscale="log", yscale="log", xlabel=name)
     by_circuits.set_ylabel("Brier loss on training rows")
-    _legend(canvas)
+    style.shared_legend(canvas, "outside right center")
 
 
 def _draw_cost(trials: pd.DataFrame, canvas: "Canvas") -> None:
     backends = list(trials["backend"].unique())
-    panels = canvas.subplots(2, len(backends), sharex=True, sharey="row", squeeze=False)
-    for (method, backend), line in trials.groupby(["method", "backend"], sort=False):
-        line, look = line.sort_values("qubits"), {"color": _COLOURS[method], "markersize": 4, "label": method}
-        for axes, time in zip(panels[:, backends.index(backend)], _TIMES, strict=True):
-            axes.plot(line["qubits"], line[time], marker=_MARKERS[method], **look)
-    for axes, name in zip(panels[:, 0], _TIMES.values(), strict=True):
-        axes.set(yscale="log", ylabel=name, xticks=trials["qubits"].unique())
-    for top, bottom, backend in zip(*panels, backends, strict=True):
-        top.set_title(backend)
-        bottom.set_xlabel("qubits")
-    _legend(canvas)
+    panels = canvas.subplots(1, len(backends), sharex=True, sharey=True, squeeze=False)[0]
+    for (method, backend), line in trials.sort_values("qubits").groupby(["method", "backend"], sort=False):
+        look = {"color": _COLOURS[method], "marker": _MARKERS[method], "markersize": 4, "label": method}
+        panels[backends.index(backend)].plot(line["qubits"], line["per_gradient_s"], **look)
+    panels[0].set(yscale="log", ylabel="seconds a gradient", xticks=trials["qubits"].unique())
+    for axes, backend in zip(panels, backends, strict=True):
+        axes.set(title=backend, xlabel="qubits")
+    style.shared_legend(canvas)
 
 
 def _draw_shots(trials: pd.DataFrame, canvas: "Canvas") -> None:
@@ -190,9 +207,9 @@ def _draw_shots(trials: pd.DataFrame, canvas: "Canvas") -> None:
             color=_COLOURS[method],
             label=method,
         )
-    axes.axhline(trials["rms_gradient"].iloc[0], color=style.GREY, linestyle=":")
+    axes.axhline(trials["rms_gradient"].iloc[0], color=style.GREY, linestyle=":", label="size of an entry")
     axes.set(xscale="log", yscale="log", xlabel="shots for one gradient", ylabel="root mean square error")
-    _legend(canvas)
+    style.shared_legend(canvas, "outside right center")
 
 
 def _draw_plateau(trials: pd.DataFrame, canvas: "Canvas") -> None:
@@ -204,7 +221,7 @@ def _draw_plateau(trials: pd.DataFrame, canvas: "Canvas") -> None:
     axes.set(
         yscale="log", xlabel="qubits", ylabel="variance of the derivative", xticks=trials["qubits"].unique()
     )
-    _legend(canvas)
+    style.shared_legend(canvas, "outside right center")
 
 
 def _draw_replica(arrays: Mapping[str, Array], canvas: "Canvas") -> None:
@@ -214,4 +231,4 @@ def _draw_replica(arrays: Mapping[str, Array], canvas: "Canvas") -> None:
     for name, marker in zip(_GROUPS, style.MARKERS, strict=False):
         norms.plot(arrays[f"norm_{name}"], marker=marker, label=name)
     norms.set(xlabel="step", ylabel="gradient norm")
-    _legend(canvas)
+    style.shared_legend(canvas, "outside right center")

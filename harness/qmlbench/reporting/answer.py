@@ -1,0 +1,249 @@
+"""The answer that the page, the Markdown, a notebook and the terminal all open with."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from math import isfinite
+from statistics import median
+from typing import Any
+
+import numpy as np
+
+from qmlbench.reporting import sentences, wording
+from qmlbench.reporting.blocks import Alarm, Answer, SuiteView
+from qmlbench.reporting.judged import JudgedSide, is_positive_control, judged_sides
+from qmlbench.reporting.sentences import difference_text, difference_with_interval, picks_of, verdict_words
+from qmlbench.reporting.stored import StoredRun
+from qmlbench.reporting.sweep_curves import curves, turning_point
+from qmlbench.reporting.verdicts import VERDICTS
+from qmlbench.reporting.wording import counted, listed
+
+_MOST_NAMED = 4
+_MOST_CURVES = 6
+_OUTCOMES = {
+    "worse": "lost",
+    "equivalent": "was equivalent",
+    "no_advantage": "had no advantage",
+    "nothing_learned": "learned nothing, like its rivals,",
+    "inconclusive": "was inconclusive",
+}
+
+
+def all_sides(run: StoredRun) -> list[JudgedSide]:
+    """The user's own models first."""
+    sides = (side for view in run.views for side in judged_sides(view, run.verdicts))
+    return sorted(sides, key=lambda side: not side.is_own)
+
+
+def alarms(run: StoredRun) -> Iterator[Alarm]:
+    if run.failures:
+        title = f"{counted(len(run.failures), 'check')} failed. Do not cite this run until that is explained."
+        yield Alarm(title=title, items=run.failures)
+    if (missing := run.manifest.planned_trials - len(run.records)) > 0:
+        advice = "Run the same command again, with this folder as --out, to finish it."
+        yield Alarm(title=f"This run is unfinished, with {missing:,} not run yet.", items=[advice])
+
+
+def lead(sides: Sequence[JudgedSide]) -> str:
+    """The whole run in a sentence or two. Empty where one answer says it all."""
+    if not sides:
+        return "This run has no quantum method to compare with a classical baseline."
+    if len(sides) == 1:
+        return ""
+    subjects = {
+        "Your own model": [side for side in sides if side.is_own],
+        "The quantum side": [side for side in sides if not side.is_own and side.role == "quantum"],
+        "Quantum-inspired methods, which run classically,": [
+            side for side in sides if not side.is_own and side.role != "quantum"
+        ],
+    }
+    parts = []
+    for name, group in subjects.items():
+        if rows := [row for side in group for row in side.evidence]:
+            verdicts = Counter(row.verdict for row in rows)
+            won, lost = (verdicts[verdict] or "none" for verdict in ("better", "worse"))
+            aside = any(len(side.evidence) < len(side.rows) for side in group)
+            several_own = len({side.name for side in group if side.is_own}) > 1
+            parts.append(
+                f"{name + 's' if several_own else name} won {won} of {counted(len(rows), 'primary comparison')} "
+                f"and lost {lost}{', leaving aside the positive control' if aside else ''}."
+            )
+    return " ".join(parts)
+
+
+def answer(side: JudgedSide) -> Answer:
+    rows = side.evidence or side.rows
+    if len(rows) == 1:
+        headline, found = sentences.conclusion(rows[0]), list(sentences.measurements(rows[0]))
+        caveats = list(sentences.shortcomings(rows[0]))
+    else:
+        headline, caveats = _headline(side, rows), list(_caveats(side, rows))
+        swept = [turning_point(curve) for curve in curves(side) if not curve.is_across]
+        found = _some(swept) if swept else [_where(rows), *_across(side)]
+        found += [_at_most(rows), _control(rows), _circuits(side, rows)]
+    found += [_seconds(side, rows), _positive_control(side)]
+    verdicts = Counter(row.verdict for row in rows)
+    metrics = listed(dict.fromkeys(wording.title(row.metric) for row in side.rows))
+    return Answer(
+        topic=f"{side.view.name}: {'your model, by ' if side.is_own else ''}{metrics}",
+        headline=headline,
+        tally={verdict_words(verdict): verdicts[verdict] for verdict in VERDICTS if verdicts[verdict]},
+        sentences=list(filter(None, found)),
+        caveats=caveats,
+    )
+
+
+def truncation(view: SuiteView) -> str:
+    """Empty unless a backend cut something off a state."""
+    largest = view.trials["discarded_weight"].max() if "discarded_weight" in view.trials else 0
+    if not largest > 0:
+        return ""
+    return (
+        f"The results of {view.name} are approximate: states were truncated, and the largest weight discarded "
+        f"from one was {wording.number(largest, 2)}."
+    )
+
+
+def _headline(side: JudgedSide, rows: Sequence[Any]) -> str:
+    wins = [row for row in rows if row.verdict == "better"]
+    name = wording.capitalised(side.name) if side.name.startswith("the ") else side.name
+    won = "was faster" if side.is_timed else "won"
+    if any(row.setting for row in rows):
+        return f"{name} {won} at {len(wins) or 'none'} of the sweep's {len(rows)} points."
+    where = f": {_places(wins)}" if wins else ""
+    return f"{name} {won} on {len(wins) or 'none'} of {counted(len(rows), 'dataset')}{where}."
+
+
+def _where(rows: Sequence[Any]) -> str:
+    outcomes = _OUTCOMES | ({"worse": "was slower"} if sentences.is_time(rows[0]) else {})
+    parts = [
+        f"{words} on {'all of them' if len(alike) == len(rows) else _places(alike)}"
+        for verdict, words in outcomes.items()
+        if (alike := [row for row in rows if row.verdict == verdict])
+    ]
+    if len(parts) > 1:
+        parts[-1] = f"and {parts[-1]}"
+    return f"It {'; '.join(parts)}." if parts else ""
+
+
+def _across(side: JudgedSide) -> Iterator[str]:
+    for row in side.across:
+        if row.repeats:
+            found = f"{verdict_words(row.verdict)}, with {sentences.difference_words(row)}"
+            yield f"Across datasets the verdict is {found}. {sentences.best_ranks(row)}"
+
+
+def _at_most(rows: Sequence[Any]) -> str:
+    """The best that was measured, and the best that any interval leaves possible."""
+    measured = [row for row in rows if row.repeats]
+    if not measured:
+        return ""
+    best = max(measured, key=lambda row: _gain(row, row.difference))
+    metric = "as a ratio of times" if sentences.is_time(best) else f"in {wording.title(best.metric)}"
+    text = f"Its best result is {difference_with_interval(best)} {metric}, on {_place(best)}"
+    if not all(isfinite(row.low) and isfinite(row.high) for row in measured):
+        return f"{text}."
+    ends = ((row, end) for row in measured for end in (row.low, row.high))
+    hopeful, end = max(ends, key=lambda pair: _gain(*pair))
+    if hopeful is best or _gain(hopeful, end) <= 0:
+        return f"{text}."
+    return f"{text}, and no interval reaches past {difference_text(hopeful, end)} ({_place(hopeful)})."
+
+
+def _gain(row: Any, difference: float) -> float:
+    """In margins, so that datasets with different metrics can be set side by side."""
+    return float((difference if row.higher_is_better else -difference) / row.margin)
+
+
+def _control(rows: Sequence[Any]) -> str:
+    controlled = [row for row in rows if row.control_as_good]
+    if not controlled:
+        return ""
+    kinds = {row.control_kind for row in controlled}
+    name = " ".join(filter(None, ["Its control", kinds.pop() if len(kinds) == 1 else ""]))
+    outcomes = Counter(row.control_as_good for row in controlled)
+    parts = [
+        f"{sentences.CONTROL_PHRASES[key]} in {outcomes[key]}" for key in ("yes", "better") if outcomes[key]
+    ]
+    matched_wins = [
+        row for row in controlled if row.verdict == "better" and row.control_as_good in ("yes", "better")
+    ]
+    wins = f", including the win on {_places(matched_wins)}" if matched_wins else ""
+    return (
+        f"{name} {listed(parts) or 'did as well in none'} of {counted(len(controlled), 'comparison')}{wins}."
+    )
+
+
+def _circuits(side: JudgedSide, rows: Sequence[Any]) -> str:
+    ran = [row for row in rows if row.picks]
+    if not ran:
+        return ""
+    circuits, shots = (
+        float(np.median([getattr(row, name) for row in ran])) for name in ("circuits", "shots")
+    )
+    return sentences.cost_words(side.role, circuits, shots, "a median repeat")
+
+
+def _seconds(side: JudgedSide, rows: Sequence[Any]) -> str:
+    """Of the methods that each side picked most often."""
+    trials = side.view.ok(rows[0].stage)
+    if side.is_timed or "wall_s" not in trials:
+        return ""
+    trials = side.view.trials[side.view.trials["status"] == "ok"]
+    seconds = trials.groupby(["stage", "dataset", "method"])["wall_s"].median().to_dict()
+    usual = ((row, next(iter(picks_of(row.picks)), "")) for row in rows if row.repeats)
+    pairs = [
+        [seconds.get((row.stage, row.dataset, name)) for name in (ours, row.baseline)] for row, ours in usual
+    ]
+    if not (known := [pair for pair in pairs if None not in pair]):
+        return ""
+    ours, theirs = (wording.duration(median(times)) for times in zip(*known, strict=True))
+    return f"A median trial took {ours} on this machine, against {theirs} for the baseline."
+
+
+def _positive_control(side: JudgedSide) -> str:
+    rows = [row for row in side.rows if is_positive_control(side.view, row.dataset)]
+    if not rows:
+        return ""
+    wins = sum(row.verdict == "better" for row in rows)
+    if len(rows) > 1:
+        outcome = f"It won there at {wins or 'none'} of {len(rows)} points"
+    elif rows[0].repeats:
+        outcome = f"It {'won' if wins else 'did not win'} there, with {sentences.difference_words(rows[0])}"
+    else:
+        outcome = "It has no verdict there"
+    return (
+        "The positive control has labels made by a quantum circuit, to show that the test can find a real "
+        f"advantage. {outcome}, which says nothing about other data."
+    )
+
+
+def _caveats(side: JudgedSide, rows: Sequence[Any]) -> Iterator[str]:
+    if withheld := [row for row in rows if row.withheld]:
+        reason = withheld[0].withheld.replace("quantum side", f"{side.role} side")
+        others = f" The same goes for {_places(withheld[1:])}." if withheld[1:] else ""
+        yield f"Its lead on {_place(withheld[0])} counts as no win, because {reason}.{others}"
+    if missing := [f"on {_place(row)}, {row.missing}" for row in side.rows if row.missing]:
+        more = f"; and more in {counted(len(missing) - 2, 'other comparison')}" if missing[2:] else ""
+        yield f"Missing: {'; '.join(missing[:2])}{more}."
+    absent = dict.fromkeys(name for row in rows for name in row.absent_rivals.split(", ") if name)
+    if absent:
+        yield f"These strong rivals were absent: {', '.join(absent)}."
+    for name, column in (("It", "reduction"), ("The baseline", "baseline_reduction")):
+        if reduced := {row.dataset: getattr(row, column) for row in rows if getattr(row, column)}:
+            dataset, reduction = next(iter(reduced.items()))
+            others = [other for other in reduced if other != dataset]
+            yield f"{name} saw reduced rows on {listed([f'{dataset} ({reduction})', *others], _MOST_NAMED)}."
+
+
+def _some(turning_points: list[str]) -> list[str]:
+    more = len(turning_points) - _MOST_CURVES
+    rest = [f"The suite's section has {counted(more, 'more curve')}."] if more > 0 else []
+    return turning_points[:_MOST_CURVES] + rest
+
+
+def _place(row: Any) -> str:
+    return f"{row.dataset} with {wording.setting_words(row.setting)}" if row.setting else str(row.dataset)
+
+
+def _places(rows: Sequence[Any]) -> str:
+    return listed(map(_place, rows), _MOST_NAMED)

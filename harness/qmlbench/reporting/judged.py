@@ -1,0 +1,78 @@
+"""A suite's primary verdicts, grouped by who is judged and on what."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from qmlbench.circuits.feature_maps import NAMED_MAPS
+from qmlbench.reporting.blocks import SuiteView
+from qmlbench.reporting.pairing import best_of
+from qmlbench.reporting.sentences import is_time, subject
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class JudgedSide:
+    """One named method, or the best of a role, on scores or on times. Rows are those of the verdict table."""
+
+    view: SuiteView
+    name: str  # as the subject of a sentence
+    is_own: bool  # the user's estimator or circuit
+    rows: list[Any]  # one for each dataset and point of a sweep, the positive control included
+    across: list[Any]  # one for each point of a sweep, if there are two datasets or more
+
+    @property
+    def role(self) -> str:
+        return str(self.rows[0].role)
+
+    @property
+    def is_timed(self) -> bool:
+        return is_time(self.rows[0])
+
+    @property
+    def evidence(self) -> list[Any]:
+        """Without the positive control, where a win is no evidence for quantum methods."""
+        return [row for row in self.rows if not is_positive_control(self.view, row.dataset)]
+
+
+def judged_sides(view: SuiteView, verdicts: pd.DataFrame) -> Iterator[JudgedSide]:
+    """Scores come before times."""
+    primary = list(verdicts[(verdicts["suite"] == view.name) & verdicts["primary"].astype(bool)].itertuples())
+    own = _own_methods(view)
+    named = own | set(view.spec.get("primary") or ())
+    picking_roles = {row.role for row in primary if row.method == best_of(row.role)}
+    groups = defaultdict(list)
+    for row in sorted(primary, key=is_time):
+        # Where only one method of a role fits a dataset, it is that role's best there.
+        picks = row.role in picking_roles and row.method not in named
+        groups[is_time(row), row.role, None if picks else (row.method, row.backend)].append(row)
+    fielded = [key[2] for key in groups if key[2]]
+    for (_, role, method), rows in groups.items():
+        speaker = next((row for row in rows if row.method == best_of(role)), rows[0])
+        name = subject(speaker)
+        if method and any(other[0] == method[0] and other != method for other in fielded):
+            name += f" on {speaker.backend}"
+        yield JudgedSide(
+            view=view,
+            name=name,
+            is_own=speaker.method in own,
+            rows=[row for row in rows if not row.mean_ranks],
+            across=[row for row in rows if row.mean_ranks],
+        )
+
+
+def is_positive_control(view: SuiteView, dataset: str) -> bool:
+    entries = (spec for spec in view.spec["datasets"] if spec["name"] == dataset and not spec.get("file"))
+    return any((spec.get("source") or spec["name"]) == "positive-control" for spec in entries)
+
+
+def _own_methods(view: SuiteView) -> set[str]:
+    maps = [
+        spec["name"]
+        for spec in view.spec.get("methods") or ()
+        if isinstance(spec, dict) and spec.get("feature_map") not in (None, *NAMED_MAPS)
+    ]
+    with_learners = [f"{name}-{learner}" for name in maps for learner in view.spec.get("learners", ())]
+    return {*(spec["name"] for spec in view.spec.get("estimators", ())), *maps, *with_learners}

@@ -1,0 +1,240 @@
+"""The methods of a paper: what was really run, from the stored run alone."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from qmlbench.reporting import references, wording
+from qmlbench.reporting.answer import truncation
+from qmlbench.reporting.blocks import Cited, Prose, SuiteView, Table
+from qmlbench.reporting.cells import without_empty_columns
+from qmlbench.reporting.findings import STRONG_RIVALS
+from qmlbench.reporting.judged import JudgedSide
+from qmlbench.reporting.pairing import CONSTANT, best_of
+from qmlbench.reporting.sections import section_of
+from qmlbench.reporting.wording import counted, listed, number, span
+from qmlbench.tasks.metrics import METRICS
+from qmlbench.tasks.sweeps import sweep_column
+
+_DESIGNS = {
+    "draws": "each repeat drew fresh rows",
+    "folds": "folds took turns to test",
+    "blocks": "each repeat had a block of the table to itself",
+    "fixed": "every repeat was tested on the same given rows",
+    "ordered": "earlier rows trained and later rows tested",
+    "resampled": "each repeat split the rows anew",
+}
+_INTERVALS = {
+    "independent": Cited("Fresh draws get a t interval over repeats."),
+    "blocks": Cited("Blocks get a t interval over blocks."),
+    "folds": Cited(
+        "Rotating folds get an interval over test rows, a cautious form of that of Bayle and others.",
+        ["bayle2020"],
+    ),
+    "fixed": Cited("A fixed split gets an interval over its test rows and the training seeds."),
+    "ordered": Cited(
+        "A split in time gets an interval over periods of its test rows and the training seeds."
+    ),
+    "resampled": Cited(
+        "Repeats that share rows get a t interval with Nadeau and Bengio's correction.", ["nadeau2003"]
+    ),
+    "censored": Cited(
+        "Times are compared as logarithms, and a missed target counts as the whole time budget."
+    ),
+    "datasets": Cited(
+        "The verdict across datasets is a t interval with datasets as its units, without any positive control."
+    ),
+}
+_ROLES = {
+    "quantum": "The quantum methods were",
+    "quantum-inspired": "The quantum-inspired methods, which ran classically, were",
+    "classical": "The classical methods were",
+}
+
+
+def suite_methods(view: SuiteView, sides: Sequence[JudgedSide]) -> Prose:
+    trials = _judged_trials(view)
+    sentences = [
+        *_data(view, trials),
+        *_entrants(trials),
+        Cited(section_of(view).protocol(view)),
+        *_rivals(trials, sides),
+        *_reductions(trials),
+        *_sweep(view),
+        *_budget(view, trials),
+        Cited(truncation(view)),
+        *_judging(view, sides),
+    ]
+    return Prose([sentence for sentence in sentences if sentence.text])
+
+
+def statistics(verdicts: pd.DataFrame, stored_version: int) -> Prose:
+    designs = set(verdicts["design"])
+    sentences = [
+        Cited(
+            "Each dataset has one primary comparison with the best classical method for each judged side. A "
+            "side with several methods fields, in each repeat, the one that did best on that repeat's "
+            "validation rows. All other comparisons are exploratory."
+        ),
+        *(sentence for design, sentence in _INTERVALS.items() if design in designs),
+        Cited(
+            "Holm's procedure holds the chance of any false better or worse among a suite's primary scores, or "
+            "among its times, to 5%, and each interval is at the level of its step in that procedure.",
+            ["holm1979"],
+        ),
+        Cited(
+            "Equivalent means that the whole interval lies within the margin, and no advantage that it ends "
+            "below the margin. A failed or missing trial never makes a win."
+        ),
+    ]
+    if stored_version == 1:
+        sentences.append(Cited("The trials ran under qmlbench 0.1.0, and were judged anew by these rules."))
+    return Prose(sentences)
+
+
+def search_table(view: SuiteView) -> Table | None:
+    """What each method's search covered. A run of format 1 did not record the ranges."""
+    trials = _judged_trials(view)
+    if "searched" not in trials:
+        return None
+    rows = []
+    for method, own in trials.dropna(subset="searched").groupby("method", sort=False):
+        tried = span(trials.loc[trials["method"] == method, "candidates"])
+        if ranges := _joined_ranges(own["searched"]):
+            rows.append({"method": method, "candidates": tried, "range searched": ranges})
+    caption = f"What each search covered in {view.name}, in the first repeats of all datasets together"
+    frame = without_empty_columns(pd.DataFrame(rows))
+    return Table(name=f"{view.name}-searches", caption=caption, frame=frame, folded=True) if rows else None
+
+
+def _joined_ranges(searches: Sequence[str]) -> str:
+    """From the metric `searched`, such as "bandwidth 0.1 3.0; kernel rbf poly"."""
+    values = defaultdict(list)
+    for part in (part for text in searches for part in text.split("; ") if part):
+        name, *words = part.split(" ")
+        values[name] += [wording.number_or_text(word) for word in words]
+    return "; ".join(
+        f"{name.replace('_', ' ')} {span(tried) if _are_numbers(tried) else ', '.join(map(str, dict.fromkeys(tried)))}"
+        for name, tried in values.items()
+    )
+
+
+def _are_numbers(values: Sequence[Any]) -> bool:
+    return all(isinstance(value, int | float) for value in values)
+
+
+def _judged_trials(view: SuiteView) -> pd.DataFrame:
+    stages = [rule["stage"] for rule in view.spec["verdicts"]]
+    return view.trials[view.trials["stage"].isin(stages) & (view.trials["status"] == "ok")]
+
+
+def _data(view: SuiteView, trials: pd.DataFrame) -> Iterator[Cited]:
+    entries = {spec["name"]: spec for spec in view.spec["datasets"]}
+    by_design, keys = defaultdict(list), defaultdict(list)
+    for name, own in trials.groupby("dataset", sort=False):
+        if name not in view.datasets:
+            continue
+        info, spec = view.datasets[name], entries[name]
+        design = info.design or ("draws" if spec.get("redraw") else "resampled")
+        if design == "resampled" and not view.spec["split"]["shuffle"]:
+            design = "fixed"
+        facts = [counted(own["seed"].nunique(), "repeat")]
+        if view.spec["task"] != "clustering" and {"train_rows", "test_rows"} <= set(own):
+            train, test = (own[column].dropna() for column in ("train_rows", "test_rows"))
+            facts += (
+                [f"{span(train)} training and {span(test)} test rows"] if len(train) and len(test) else []
+            )
+        by_design[design].append(f"{name} ({', '.join(facts)})")
+        if not spec.get("file") and not info.encoding:
+            keys[design] += references.dataset_keys(spec.get("source") or name, info.source)
+    for design, names in by_design.items():
+        is_sampled = view.spec["task"] == "clustering" and design == "resampled"
+        how = "each repeat took a random sample of the rows" if is_sampled else _DESIGNS[design]
+        yield Cited(f"On {listed(names)}, {how}.", list(dict.fromkeys(keys[design])))
+    if by_design and view.spec["task"] != "clustering":
+        held_out = "validation rows" if view.spec["split"]["validation"] else "cross-validation within them"
+        yield Cited(
+            "All methods saw the same splits. Preparation was fitted on the training rows, and settings were "
+            f"chosen by {held_out}."
+        )
+
+
+def _entrants(trials: pd.DataFrame) -> Iterator[Cited]:
+    trials = trials[trials["method"] != CONSTANT]
+    for role, opening in _ROLES.items():
+        if names := list(trials.loc[trials["role"] == role, "method"].unique()):
+            opening = (
+                opening if len(names) > 1 else opening.replace("methods", "method").replace("were", "was")
+            )
+            yield Cited(f"{opening} {listed(names)}.", references.method_keys(names))
+    if controls := list(trials.loc[trials["role"] == "control", "method"].unique()):
+        yield Cited(f"{'The controls were' if controls[1:] else 'The control was'} {listed(controls)}.")
+
+
+def _rivals(trials: pd.DataFrame, sides: Sequence[JudgedSide]) -> Iterator[Cited]:
+    if present := [name for name in STRONG_RIVALS if name in set(trials["method"])]:
+        yield Cited(f"Of these, {listed(present)} saw all columns.")
+    rows = (row for side in sides for row in side.rows)
+    if absent := dict.fromkeys(name for row in rows for name in row.absent_rivals.split(", ") if name):
+        yield Cited(f"These strong rivals did not take part: {listed(absent)}.")
+
+
+def _reductions(trials: pd.DataFrame) -> Iterator[Cited]:
+    if "reduction" not in trials:
+        return
+    reduced = trials[trials["reduction"].fillna("") != ""]
+    if len(reduced):
+        kinds = reduced.groupby("dataset", sort=False)["reduction"].unique()
+        places = "; ".join(
+            f"on {dataset}, {' or '.join(reductions)}" for dataset, reductions in kinds.items()
+        )
+        yield Cited(f"Reduced rows were given to {listed(reduced['method'].unique())}: {places}.")
+
+
+def _sweep(view: SuiteView) -> Iterator[Cited]:
+    for key, values in view.spec.get("sweep", {}).items():
+        shown = (number(value, 6) if _are_numbers([value]) else value for value in values)
+        yield Cited(f"A sweep set {wording.title(sweep_column(key))} to {listed(shown)}.")
+
+
+def _budget(view: SuiteView, trials: pd.DataFrame) -> Iterator[Cited]:
+    limits = {name: limit for name, limit in view.spec["budget"].items() if limit}
+    words = (
+        f"{number(limit, 12)} {name.removesuffix('s') if limit == 1 else name}"
+        for name, limit in limits.items()
+    )
+    yield Cited(f"A trial could spend up to {listed(words)}.")
+    if hasattr(section := section_of(view), "other_budgets"):
+        yield Cited(section.other_budgets(view))
+    if "candidates" in trials and len(tuned := trials[trials["method"] != CONSTANT]):
+        tried = tuned.groupby("method", sort=False)["candidates"].max()
+        if len(fewer := tried[tried < limits["candidates"]]):
+            by_count = fewer.groupby(fewer).groups
+            parts = (f"{number(count)} for {listed(names)}" for count, names in by_count.items())
+            yield Cited(f"Some searches had fewer candidates: at most {'; '.join(parts)}.")
+    if over := int((view.trials["status"] == "over_budget").sum()):
+        yield Cited(f"{counted(over, 'trial')} ran over budget and gave no result.")
+
+
+def _judging(view: SuiteView, sides: Sequence[JudgedSide]) -> Iterator[Cited]:
+    rows = [row for side in sides for row in side.rows]
+    margins = dict.fromkeys(
+        f"{wording.title(row.metric)}, with a margin of equivalence of "
+        + (f"{number(10**row.margin)}{wording.TIMES}" if row.design == "censored" else number(row.margin))
+        for row in rows
+    )
+    if margins:
+        yield Cited(f"The judged metric was {'; or '.join(margins)}.")
+    picking = dict.fromkeys(
+        wording.title(METRICS[name].selected_by)
+        for info in view.datasets.values()
+        if (name := info.metric) in METRICS and any(row.dataset == info.name for row in rows)
+    )
+    if picking and not any(
+        rule["validation"] and rule["design"] != "censored" for rule in view.spec["verdicts"]
+    ):
+        yield Cited(f"Each side's method was picked by its validation {' or '.join(picking)}.")
+    if named := dict.fromkeys(row.method for row in rows if row.method != best_of(row.role)):
+        yield Cited(f"The primary comparisons name {listed(named)}.")

@@ -1,0 +1,196 @@
+"""The evidence for a suite's verdicts: their table, and a ranked table of methods for each dataset."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from math import isnan, nan
+from statistics import fmean, stdev
+from typing import Any
+
+import pandas as pd
+
+from qmlbench.reporting import sentences, wording
+from qmlbench.reporting.blocks import Block, Fold, SuiteView, Table, Text
+from qmlbench.reporting.cells import without_empty_columns
+from qmlbench.reporting.criteria import number
+from qmlbench.reporting.judged import JudgedSide
+from qmlbench.reporting.pairing import CONSTANT, Contest
+from qmlbench.reporting.sentences import difference_text, interval_text, picks_of, score_text, verdict_words
+from qmlbench.reporting.sides import Series
+
+FROZEN, FROZEN_KIND = "frozen", "with its circuit frozen"  # the gradient suite's second control
+_OPEN_DATASETS = 2  # a suite with no more shows its tables unfolded
+_EXACT_COLUMNS = (
+    *(
+        "suite",
+        "dataset",
+        "setting",
+        "method",
+        "backend",
+        "baseline",
+        "metric",
+        "score",
+        "baseline_score",
+        "difference",
+    ),
+    *("low", "high", "verdict", "p_holm", "repeats", "circuits", "shots", "control", "control_score"),
+)
+
+
+def verdict_table(sides: Sequence[JudgedSide]) -> Table:
+    """The primary comparisons."""
+    rows = [row for side in sides for row in side.rows + side.across]
+    shown = pd.DataFrame(
+        {
+            "dataset": f"mean of {wording.counted(row.repeats, 'dataset')}"
+            if row.mean_ranks
+            else row.dataset,
+            "setting": wording.setting_words(row.setting),
+            "verdict": verdict_words(row.verdict),
+            "method": row.method,
+            "metric": wording.title(row.metric),
+            "score": score_text(row, row.score),
+            "baseline": score_text(row, row.baseline_score),
+            "difference": difference_text(row, row.difference),
+            "interval": interval_text(row),
+            "usual baseline": row.baseline,
+            "control": score_text(row, row.control_score),
+            "circuits": "" if row.mean_ranks else _circuits(row.circuits),
+        }
+        for row in rows
+    )
+    exact = pd.DataFrame(rows)[list(_EXACT_COLUMNS)]
+    return Table(
+        name="verdicts",
+        caption="Primary comparisons",
+        frame=without_empty_columns(shown),
+        exact=exact,
+        folded=True,
+    )
+
+
+def dataset_folds(view: SuiteView, contests: Sequence[Contest], verdicts: pd.DataFrame) -> Iterator[Fold]:
+    """For each dataset, its primary verdicts in words and a ranked table for each judged metric."""
+    own = verdicts[(verdicts["suite"] == view.name) & ~sentences.is_across_datasets(verdicts)]
+    rows_at = defaultdict(list)
+    for row in own.itertuples():
+        rows_at[row.dataset, row.stage, row.metric, row.setting].append(row)
+    by_dataset: dict[str, dict[str, list[Contest]]] = defaultdict(lambda: defaultdict(list))
+    for contest in sorted(contests, key=lambda contest: contest.criterion.censored):
+        by_dataset[contest.dataset][contest.criterion.metric].append(contest)
+    for place, (dataset, by_metric) in enumerate(by_dataset.items(), 1):
+        primary = [row for row in own[own["dataset"] == dataset].itertuples() if row.primary]
+        primary = sorted((row for row in primary if not row.setting), key=sentences.is_time)
+        blocks: list[Block] = [Text(sentences.sentence(row)) for row in primary]
+        for metric, points in by_metric.items():
+            blocks.append(_ranked_table(f"{place}-{dataset}-{metric}", points, rows_at))
+        yield Fold(
+            title=dataset,
+            remark=_size(view, dataset),
+            verdict=verdict_words(primary[0].verdict) if primary else "",
+            blocks=blocks,
+            folded=len(by_dataset) > _OPEN_DATASETS or any(contest.point for contest in contests),
+        )
+
+
+def method_label(contest: Contest, series: Series) -> str:
+    """With its backend, where it ran on several."""
+    trial = series.first
+    namesakes = sum(other.first.method == trial.method for other in contest.entrants)
+    return f"{trial.method} on {trial.backend}" if namesakes > 1 else trial.method
+
+
+def mean_cost(series: Series, name: str) -> float:
+    """Of a finished trial. NaN if it is unknown for any."""
+    spent = [number(record, name) for record in series.records.values() if record.status == "ok"]
+    return fmean(each or 0.0 for each in spent) if spent and None not in spent else nan
+
+
+def _ranked_table(name: str, points: Sequence[Contest], rows_at: Mapping[Any, list[Any]]) -> Table:
+    criterion, entries = points[0].criterion, []
+    for contest in points:
+        setting = ", ".join(f"{key} {value}" for key, value in contest.point.items())
+        verdicts = rows_at.get((contest.dataset, criterion.rule.stage, criterion.metric, setting), [])
+        entries += [
+            entry | {"setting": wording.setting_words(setting)} for entry in _ranked(contest, verdicts)
+        ]
+    metric = wording.title(criterion.metric)
+    shown = pd.DataFrame(
+        {
+            **{column: entry[column] for column in ("method", "setting", "rank")},
+            metric: score_text(criterion, entry["score"]),
+            "SD": "" if criterion.censored else score_text(criterion, entry["deviation"]),
+            "ratio" if criterion.censored else "difference": difference_text(criterion, entry["difference"]),
+            **{column: entry[column] for column in ("interval", "verdict", "kind", "picked")},
+            "circuits": "" if isnan(entry["seconds"]) else _circuits(entry["circuits"]),
+            "seconds": wording.number(entry["seconds"], 2),
+            **{column: entry[column] for column in ("saw only", "missing")},
+        }
+        for entry in entries
+    )
+    return Table(
+        name=name,
+        caption=f"Methods on {points[0].dataset}, ranked by mean {metric}",
+        frame=without_empty_columns(shown),
+        exact=pd.DataFrame(entries).drop(columns="interval").rename(columns={"score": criterion.metric}),
+    )
+
+
+def _ranked(contest: Contest, verdicts: Sequence[Any]) -> list[dict[str, Any]]:
+    by_method = {(row.method, row.backend): row for row in verdicts}
+    primary = [row for row in verdicts if row.primary]
+    picks = picks_of(primary[0].baseline_picks) if primary else {}
+    if len(primary) == 1 and (primary[0].method, primary[0].backend) not in _places(contest):
+        picks |= picks_of(primary[0].picks)
+    entries = []
+    for series in contest.entrants:
+        trial, side = series.first, contest.side(series)
+        row, values = by_method.get((trial.method, trial.backend)), list(side.values.values())
+        reductions = (record.metrics.get("reduction") for record in series.records.values())
+        verdict = verdict_words(row.verdict) if row else ""
+        entries.append(
+            {
+                "method": method_label(contest, series),
+                "score": side.score(side.values),
+                "deviation": stdev(values) if len(values) > 1 and not contest.criterion.censored else nan,
+                **{name: getattr(row, name, nan) for name in ("difference", "low", "high")},
+                "interval": interval_text(row) if row else "",
+                "verdict": f"{verdict} (exploratory)" if row and not row.primary else verdict,
+                "kind": _kind(contest, series),
+                "picked": picks.get(trial.method, nan),
+                "circuits": mean_cost(series, "circuits"),
+                "seconds": mean_cost(series, "wall_s"),
+                "saw only": next(filter(None, reductions), ""),
+                "missing": "; ".join(text.removeprefix(f"{trial.method} ") for text in side.what_is_missing),
+            }
+        )
+    gains = pd.Series([contest.criterion.sign * entry["score"] for entry in entries], dtype=float).round(9)
+    ranks = gains.rank(method="min", ascending=False)
+    return [entries[place] | {"rank": ranks[place]} for place in ranks.sort_values(kind="stable").index]
+
+
+def _places(contest: Contest) -> set[tuple[str, str]]:
+    return {(series.first.method, series.first.backend) for series in contest.entrants}
+
+
+def _kind(contest: Contest, series: Series) -> str:
+    name = series.first.method
+    if name == CONSTANT:
+        return "constant"
+    if series.role != "control":
+        return series.role
+    kinds = [other.first.control_kind for other in contest.entrants if other.first.control == name]
+    kind = kinds[0] if kinds else FROZEN_KIND if name == FROZEN else ""
+    return f"control {kind}".strip()
+
+
+def _circuits(count: float) -> str:
+    if isnan(count):
+        return "unknown"
+    return f"{count:,.0f}" if count else ""
+
+
+def _size(view: SuiteView, dataset: str) -> str:
+    if (info := view.datasets.get(dataset)) is None:
+        return ""
+    label = f", {len(info.classes)} classes" if info.classes else ", numeric label" if info.metric else ""
+    return f"{wording.counted(info.rows, 'row')}, {wording.counted(len(info.feature_names), 'column')}{label}"

@@ -1,0 +1,148 @@
+"""Numbers and names, written for people."""
+
+import re
+from collections.abc import Iterable
+from math import floor, isfinite, isinf, isnan, log10
+
+from qmlbench.tasks.metrics import METRICS
+
+MINUS, TIMES = "\N{MINUS SIGN}", "\N{MULTIPLICATION SIGN}"
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+# Stored names that read badly even with spaces for their underscores.
+_TITLES = {name: metric.title for name, metric in METRICS.items()} | {
+    "ari": "ARI",
+    "nmi": "NMI",
+    "mse": "MSE",
+    "wall_s": "seconds",
+    "time_to_loss_s": "time to loss",
+    "tts99_s": "TTS99",
+    "qpu_s": "QPU time",
+    "setup_s": "set-up",
+    "max_error": "largest error",
+    "min_eigenvalue": "least eigenvalue",
+    "off_diagonal_spread": "spread off the diagonal",
+    "psd_repair": "repair to positive",
+    "shots_per_circuit": "shots",
+    "train_rows": "training rows",
+    "depolarizing": "depolarising error",
+    "two_qubit_depolarizing": "two-qubit depolarising error",
+    "readout": "readout error",
+}
+_COUNTED_KEYS = ("shots_per_circuit", "qubits", "train_rows", "features", "rows", "items")
+
+
+def title(name: str) -> str:
+    """A metric, column or key as it reads inside a sentence.
+
+    >>> title("r2"), title("time_to_loss_s"), title("accuracy or auc")
+    ('R²', 'time to loss', 'accuracy or AUC')
+    """
+    words = (_TITLES.get(word) or word.removesuffix("_s").replace("_", " ") for word in name.split(" "))
+    return " ".join(words)
+
+
+def heading(name: str) -> str:
+    """A column's heading, with the unit of a time."""
+    unit = " (s)" if name.endswith("_s") and name != "wall_s" else ""
+    return capitalised(title(name)) + unit
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def number(value: float, digits: int = 3) -> str:
+    """To so many significant digits, though never without a whole number's own. NaN is empty.
+
+    >>> number(11700.4), number(0.012345), number(float("inf"))
+    ('11,700', '0.0123', '∞')
+    """
+    if isnan(value):
+        return ""
+    size = abs(value)
+    if isinf(size):
+        text = "∞"
+    elif size and not 1e-4 <= size < 1e12:
+        mantissa, power = f"{size:.{digits - 1}e}".split("e")
+        factor = f"{float(mantissa):.{digits}g}"
+        text = f"{factor}{TIMES}10{raised(int(power))}"
+    elif size >= 10 ** (digits - 1):
+        text = f"{size:,.0f}"
+    else:
+        text = f"{float(f'{size:.{digits}g}'):,.12g}"
+    return MINUS + text if value < 0 else text
+
+
+def raised(power: int) -> str:
+    return str(power).translate(_SUPERSCRIPTS)
+
+
+def rough(value: float) -> str:
+    """A large count in few words, such as 1.2 million."""
+    for size, word in ((1e12, "trillion"), (1e9, "billion"), (1e6, "million")):
+        if value >= size:
+            return f"{number(value / size, 2)} {word}"
+    return number(float(f"{value:.3g}"))
+
+
+def score(value: float, margin: float = 0.02) -> str:
+    """With one decimal more than the margin of equivalence needs, so that rounding noise reads as zero."""
+    if not isfinite(value):
+        return number(value)
+    decimals = max(0, 1 - floor(log10(margin)))
+    return f"{round(value, decimals) + 0.0:,.{decimals}f}".replace("-", MINUS)
+
+
+def signed(value: float, margin: float = 0.02) -> str:
+    """A difference of two scores."""
+    text = score(value, margin)
+    return f"+{text}" if value > 0 and text.strip("0.") else text
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.1:
+        return f"{number(1000 * seconds, 2)} ms"
+    return f"{number(seconds, 2)} s"
+
+
+def counted(count: float, noun: str) -> str:
+    """Such as "1 repeat" and "1,000 repeats"."""
+    return f"{count:,.0f} {noun}" if count == 1 else f"{count:,.0f} {noun}s"
+
+
+def listed(names: Iterable[str], most: int | None = None) -> str:
+    """Such as "a, b and c", or "a, b and 3 more"."""
+    parts = list(names)
+    if most and len(parts) > most + 1:
+        parts[most:] = [f"{len(parts) - most} more"]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def span(values: Iterable[float]) -> str:
+    """Such as "5 to 20", or "5" if they are all alike."""
+    ordered = sorted(values)
+    return " to ".join(dict.fromkeys([number(ordered[0]), number(ordered[-1])]))
+
+
+def point_of(setting: str) -> dict[str, float | str]:
+    """The values in a verdict's `setting`, such as "qubits 4, readout 0.01"."""
+    pairs = (part.split(" ", 1) for part in re.split(r", (?=\w+ )", setting) if part)
+    return {key: number_or_text(text) for key, text in pairs}
+
+
+def number_or_text(text: str) -> float | str:
+    return float(text) if re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", text) else text
+
+
+def key_value(key: str, value: object) -> str:
+    """One key of a sweep at one value, such as "100 shots" or "readout error 0.01"."""
+    if not isinstance(value, int | float):
+        return f"{title(key)} {value}"
+    if key in _COUNTED_KEYS:
+        return counted(value, title(key).removesuffix("s"))
+    return f"{title(key)} {number(value, 6)}"
+
+
+def setting_words(setting: str) -> str:
+    return ", ".join(key_value(key, value) for key, value in point_of(setting).items())
