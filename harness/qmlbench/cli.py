@@ -208,17 +208,19 @@ def report(
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: the (last) run's folder.")] = None,
     paper: Annotated[
         FigureFormat | None,
-        Option(help="Also write each figure in this format, and tables as CSV and LaTeX."),
+        Option(help="Also write a main table, methods, BibTeX, all tables, and figures in this format."),
     ] = None,
 ) -> None:
     """Rebuild a run's report. Several runs give trends."""
     from qmlbench.reporting.document import run_document, trend_document
     from qmlbench.reporting.output import write_paper_files, write_report
+    from qmlbench.reporting.paper import paper_files
 
     runs = [qmlbench.load(folder) for folder in folders]
     document = run_document(runs[0]) if len(runs) == 1 else trend_document(runs)
     if paper:
-        print(f"Tables and figures: {write_paper_files(document, out or folders[-1], paper)}")
+        texts = paper_files(runs[0]) if len(runs) == 1 else {}
+        print(f"For a paper: {write_paper_files(document, out or folders[-1], paper, texts)}")
     print(f"Report: {write_report(document, out or folders[-1])}")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from qmlbench.reporting import sentences, wording
 from qmlbench.reporting.blocks import Alarm, Answer, SuiteView
 from qmlbench.reporting.judged import JudgedSide, is_positive_control, judged_sides
-from qmlbench.reporting.sentences import difference_text, difference_with_interval, picks_of, verdict_words
+from qmlbench.reporting.sentences import difference_text, picks_of, verdict_words
 from qmlbench.reporting.stored import StoredRun
 from qmlbench.reporting.sweep_curves import curves, turning_point
 from qmlbench.reporting.verdicts import VERDICTS
@@ -61,26 +61,28 @@ def lead(sides: Sequence[JudgedSide]) -> str:
         if rows := [row for side in group for row in side.evidence]:
             verdicts = Counter(row.verdict for row in rows)
             won, lost = (verdicts[verdict] or "none" for verdict in ("better", "worse"))
+            undecided = f", with {verdicts['inconclusive']} inconclusive" if verdicts["inconclusive"] else ""
             aside = any(len(side.evidence) < len(side.rows) for side in group)
             several_own = len({side.name for side in group if side.is_own}) > 1
             parts.append(
                 f"{name + 's' if several_own else name} won {won} of {counted(len(rows), 'primary comparison')} "
-                f"and lost {lost}{', leaving aside the positive control' if aside else ''}."
+                f"and lost {lost}{undecided}{' (the positive control aside)' if aside else ''}."
             )
     return " ".join(parts)
 
 
 def answer(side: JudgedSide) -> Answer:
+    """Whether it won, where, by how much at most, and at what cost."""
     rows = side.evidence or side.rows
     if len(rows) == 1:
         headline, found = sentences.conclusion(rows[0]), list(sentences.measurements(rows[0]))
+        found.append(_seconds(side, rows))
         caveats = list(sentences.shortcomings(rows[0]))
     else:
         headline, caveats = _headline(side, rows), list(_caveats(side, rows))
-        swept = [turning_point(curve) for curve in curves(side) if not curve.is_across]
-        found = _some(swept) if swept else [_where(rows), *_across(side)]
-        found += [_at_most(rows), _control(rows), _circuits(side, rows)]
-    found += [_seconds(side, rows), _positive_control(side)]
+        swept = [turning_point(curve) for curve in curves(side) if any(curve.rows[0] is row for row in rows)]
+        found = _some(swept) if swept else list(_across(side))
+        found += [_at_most(rows), _circuits(side, rows) or _seconds(side, rows)]
     verdicts = Counter(row.verdict for row in rows)
     metrics = listed(dict.fromkeys(wording.title(row.metric) for row in side.rows))
     return Answer(
@@ -90,6 +92,20 @@ def answer(side: JudgedSide) -> Answer:
         sentences=list(filter(None, found)),
         caveats=caveats,
     )
+
+
+def details(side: JudgedSide) -> str:
+    """What an answer on several datasets leaves to the suite's own section."""
+    rows = side.evidence or side.rows
+    if len(rows) == 1:
+        return ""
+    where = "" if any(row.setting for row in rows) else _where(rows)
+    return " ".join(filter(None, [_headline(side, rows), where, _control(rows), _seconds(side, rows)]))
+
+
+def remarks(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[str]:
+    """What stands under the answers."""
+    yield from filter(None, [_positive_control(sides), *map(truncation, run.views)])
 
 
 def truncation(view: SuiteView) -> str:
@@ -122,13 +138,14 @@ def _where(rows: Sequence[Any]) -> str:
     ]
     if len(parts) > 1:
         parts[-1] = f"and {parts[-1]}"
-    return f"It {'; '.join(parts)}." if parts else ""
+    return f"It {(', ' if len(parts) == 2 else '; ').join(parts)}." if parts else ""
 
 
 def _across(side: JudgedSide) -> Iterator[str]:
     for row in side.across:
         if row.repeats:
-            found = f"{verdict_words(row.verdict)}, with {sentences.difference_words(row)}"
+            metric = f" in {wording.title(row.metric)}" if len(side.across) > 1 else ""
+            found = f"{verdict_words(row.verdict)}, with {sentences.difference_words(row)}{metric}"
             yield f"Across datasets the verdict is {found}. {sentences.best_ranks(row)}"
 
 
@@ -138,15 +155,13 @@ def _at_most(rows: Sequence[Any]) -> str:
     if not measured:
         return ""
     best = max(measured, key=lambda row: _gain(row, row.difference))
-    metric = "as a ratio of times" if sentences.is_time(best) else f"in {wording.title(best.metric)}"
-    text = f"Its best result is {difference_with_interval(best)} {metric}, on {_place(best)}"
+    metric = "the baseline's time" if sentences.is_time(best) else f"in {wording.title(best.metric)}"
+    text = f"Its best result is {difference_text(best, best.difference)} {metric}, on {_place(best)}"
     if not all(isfinite(row.low) and isfinite(row.high) for row in measured):
         return f"{text}."
     ends = ((row, end) for row in measured for end in (row.low, row.high))
     hopeful, end = max(ends, key=lambda pair: _gain(*pair))
-    if hopeful is best or _gain(hopeful, end) <= 0:
-        return f"{text}."
-    return f"{text}, and no interval reaches past {difference_text(hopeful, end)} ({_place(hopeful)})."
+    return f"{text}, and no interval reaches past {difference_text(hopeful, end)}."
 
 
 def _gain(row: Any, difference: float) -> float:
@@ -161,16 +176,10 @@ def _control(rows: Sequence[Any]) -> str:
     kinds = {row.control_kind for row in controlled}
     name = " ".join(filter(None, ["Its control", kinds.pop() if len(kinds) == 1 else ""]))
     outcomes = Counter(row.control_as_good for row in controlled)
-    parts = [
-        f"{sentences.CONTROL_PHRASES[key]} in {outcomes[key]}" for key in ("yes", "better") if outcomes[key]
-    ]
-    matched_wins = [
-        row for row in controlled if row.verdict == "better" and row.control_as_good in ("yes", "better")
-    ]
-    wins = f", including the win on {_places(matched_wins)}" if matched_wins else ""
-    return (
-        f"{name} {listed(parts) or 'did as well in none'} of {counted(len(controlled), 'comparison')}{wins}."
+    parts = (
+        f"{words} in {outcomes[key]}" for key, words in sentences.CONTROL_PHRASES.items() if outcomes[key]
     )
+    return f"{name} {listed(parts)} of {counted(len(controlled), 'comparison')}."
 
 
 def _circuits(side: JudgedSide, rows: Sequence[Any]) -> str:
@@ -200,24 +209,28 @@ def _seconds(side: JudgedSide, rows: Sequence[Any]) -> str:
     return f"A median trial took {ours} on this machine, against {theirs} for the baseline."
 
 
-def _positive_control(side: JudgedSide) -> str:
-    rows = [row for row in side.rows if is_positive_control(side.view, row.dataset)]
+def _positive_control(sides: Sequence[JudgedSide]) -> str:
+    rows = [row for side in sides for row in side.rows if is_positive_control(side.view, row.dataset)]
     if not rows:
         return ""
     wins = sum(row.verdict == "better" for row in rows)
     if len(rows) > 1:
-        outcome = f"It won there at {wins or 'none'} of {len(rows)} points"
+        outcome = f"{wins or 'None'} of {len(rows)} comparisons there found it"
     elif rows[0].repeats:
-        outcome = f"It {'won' if wins else 'did not win'} there, with {sentences.difference_words(rows[0])}"
+        outcome = f"It {'did' if wins else 'did not'}, with {sentences.difference_words(rows[0])}"
     else:
-        outcome = "It has no verdict there"
+        outcome = "It has no verdict"
     return (
-        "The positive control has labels made by a quantum circuit, to show that the test can find a real "
-        f"advantage. {outcome}, which says nothing about other data."
+        "The positive control is a dataset whose labels were made by a quantum circuit, to check that the "
+        f"test finds an advantage where there is one. {outcome}. A win there says nothing about other data."
     )
 
 
 def _caveats(side: JudgedSide, rows: Sequence[Any]) -> Iterator[str]:
+    for row in [row for row in rows if row.verdict == "better" and row.control_as_good in ("yes", "better")][
+        :2
+    ]:
+        yield f"On {_place(row)}, the{sentences.control_words(row).removeprefix('The')}"
     if withheld := [row for row in rows if row.withheld]:
         reason = withheld[0].withheld.replace("quantum side", f"{side.role} side")
         others = f" The same goes for {_places(withheld[1:])}." if withheld[1:] else ""

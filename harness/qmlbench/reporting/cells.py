@@ -16,7 +16,7 @@ _SCORES = {name for name, metric in METRICS.items() if not metric.in_label_units
     *("ari", "nmi", "silhouette", "constant_accuracy", "precision", "recall"),
 }
 _DIFFERENCES = ("gain", "low", "high")
-_BEGINS_WITH_A_NUMBER = re.compile(rf"[+{wording.MINUS}]?[\d∞]\S*( to \S+| m?s)?|unknown")
+_BEGINS_WITH_A_NUMBER = re.compile(rf"[<>+{wording.MINUS}]?[\d∞]\S*( to \S+| m?s)?|unknown")
 
 
 @dataclass(frozen=True)

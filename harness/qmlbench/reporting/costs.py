@@ -12,7 +12,7 @@ from qmlbench.reporting import style
 from qmlbench.reporting.across import mean_ranks
 from qmlbench.reporting.blocks import Block, Figure, Heading, Table
 from qmlbench.reporting.judged import JudgedSide
-from qmlbench.reporting.pairing import Contest
+from qmlbench.reporting.pairing import CONSTANT, Contest
 from qmlbench.reporting.rankings import mean_cost
 
 _LABELS = {"mean_rank": "Mean rank (1 is best)", "wall_s": "Seconds a trial", "circuits": "Circuits a trial"}
@@ -40,7 +40,10 @@ def rank_and_cost_blocks(sides: Sequence[JudgedSide], contests: Sequence[Contest
             },
         }
         for name, rank in mean_ranks(chosen).items()
+        if name != CONSTANT
     )
+    if methods.empty:
+        return
     yield Heading("Rank against cost")
     yield Figure(
         name="rank-against-cost",

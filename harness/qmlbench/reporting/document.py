@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from qmlbench.records.run import table_notes
-from qmlbench.reporting import ablations, answer, methods, rankings, references, run_tables, wording
+from qmlbench.reporting import ablations, answer, methods, rankings, run_tables, wording
 from qmlbench.reporting.agreement import agreement_blocks
 from qmlbench.reporting.blocks import (
     Answers,
@@ -14,7 +14,6 @@ from qmlbench.reporting.blocks import (
     Fold,
     Heading,
     Lead,
-    Prose,
     SuiteView,
     Table,
     Text,
@@ -29,6 +28,7 @@ from qmlbench.reporting.stored import StoredRun
 from qmlbench.reporting.sweep_figures import concentration_figure, sweep_blocks
 
 _MOST_IN_VIEW = 8  # items of a list that is not folded
+_OPEN_METHODS = 2  # paragraphs that are not folded: a suite's, and the statistics
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ def run_document(run: StoredRun) -> Document:
             _section("Published claims", _published(run), "Claims"),
             _section("Our own checks", _own_checks(run), "Own checks"),
             _section("Failures and skips", _failures(run), "Failures"),
-            _section("Methods", _methods(run, begun, sides)),
+            _section("Methods", _methods(run, sides)),
         ],
     )
 
@@ -121,7 +121,7 @@ def _answer(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[Block]:
         yield Lead(lead)
     if sides:
         yield Answers([answer.answer(side) for side in sides])
-    yield from (Text(text) for text in map(answer.truncation, run.views) if text)
+    yield from (Text(text) for text in answer.remarks(run, sides))
     yield Bullets(table_notes(run.manifest.datasets), title="How your data was read", folded=True)
 
 
@@ -137,6 +137,7 @@ def _suite(run: StoredRun, view: SuiteView, sides: Sequence[JudgedSide]) -> Iter
     held = list(contests(run.manifest.suites[view.name], records, view.datasets))
     if view.spec["description"]:
         yield Text(view.spec["description"])
+    yield from (Text(text) for text in map(answer.details, sides) if text)
     yield from _verdict_figures(sides)
     yield concentration_figure(view)
     if sides:
@@ -173,20 +174,15 @@ def _failures(run: StoredRun) -> Iterator[Block]:
         yield Text("Every trial that ran gave a result, and no check failed.")
 
 
-def _methods(
-    run: StoredRun, views: Sequence[SuiteView], sides: Sequence[JudgedSide]
-) -> Iterator[Block | None]:
-    paragraphs: list[Prose] = []
-    for view in views:
-        paragraphs.append(methods.suite_methods(view, _of(view, sides)))
-        yield from (Heading(f"Suite {view.name}"), paragraphs[-1], methods.search_table(view))
-    if sides:
-        paragraphs.append(methods.statistics(run.verdicts, run.manifest.stored_version))
-        yield from (Heading("Statistics"), paragraphs[-1])
-    yield Heading("To reproduce and to cite")
+def _methods(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[Block | None]:
+    parts = list(methods.parts(run, sides))
+    for part in parts:
+        blocks = [part.prose, *filter(None, [part.searches])]
+        yield Fold(title=part.title, blocks=blocks, folded=len(parts) > _OPEN_METHODS)
+    if bibtex := methods.bibtex(parts).strip():
+        yield Fold(title="BibTeX for these methods and data", blocks=[Command(bibtex)])
+    yield Text("This command reproduces the run:")
     yield Command(run.command)
     if len(table := run_tables.datasets(run)):
         yield Table(name="datasets", caption="Datasets", frame=table, folded=True)
     yield Table(name="environment", caption="Environment", frame=run_tables.environments(run), folded=True)
-    if keys := [key for paragraph in paragraphs for sentence in paragraph.sentences for key in sentence.keys]:
-        yield Fold(title="BibTeX for these methods and data", blocks=[Command(references.bibtex(keys))])

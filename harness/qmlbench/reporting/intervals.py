@@ -16,6 +16,7 @@ from qmlbench.tasks.metrics import METRICS
 
 _MOST_LANES = 40
 _LANE_HEIGHT = 0.235  # inches
+_GAP = "\N{EM SPACE}" * 2  # SVG would run plain spaces together
 Panel = tuple[JudgedSide, pd.DataFrame]
 
 
@@ -32,7 +33,7 @@ def interval_figure(sides: Sequence[JudgedSide]) -> Figure | None:
             "band is the margin of equivalence. An arrow at the edge stands for a value beyond it."
         ),
         draw=partial(_draw, panels, heights),
-        size=(7.6, sum(heights) + 0.82 * len(panels) + 0.35),
+        size=(7.6, sum(heights) + 0.9 * len(panels) + 0.35),
     )
 
 
@@ -108,7 +109,7 @@ def _draw_panel(axes: Any, side: JudgedSide, lanes: pd.DataFrame) -> None:
         dict.fromkeys(map(wording.title, lanes.loc[lanes["mean_ranks"] == "", "metric"]))
     )
     quantity = f"ratio of {metrics}" if side.is_timed else f"difference in {metrics}"
-    axes.set_xlabel(f"← classical ahead     {quantity}     {side.role} ahead →", fontsize=8.5)
+    axes.set_xlabel(f"← classical ahead{_GAP}{quantity}{_GAP}{side.role} ahead →", fontsize=8.5)
     axes.set_title(side.name.removeprefix("the ")[:70], loc="left", fontweight="bold")
     if side.is_timed:
         axes.xaxis.set_major_formatter(lambda power, _: difference_text(side.rows[0], power))

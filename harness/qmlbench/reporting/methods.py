@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
@@ -14,14 +15,15 @@ from qmlbench.reporting.findings import STRONG_RIVALS
 from qmlbench.reporting.judged import JudgedSide
 from qmlbench.reporting.pairing import CONSTANT, best_of
 from qmlbench.reporting.sections import section_of
+from qmlbench.reporting.stored import StoredRun
 from qmlbench.reporting.wording import counted, listed, number, span
 from qmlbench.tasks.metrics import METRICS
 from qmlbench.tasks.sweeps import sweep_column
 
 _DESIGNS = {
-    "draws": "each repeat drew fresh rows",
+    "draws": "each repeat had freshly drawn rows",
     "folds": "folds took turns to test",
-    "blocks": "each repeat had a block of the table to itself",
+    "blocks": "each repeat had a block of rows to itself",
     "fixed": "every repeat was tested on the same given rows",
     "ordered": "earlier rows trained and later rows tested",
     "resampled": "each repeat split the rows anew",
@@ -54,13 +56,35 @@ _ROLES = {
 }
 
 
-def suite_methods(view: SuiteView, sides: Sequence[JudgedSide]) -> Prose:
+@dataclass(frozen=True)
+class Part:
+    title: str
+    prose: Prose
+    searches: Table | None = None
+
+
+def parts(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[Part]:
+    """A paragraph for each suite that has begun, and one on the statistics."""
+    for view in (view for view in run.views if len(view.trials)):
+        own_sides = [side for side in sides if side.view is view]
+        yield Part(f"Suite {view.name}", _suite_methods(view, own_sides), _search_table(view))
+    if sides:
+        yield Part("Statistics", _statistics(run.verdicts, run.manifest.stored_version))
+
+
+def bibtex(cited_in: Sequence[Part]) -> str:
+    return references.bibtex(
+        key for part in cited_in for sentence in part.prose.sentences for key in sentence.keys
+    )
+
+
+def _suite_methods(view: SuiteView, sides: Sequence[JudgedSide]) -> Prose:
     trials = _judged_trials(view)
     sentences = [
         *_data(view, trials),
         *_entrants(trials),
-        Cited(section_of(view).protocol(view)),
         *_rivals(trials, sides),
+        Cited(section_of(view).protocol(view)),
         *_reductions(trials),
         *_sweep(view),
         *_budget(view, trials),
@@ -70,7 +94,7 @@ def suite_methods(view: SuiteView, sides: Sequence[JudgedSide]) -> Prose:
     return Prose([sentence for sentence in sentences if sentence.text])
 
 
-def statistics(verdicts: pd.DataFrame, stored_version: int) -> Prose:
+def _statistics(verdicts: pd.DataFrame, stored_version: int) -> Prose:
     designs = set(verdicts["design"])
     sentences = [
         Cited(
@@ -94,7 +118,7 @@ def statistics(verdicts: pd.DataFrame, stored_version: int) -> Prose:
     return Prose(sentences)
 
 
-def search_table(view: SuiteView) -> Table | None:
+def _search_table(view: SuiteView) -> Table | None:
     """What each method's search covered. A run of format 1 did not record the ranges."""
     trials = _judged_trials(view)
     if "searched" not in trials:
@@ -132,7 +156,8 @@ def _judged_trials(view: SuiteView) -> pd.DataFrame:
 
 def _data(view: SuiteView, trials: pd.DataFrame) -> Iterator[Cited]:
     entries = {spec["name"]: spec for spec in view.spec["datasets"]}
-    by_design, keys = defaultdict(list), defaultdict(list)
+    by_design: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    keys = defaultdict(list)
     for name, own in trials.groupby("dataset", sort=False):
         if name not in view.datasets:
             continue
@@ -146,18 +171,21 @@ def _data(view: SuiteView, trials: pd.DataFrame) -> Iterator[Cited]:
             facts += (
                 [f"{span(train)} training and {span(test)} test rows"] if len(train) and len(test) else []
             )
-        by_design[design].append(f"{name} ({', '.join(facts)})")
+        by_design[design][", ".join(facts)].append(name)
         if not spec.get("file") and not info.encoding:
             keys[design] += references.dataset_keys(spec.get("source") or name, info.source)
-    for design, names in by_design.items():
+    for design, by_size in by_design.items():
+        places = "; ".join(f"{listed(names)} ({size})" for size, names in by_size.items())
         is_sampled = view.spec["task"] == "clustering" and design == "resampled"
         how = "each repeat took a random sample of the rows" if is_sampled else _DESIGNS[design]
-        yield Cited(f"On {listed(names)}, {how}.", list(dict.fromkeys(keys[design])))
+        yield Cited(f"{wording.capitalised(how)} on {places}.", list(dict.fromkeys(keys[design])))
     if by_design and view.spec["task"] != "clustering":
-        held_out = "validation rows" if view.spec["split"]["validation"] else "cross-validation within them"
+        held_out = (
+            "on validation rows" if view.spec["split"]["validation"] else "by cross-validation within them"
+        )
         yield Cited(
             "All methods saw the same splits. Preparation was fitted on the training rows, and settings were "
-            f"chosen by {held_out}."
+            f"chosen {held_out}."
         )
 
 
@@ -175,7 +203,7 @@ def _entrants(trials: pd.DataFrame) -> Iterator[Cited]:
 
 def _rivals(trials: pd.DataFrame, sides: Sequence[JudgedSide]) -> Iterator[Cited]:
     if present := [name for name in STRONG_RIVALS if name in set(trials["method"])]:
-        yield Cited(f"Of these, {listed(present)} saw all columns.")
+        yield Cited(f"Among the rivals, {listed(present)} saw all columns.")
     rows = (row for side in sides for row in side.rows)
     if absent := dict.fromkeys(name for row in rows for name in row.absent_rivals.split(", ") if name):
         yield Cited(f"These strong rivals did not take part: {listed(absent)}.")

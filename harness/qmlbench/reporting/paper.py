@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from qmlbench.reporting import references, wording
+from qmlbench.reporting import methods, wording
 from qmlbench.reporting.answer import all_sides
-from qmlbench.reporting.blocks import Cited, Heading, Prose, Table
+from qmlbench.reporting.blocks import Cited
 from qmlbench.reporting.cells import Cells
-from qmlbench.reporting.document import Document
 from qmlbench.reporting.formats import as_csv, latex_tabular, latex_text
 from qmlbench.reporting.judged import JudgedSide
 from qmlbench.reporting.rankings import verdict_table
@@ -18,19 +17,17 @@ _NAME_LENGTH = 32
 _HEADER = ("Dataset", "Metric", "Score", "Classical", "Difference", "Interval", "Verdict")
 
 
-def paper_files(run: StoredRun, document: Document) -> dict[str, str]:
-    """By file name. `document` is the run's report, whose methods these repeat."""
-    blocks = next(section.blocks for section in document.sections if section.title == "Methods")
-    parts, keys = [], []
-    for before, block in zip([None, *blocks], blocks, strict=False):
-        if isinstance(block, Prose) and isinstance(before, Heading):
-            sentences = "\n".join(map(_cited, block.sentences))
-            parts.append(f"\\paragraph{{{latex_text(before.text)}.}}\n{sentences}\n")
-            keys += [key for sentence in block.sentences for key in sentence.keys]
-        elif isinstance(block, Table) and block.name.endswith("-searches"):
-            parts.append(_floated(Cells.of(block.frame).latex(), latex_text(block.caption) + "."))
-    files = {"methods.tex": "\n".join(parts), "references.bib": references.bibtex(keys)}
-    if sides := all_sides(run):
+def paper_files(run: StoredRun) -> dict[str, str]:
+    """By file name."""
+    sides = all_sides(run)
+    parts, pieces = list(methods.parts(run, sides)), []
+    for part in parts:
+        sentences = "\n".join(map(_cited, part.prose.sentences))
+        pieces.append(f"\\paragraph{{{latex_text(part.title)}.}}\n{sentences}\n")
+        if table := part.searches:
+            pieces.append(_floated(Cells.of(table.frame).latex(), f"{latex_text(table.caption)}."))
+    files = {"methods.tex": "\n".join(pieces), "references.bib": methods.bibtex(parts)}
+    if sides:
         files["main-table.csv"] = as_csv(verdict_table(sides).saved)
         files["main-table.tex"] = "\n".join(_main_tables(run, sides))
     return files

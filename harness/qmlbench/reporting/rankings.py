@@ -120,10 +120,10 @@ def _ranked_table(name: str, points: Sequence[Contest], rows_at: Mapping[Any, li
             metric: score_text(criterion, entry["score"]),
             "SD": "" if criterion.censored else score_text(criterion, entry["deviation"]),
             "ratio" if criterion.censored else "difference": difference_text(criterion, entry["difference"]),
-            **{column: entry[column] for column in ("interval", "verdict", "kind", "picked")},
+            **{column: entry[column] for column in ("interval", "verdict")},
             "circuits": "" if isnan(entry["seconds"]) else _circuits(entry["circuits"]),
             "seconds": wording.number(entry["seconds"], 2),
-            **{column: entry[column] for column in ("saw only", "missing")},
+            **{column: entry[column] for column in ("kind", "picked", "saw only", "missing")},
         }
         for entry in entries
     )

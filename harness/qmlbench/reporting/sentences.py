@@ -23,9 +23,9 @@ CONTROL_PHRASES = {
     "better": "did better",
     "yes": "did as well",
     "no": "did worse",
-    "unclear": "trailed, but within chance",
+    "unclear": "trailed within chance",
 }
-_LARGEST_POWER = 11  # of ten, in a ratio of times; few repeats can give an interval that is far wider
+_POWERS_OF_A_RATIO = (-4, 6)  # of ten; few repeats can give an interval that is far wider
 
 
 def is_across_datasets(verdicts: pd.DataFrame) -> "pd.Series[bool]":
@@ -74,7 +74,7 @@ def measurements(row: Any) -> Iterator[str]:
     if row.mean_ranks:
         yield best_ranks(row)
     else:
-        yield from filter(None, [_usual_picks(row), _remedy(row), _control(row)])
+        yield from filter(None, [_usual_picks(row), _remedy(row), control_words(row)])
         yield from filter(None, [cost_words(row.role, row.circuits, row.shots)])
 
 
@@ -96,8 +96,7 @@ def shortcomings(row: Any) -> Iterator[str]:
 
 def best_ranks(row: Any) -> str:
     """Of a row across datasets."""
-    ranks = (entry.rpartition(" ") for entry in row.mean_ranks.split(", ")[:3])
-    return f"The best mean ranks go to {wording.listed(f'{name} ({rank})' for name, _, rank in ranks)}."
+    return f"Best mean ranks: {', '.join(row.mean_ranks.split(', ')[:3])}."
 
 
 def score_text(row: Any, value: float) -> str:
@@ -111,9 +110,11 @@ def difference_text(row: Any, value: float) -> str:
     """A difference of scores, or a ratio of times."""
     if isnan(value):
         return ""
-    if is_time(row):
-        return number(10.0 ** max(-_LARGEST_POWER, min(value, _LARGEST_POWER)), 2) + wording.TIMES
-    return signed(value, row.margin)
+    if not is_time(row):
+        return signed(value, row.margin)
+    least, most = _POWERS_OF_A_RATIO
+    beyond = "<" if value < least else ">" if value > most else ""
+    return f"{beyond}{number(10.0 ** max(least, min(value, most)), 2)}{wording.TIMES}"
 
 
 def interval_text(row: Any) -> str:
@@ -129,7 +130,7 @@ def difference_with_interval(row: Any) -> str:
 
 
 def difference_words(row: Any) -> str:
-    return f"a {'ratio' if is_time(row) else 'difference'} of {difference_with_interval(row)}"
+    return f"a {'time ratio' if is_time(row) else 'difference'} of {difference_with_interval(row)}"
 
 
 def cost_words(role: str, circuits: float, shots: float, repeat: str = "a repeat") -> str:
@@ -140,7 +141,7 @@ def cost_words(role: str, circuits: float, shots: float, repeat: str = "a repeat
     needed = f"On hardware, {repeat} would need {rough(circuits)} circuit{'' if circuits == 1 else 's'}"
     if isnan(shots):
         return f"{needed} and an unknown number of shots."
-    return f"{needed} and {rough(shots)} shots." if shots else f"{needed}, which were evaluated exactly here."
+    return f"{needed} and {rough(shots)} shots." if shots else f"{needed}, before shots."
 
 
 def picks_of(tally: str) -> dict[str, int]:
@@ -173,7 +174,7 @@ def _remedy(row: Any) -> str:
     return "Try ten repeats or more." if row.repeats < 10 else ""
 
 
-def _control(row: Any) -> str:
+def control_words(row: Any) -> str:
     if not row.control_as_good:
         return ""
     named = f"{row.control_kind} ({row.control})" if row.control_kind else row.control

@@ -13,6 +13,7 @@ from qmlbench.records.folders import command_without_folders, settings_without_f
 from qmlbench.records.run import Environment
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.expected import Reproduction, reproductions
+from qmlbench.reporting.wording import counted, number
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,7 +70,8 @@ class StoredRun:
         """Trial errors, errors over tolerance and missed expected values: what makes the exit status 1."""
         errors = [f"{record.label}: {record.reason}" for record in self.records if record.status == "error"]
         checks = [
-            f"{record.label}: {check.name} is off by {check.error:.3g}, tolerance {check.tolerance:g}"
+            f"{record.label}: {check.name} is off by {number(check.error) or 'NaN'}, "
+            f"tolerance {number(check.tolerance)}"
             for record in self.records
             for check in record.checks
             if not check.passed
@@ -98,7 +100,7 @@ class StoredRun:
         missing = self.manifest.planned_trials - len(self.records)
         if missing > 0:
             parts.append(f"{missing:,} not run yet")
-        return f"{self.manifest.planned_trials:,} trials ({', '.join(parts)})"
+        return f"{counted(self.manifest.planned_trials, 'trial')} ({', '.join(parts)})"
 
     def is_copy_of(self, other: "StoredRun") -> bool:
         """Whether both hold the same measurements, as a run and the baseline made from it do."""
@@ -125,6 +127,7 @@ class StoredRun:
             datasets={info.name: info for info in self.manifest.datasets if info.suite == suite},
             trials=_frame(record for record in self.records if record.suite == suite),
             arrays=self.arrays,
+            stored_version=self.manifest.stored_version,
         )
 
 

@@ -120,7 +120,7 @@ def _label_logarithms_in_plain_text(axis: Any) -> None:
         return
     axis.set_major_formatter(ticker.FuncFormatter(_power_text))
     low, high = sorted(axis.get_view_interval())
-    if axis.get_scale() == "log" and high < 30 * low:
+    if axis.get_scale() == "log" and high < (100 if axis.axis_name == "y" else 30) * low:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     axis.set_minor_locator(ticker.NullLocator())
 

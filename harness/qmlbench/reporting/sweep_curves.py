@@ -9,6 +9,7 @@ from qmlbench.reporting.judged import JudgedSide
 from qmlbench.reporting.sentences import difference_words, verdict_words
 from qmlbench.reporting.wording import counted, key_value, listed, point_of
 
+_FEWEST_DATASETS = 4  # for a curve of their mean, whose intervals are otherwise too wide to say anything
 _LEVEL = ("equivalent", "better")  # the verdicts that rule out a loss that matters
 
 
@@ -38,7 +39,8 @@ class Curve:
 
 def curves(side: JudgedSide) -> Iterator[Curve]:
     """Along the key with the most values. Each combination of the other keys gets a curve of its own."""
-    placed = [(point_of(row.setting), row) for row in side.rows + side.across if row.setting]
+    across = [row for row in side.across if row.repeats >= _FEWEST_DATASETS]
+    placed = [(point_of(row.setting), row) for row in side.rows + across if row.setting]
     values = defaultdict(set)
     for point, _ in placed:
         for name, value in point.items():

@@ -13,16 +13,17 @@ _MOST_LINES = 10
 
 def print_summary(run: StoredRun) -> None:
     """The report's answer. Failures come last, where they stay on the screen."""
-    from qmlbench.reporting.answer import all_sides, answer, lead, truncation
+    from qmlbench.reporting.answer import all_sides, answer, lead, remarks
     from qmlbench.reporting.run_tables import published
 
     print(run.status_line)
     sides = all_sides(run)
     for found in map(answer, sides):
-        print(f"\n{one_line(found.topic)}")
+        tally = ", ".join(f"{count} {verdict}" for verdict, count in found.tally.items())
+        print(f"\n{one_line(found.topic)}" + (f" ({tally})" if sum(found.tally.values()) > 1 else ""))
         for text in filter(None, [found.headline, " ".join(found.sentences), " ".join(found.caveats)]):
             print(_wrapped(text, "  "))
-    for text in filter(None, [lead(sides), *map(truncation, run.views)]):
+    for text in filter(None, [*remarks(run, sides), lead(sides)]):
         print(f"\n{_wrapped(text, '')}")
     outcomes = published(run).groupby(["suite", "outcome"]).size()
     _print_list(

@@ -3,7 +3,7 @@
 
 // The first number in a cell, as the report writes it: with commas, a true minus sign or a power of ten.
 function numberIn(text) {
-  const plain = text.replace("×10", "e").normalize("NFKC").replaceAll("−", "-").replaceAll(",", "");
+  const plain = text.replace("×10", "e").normalize("NFKC").replaceAll("−", "-").replace(/[,<>]/g, "");
   return parseFloat(plain.replace("∞", "Infinity")) * (plain.endsWith(" ms") ? 1e-3 : 1);
 }
 

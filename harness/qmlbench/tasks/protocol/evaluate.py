@@ -41,6 +41,8 @@ def evaluate(context: Context[Any], method: Method) -> Outcome:
 
     outcome = test_outcome(context, predicted, probabilities)
     outcome.metrics |= _choice(method, selection) | {"reduction": rows.reduction}
+    if selection.searched and context.trial.seed == context.suite.first_seed:  # for the report's methods
+        outcome.add(Outcome(metrics={"searched": selection.searched}, uncompared=["searched"]))
     if method.runs_circuits:
         outcome.precision = get_backend(setup.backend).precision
 

@@ -14,7 +14,7 @@ from qmlbench.tasks.metrics import METRICS, Metric, Predictions, judged_metric
 from qmlbench.tasks.protocol.method import Candidate, Method, Outputs, Setup, Tuning
 from qmlbench.tasks.protocol.model import Model, decide
 from qmlbench.tasks.protocol.rows import Rows
-from qmlbench.tasks.protocol.space import Grid, Settings, edges_that_matter
+from qmlbench.tasks.protocol.space import Grid, Settings, edges_that_matter, ranges_tried
 from qmlbench.tasks.task import Context
 
 _TIE = 1e-7  # far above rounding, which would otherwise choose between equivalent settings
@@ -26,6 +26,7 @@ class Selection:
     model: Model
     settings: Settings
     validation: Predictions  # the winner's, on validation rows or out of fold
+    searched: str  # the range that was tried of each setting
     edges: str  # the settings whose range may have been too narrow
     failed: int  # candidates that gave no finite outputs
 
@@ -82,6 +83,7 @@ def select(context: Context[Any], method: Method, rows: Rows, setup: Setup) -> S
         model=model,
         settings=settings,
         validation=winner.predictions,
+        searched=ranges_tried([*tried, *neighbours]),
         edges=edges_that_matter(candidates, losses, best, _least_gain(metric, rows)),
         failed=len(tried) + len(neighbours) - len(scored),
     )

@@ -104,6 +104,21 @@ class Grid:
             cells[min(growable, key=lambda name: (cells[name] + 0.5) / self._ranges[name].weight)] += 1
 
 
+def ranges_tried(tried: Sequence[Settings]) -> str:
+    """Each setting, with its least and greatest value if it is a number, and otherwise with all its values.
+
+    >>> ranges_tried([{"C": 1, "shape": "full"}, {"C": 30, "shape": "tied"}, {"C": 5, "shape": "full"}])
+    'C 1 30; shape full tied'
+    """
+    parts = []
+    for name in tried[0]:
+        values = [settings[name] for settings in tried]
+        if all(type(value) in (int, float) for value in values):
+            values = [min(values), max(values)]
+        parts.append(" ".join([name, *dict.fromkeys(str(value).replace(" ", "") for value in values)]))
+    return "; ".join(parts)
+
+
 def edges_that_matter(
     tried: Sequence[Settings], losses: Sequence[float], best: int, least_gain: float
 ) -> str:
