@@ -245,10 +245,9 @@ def test_a_bad_suite_stops_before_any_work(tmp_path, text, message):
 def test_the_section_draws_what_the_run_holds(study):
     view = study.view("study")
     figures = figures_of(view)
-    assert list(figures) == ["mean-scores", "assignments", "potential", "outliers-and-iterations", "search"]
+    assert list(figures) == ["assignments", "potential", "outliers-and-iterations", "search"]
     assert all(style.render(figure).startswith(b"\x89PNG") for figure in figures.values())
     assert list(figures_of(replace(view, arrays=lambda _: {}))) == [
-        "mean-scores",
         "outliers-and-iterations",
         "search",
     ]

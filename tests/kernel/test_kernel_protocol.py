@@ -158,10 +158,9 @@ def test_the_section_draws_a_full_run_and_copes_with_a_bare_one(study):
     view = study(learners=BOTH, repeats=2).view("study")
     blocks = list(section.blocks(view))
     figures = [block for block in blocks if isinstance(block, Figure)]
-    assert [figure.name for figure in figures] == ["scores", "gram", "boundary", "diagnostics"]
-    scores = view.trials.query("method == 'zz-svm'")["accuracy"]
-    cell = blocks[1].frame.set_index("method").loc["zz-svm", "moons"]
-    assert cell == f"{scores.mean():.3f} ± {scores.std():.3f}"
+    assert [figure.name for figure in figures] == ["gram", "boundary"]
+    alignments = view.trials.query("method in ['zz-krr', 'zz-svm']")["target_alignment"]
+    assert blocks[-1].frame.set_index("kernel").loc["zz", "target_alignment"] == alignments.median()
     assert "gram" not in [block.name for block in section.blocks(replace(view, arrays=lambda _: {}))]
     assert not list(section.blocks(replace(view, trials=view.trials.assign(status="error"))))
     bare = (section.blocks(study(methods=methods).view("study")) for methods in ("[]", '["rbf"]'))

@@ -1,9 +1,13 @@
+"""The page, the Markdown and the files for a paper, on a run whose names some format would interpret."""
+
 import csv
 import io
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -18,7 +22,6 @@ FORMULA = "=cmd()"
 
 @pytest.fixture(scope="module")
 def hostile_run(tmp_path_factory):
-    """Every name that a user chooses is one that some format would interpret."""
     folder = tmp_path_factory.mktemp("hostile")
     features = np.random.default_rng(0).normal(size=(80, 2))
     labels = np.where(features.sum(axis=1) > 0, HOSTILE, FORMULA)
@@ -43,27 +46,102 @@ def browser():
         yield playwright.chromium.launch(executable_path=path)
 
 
-@pytest.mark.parametrize("width", [1280, 375])
-def test_the_page_works_offline_in_a_browser(hostile_run, browser, width):
-    page = browser.new_page(viewport={"width": width, "height": 800}, offline=True)
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    address = (hostile_run.path / "report.html").as_uri()
-    page.goto(address)
-    assert [url for url in requests if not url.startswith("data:")] == [address]
-    assert page.locator("h2").all_inner_texts() == [
-        *("Verdicts", f"Suite {HOSTILE}", "Score against cost", "Backend agreement"),
-        *("Failures and skips", "Methods"),
+@pytest.fixture
+def open_page(hostile_run, browser):
+    def opened(width=1280, height=800, **options):
+        page = browser.new_page(viewport={"width": width, "height": height}, offline=True, **options)
+        page.requests = []
+        page.on("request", lambda request: page.requests.append(request.url))
+        page.goto((hostile_run.path / "report.html").as_uri())
+        return page
+
+    yield opened
+    for context in browser.contexts:
+        context.close()
+
+
+def ranked_table(page):
+    return page.locator("details.table", has_text="ranked by mean accuracy")
+
+
+def column(table, place):
+    return [
+        text.strip() for text in table.locator(f"tbody tr:visible td:nth-child({place})").all_inner_texts()
     ]
-    assert page.locator("script").count() == 0
+
+
+def saved(page, link):
+    with page.expect_download() as download:
+        link.click()
+    return download.value.suggested_filename, Path(download.value.path()).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("width", "scripts"), [(1280, True), (375, False)])
+def test_the_page_answers_on_its_first_screen_offline(open_page, width, scripts):
+    page = open_page(width, java_script_enabled=scripts)
+    assert [url for url in page.requests if not url.startswith("data:")] == [page.url]
+    assert page.title() == "Quantum against classical"
+    assert page.locator("h2").all_inner_texts() == [
+        *("The answer", f"Suite {HOSTILE}", "Backend agreement", "Failures and skips", "Methods"),
+    ]
+    headline = page.locator("article h3")
+    assert headline.inner_text().startswith(f"On {FORMULA}, {HOSTILE} ")
+    assert sum(headline.bounding_box()[key] for key in ("y", "height")) < 800
+    assert len(column(ranked_table(page), 1)) == 5
     assert page.evaluate("document.images.length >= 3 && [...document.images].every(i => i.naturalWidth > 0)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
+def test_tables_sort_filter_and_save(open_page, hostile_run):
+    page = open_page()
+    table = ranked_table(page)
+    means = hostile_run.trials.query("stage == 'score'").groupby("method")["accuracy"].mean()
+    assert column(table, 3) == [f"{mean:.3f}" for mean in means.sort_values(ascending=False)]
+    table.get_by_role("button", name="Accuracy").click()
+    assert column(table, 3) == [f"{mean:.3f}" for mean in means.sort_values()]
+    table.get_by_role("searchbox").fill("without entanglement")
+    assert column(table, 1) == ["separable"]
+
+    _, text = saved(page, table.get_by_role("link", name="CSV"))
+    scores = pd.read_csv(io.StringIO(text)).set_index("method")["score"]
+    assert scores.to_dict() == pytest.approx(means.rename({FORMULA: f"'{FORMULA}"}).to_dict(), abs=1e-12)
+    assert (
+        r"\textbar{}\_\%\&\$\textbackslash{}x\$ &" in saved(page, table.get_by_role("link", name="LaTeX"))[1]
+    )
+    name, text = saved(page, page.get_by_role("link", name="Save as SVG").first)
+    assert text == (hostile_run.path / "figures" / name).read_text(encoding="utf-8")
+    assert FORMULA in "".join(ElementTree.fromstring(text).itertext())
+    written = ["−1.5", "2×10⁻⁹", "3 ms", "0.2 s", "1,200", "∞"]  # noqa: RUF001
+    assert page.evaluate("texts => texts.map(numberIn)", written) == [-1.5, 2e-9, 0.003, 0.2, 1200, np.inf]
+
+
+def test_the_navigation_and_a_tables_header_and_first_column_stay_in_view(open_page):
+    page = open_page(375, 180)
+    frame = ranked_table(page).locator(".scroll")
+    frame.scroll_into_view_if_needed()
+    assert frame.evaluate("frame => { frame.scrollTo(999, 999); return frame.scrollLeft * frame.scrollTop }")
+    corner = frame.bounding_box()
+    assert frame.locator("th").last.bounding_box()["y"] == pytest.approx(corner["y"], abs=2)
+    assert frame.locator("td:first-child").last.bounding_box()["x"] == pytest.approx(corner["x"], abs=2)
+    assert page.locator("nav").bounding_box()["y"] == 0
+
+
+def test_the_page_has_a_dark_mode_and_prints_unfolded_on_white(open_page):
+    page = open_page(color_scheme="dark", java_script_enabled=False)
+    background = "getComputedStyle(document.querySelector('.qmlbench')).backgroundColor"
+    folded = "document.querySelector('details:not([open]) table').checkVisibility()"
+    assert (page.evaluate(background), page.evaluate(folded)) == ("rgb(20, 20, 20)", False)
+    page.emulate_media(media="print")
+    assert (page.evaluate(background), page.evaluate(folded)) == ("rgb(255, 255, 255)", True)
+
+
 def test_names_stay_text_in_markdown(hostile_run):
-    page = MarkdownIt("commonmark").enable("table").render((hostile_run.path / "report.md").read_text())
+    text = (hostile_run.path / "report.md").read_text(encoding="utf-8")
+    page = MarkdownIt("commonmark").enable("table").render(text)
     assert "<script" not in page
     assert "<td>&lt;script&gt;document.title='run'&lt;/script&gt;|_%&amp;$\\x$</td>" in page
+    assert all((hostile_run.path / link).exists() for link in re.findall(r'<img src="(.*?)"', page))
+    assert "budget use is unequal" in text
 
 
 def test_names_stay_text_in_exports(hostile_run, command):
@@ -77,21 +155,19 @@ def test_names_stay_text_in_exports(hostile_run, command):
 def test_figures_and_tables_export_for_a_paper(hostile_run, command, kind, signature):
     assert command("report", hostile_run.path, "--paper", kind, "--out", "out")[0] == 0
     figures = list(Path("out/paper").glob(f"*.{kind}"))
-    assert len(figures) == Path("out/report.html").read_text().count("<img")
+    assert len(figures) == Path("out/report.html").read_text(encoding="utf-8").count("<img")
     assert all(figure.read_bytes().startswith(signature) for figure in figures)
-    assert len(pd.read_csv("out/paper/1-verdicts.csv")) == len(hostile_run.verdicts)
-    assert Path("out/paper/1-verdicts.tex").read_text().startswith(r"\begin{tabular}")
+    table = pd.read_csv("out/paper/main-table.csv")
+    assert table["difference"].tolist() == pytest.approx(hostile_run.verdicts["difference"].tolist())
+    for path in Path("out/paper").glob("*.tex"):
+        assert "<script" not in (latex := path.read_text(encoding="utf-8")) and latex.isascii()
 
 
-def test_a_notebook_shows_the_verdicts_and_their_figure(hostile_run):
+def test_a_notebook_shows_the_answer_and_its_figure(hostile_run):
     shown = hostile_run._repr_html_()
-    assert "primary comparison" in shown
+    assert f"<h3>On {FORMULA}, &lt;script&gt;" in shown
     assert shown.count("<img") == 1
     assert "<script" not in shown
-
-
-def test_the_report_warns_of_unequal_budgets(hostile_run):
-    assert "budget use is unequal" in (hostile_run.path / "report.md").read_text()
 
 
 def test_opening_a_run_imports_nothing_that_it_names(hostile_run, command):
@@ -115,4 +191,5 @@ def test_an_unfinished_run_reports_what_it_has(hostile_run, command, kept):
     trials = Path("run/trials.jsonl")
     trials.write_text("".join(trials.read_text().splitlines(keepends=True)[:kept]))
     assert command("report", "run")[0] == 0
-    assert f"{len(hostile_run.records) - kept} not run yet" in Path("run/report.html").read_text()
+    page = Path("run/report.html").read_text(encoding="utf-8")
+    assert f"This run is unfinished, with {len(hostile_run.records) - kept} not run yet" in page

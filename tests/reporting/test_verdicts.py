@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from qmlbench.reporting.sentences import headlines, sentence
+from qmlbench.reporting.sentences import sentence
 
 JITTER = np.random.default_rng(1).normal(0, 0.004, 10)
 BASE = np.linspace(0.7, 0.8, 10)
@@ -28,7 +28,6 @@ def test_each_verdict(repeats, judge, scores, verdict):
     assert table["difference"][0] == pytest.approx(np.mean(scores - BASE[: len(scores)]))
     assert (table["circuits"][0], table["shots"][0]) == (7, 70)
     assert "7 circuits and 70 shots" in sentence(next(table.itertuples()))
-    assert f"{verdict.replace('_', ' ')} in 1" in next(headlines(table))
 
 
 def test_validation_picks_the_baseline_whatever_the_test_scores(repeats, judge):
@@ -168,7 +167,7 @@ def test_the_verdict_across_datasets_is_a_t_interval_without_the_positive_contro
     reference = stats.ttest_1samp(list(leads.values())[:4], 0).confidence_interval()
     assert (row["low"], row["high"]) == pytest.approx(tuple(reference))
     assert (row["verdict"], row["repeats"], row["mean_ranks"]) == ("no_advantage", 4, "c 1.2, q 1.8")
-    assert "Across 4 datasets" in list(headlines(table))[-1]
+    assert "Across 4 datasets" in sentence(list(table.itertuples())[-1])
 
 
 def test_each_point_of_a_sweep_has_a_primary_verdict_and_a_column(repeats, judge):

@@ -6,7 +6,7 @@ import pandas as pd
 
 from qmlbench.reporting import wording
 from qmlbench.reporting.blocks import Block, Heading, Table, Text
-from qmlbench.reporting.cells import without_empty_columns
+from qmlbench.reporting.cells import table_of
 from qmlbench.reporting.differences import ArrayReader, Differences
 from qmlbench.reporting.findings import STRONG_RIVALS
 from qmlbench.reporting.pairing import Contest
@@ -42,9 +42,9 @@ def reduction_blocks(contests: Sequence[Contest], arrays: ArrayReader) -> Iterat
             for row in table.itertuples()
         )
         yield Text(
-            "The circuits saw reduced rows, and so did their classical twins. Against the strong rivals, which "
-            f"saw all columns, the best twin differs by {wording.listed(costs, _MOST_NAMED)}. That gap comes "
-            "from the reduction and from the rivals' other kinds of model, and not from anything quantum."
+            "Some classical methods were given the same reduced rows as the judged side. The best of "
+            f"these twins differs from the best strong rival by {wording.listed(costs, _MOST_NAMED)}. "
+            "Such a gap comes from the reduction, or from the rivals' other kinds of model."
         )
         yield _table(
             "reduction", "Reduced twins against the strong rivals", table, ("twins", "strong rivals")
@@ -72,7 +72,8 @@ def frozen_blocks(contests: Sequence[Contest], arrays: ArrayReader) -> Iterator[
     yield Heading("What training the circuit gave")
     yield Text(
         f"The control {FROZEN_KIND} (frozen) trains only the classical layers. It differs from hybrid by "
-        f"{wording.listed(differences, _MOST_NAMED)}. Where that is near zero, the classical layers do the work."
+        f"{wording.listed(differences, _MOST_NAMED)}. "
+        "Where that is near zero, training the circuit adds nothing."
     )
     yield _table("frozen", "The frozen circuit against the trained one", table, ("frozen", "hybrid"))
 
@@ -107,7 +108,7 @@ def _compared(
 
 
 def _table(name: str, caption: str, rows: pd.DataFrame, sides: tuple[str, str]) -> Table:
-    shown = pd.DataFrame(
+    shown = table_of(
         {
             "dataset": row.dataset,
             "setting": row.setting,
@@ -120,10 +121,8 @@ def _table(name: str, caption: str, rows: pd.DataFrame, sides: tuple[str, str]) 
         }
         for row in rows.itertuples()
     )
-    exact = without_empty_columns(rows).rename(
-        columns=dict(zip(("score", "other_score"), sides, strict=True))
-    )
-    return Table(name=name, caption=caption, frame=without_empty_columns(shown), exact=exact, folded=True)
+    exact = rows.rename(columns=dict(zip(("score", "other_score"), sides, strict=True)))
+    return Table(name=name, caption=caption, frame=shown, exact=exact, folded=True)
 
 
 def _reduction(series: Series) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 from qmlbench.records.trial import Check, TrialRecord
 from qmlbench.reporting import wording
 from qmlbench.reporting.blocks import Block, Table, Text
-from qmlbench.reporting.cells import without_empty_columns
+from qmlbench.reporting.cells import table_of
 from qmlbench.reporting.criteria import number
 from qmlbench.reporting.stored import StoredRun
 from qmlbench.reporting.wording import listed
@@ -44,7 +44,7 @@ def agreement_blocks(run: StoredRun) -> Iterator[Block]:
     )
     yield Text(" ".join(f"{words}: {listed(names)}." for words, names in parts if names))
     caption = "Each check, with the trial that came closest to its tolerance or went furthest past it"
-    yield Table(name="agreement", caption=caption, frame=without_empty_columns(table), folded=not failing)
+    yield Table(name="agreement", caption=caption, frame=table, folded=not failing)
 
 
 def agreement(run: StoredRun) -> pd.DataFrame:
@@ -71,8 +71,8 @@ def agreement(run: StoredRun) -> pd.DataFrame:
                 }
             )
     columns = ["backend", "result", "suite", "compared", "error", "tolerance", "reference", "trial", "failed"]
-    table = pd.DataFrame(rows, columns=[*columns, "ms a circuit", "reason"])
-    return table.sort_values("result", key=lambda results: results != FAILS, kind="stable")
+    rows.sort(key=lambda row: row["result"] != FAILS)
+    return table_of(rows, [*columns, "ms a circuit", "reason"])
 
 
 def _checked_row(run: StoredRun, pairs: Sequence[tuple[TrialRecord, Check]]) -> dict[str, object]:

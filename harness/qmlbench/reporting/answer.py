@@ -62,11 +62,12 @@ def lead(sides: Sequence[JudgedSide]) -> str:
             verdicts = Counter(row.verdict for row in rows)
             won, lost = (verdicts[verdict] or "none" for verdict in ("better", "worse"))
             undecided = f", with {verdicts['inconclusive']} inconclusive" if verdicts["inconclusive"] else ""
-            aside = any(len(side.evidence) < len(side.rows) for side in group)
+            has_control = any(len(side.evidence) < len(side.rows) for side in group)
+            aside = " (the positive control aside)" if has_control else ""
             several_own = len({side.name for side in group if side.is_own}) > 1
             parts.append(
-                f"{name + 's' if several_own else name} won {won} of {counted(len(rows), 'primary comparison')} "
-                f"and lost {lost}{undecided}{' (the positive control aside)' if aside else ''}."
+                f"{name + 's' if several_own else name} won {won} of "
+                f"{counted(len(rows), 'primary comparison')} and lost {lost}{undecided}{aside}."
             )
     return " ".join(parts)
 
@@ -114,8 +115,8 @@ def truncation(view: SuiteView) -> str:
     if not largest > 0:
         return ""
     return (
-        f"The results of {view.name} are approximate: states were truncated, and the largest weight discarded "
-        f"from one was {wording.number(largest, 2)}."
+        f"The results of {view.name} are approximate: states were truncated, and the largest weight "
+        f"discarded from one was {wording.number(largest, 2)}."
     )
 
 

@@ -1,6 +1,7 @@
 """A report's table as text, with its headings and numbers written for people."""
 
 import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -50,8 +51,12 @@ class Cells:
         return latex_tabular("".join(alignment), self.header, body)
 
 
-def without_empty_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.loc[:, (frame.notna() & frame.ne("")).any()]
+def table_of(rows: Iterable[Mapping[str, Any]], columns: Sequence[str] = ()) -> pd.DataFrame:
+    """Without the columns that are empty in every row. By default, `columns` are the first row's."""
+    given = list(rows)
+    filled = {name for row in given for name, value in row.items() if value != "" and value == value}
+    names = columns or (list(given[0]) if given else [])
+    return pd.DataFrame(given, columns=[name for name in names if name in filled])
 
 
 def _text(value: Any, column: str) -> str:

@@ -49,8 +49,8 @@ def rank_and_cost_blocks(sides: Sequence[JudgedSide], contests: Sequence[Contest
         name="rank-against-cost",
         caption=(
             f"Each method's mean rank over {len(chosen)} datasets, and its median cost over them, tuning "
-            "included. Seconds are what this machine spent, and circuits are what hardware would have to run. "
-            "A method that did not run on every dataset is left out."
+            "included. Seconds are what this machine spent, and circuits are what hardware would have to "
+            "run. A method that did not run on every dataset is left out."
         ),
         draw=partial(_draw, methods),
         size=(7.6, 1.0 + 0.2 * len(methods)),

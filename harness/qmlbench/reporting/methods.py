@@ -10,7 +10,7 @@ import pandas as pd
 from qmlbench.reporting import references, wording
 from qmlbench.reporting.answer import truncation
 from qmlbench.reporting.blocks import Cited, Prose, SuiteView, Table
-from qmlbench.reporting.cells import without_empty_columns
+from qmlbench.reporting.cells import table_of
 from qmlbench.reporting.findings import STRONG_RIVALS
 from qmlbench.reporting.judged import JudgedSide
 from qmlbench.reporting.pairing import CONSTANT, best_of
@@ -43,10 +43,11 @@ _INTERVALS = {
         "Repeats that share rows get a t interval with Nadeau and Bengio's correction.", ["nadeau2003"]
     ),
     "censored": Cited(
-        "Times are compared as logarithms, and a missed target counts as the whole time budget."
+        "Times are compared as logarithms, between the methods whose pilot runs were fastest, and a missed "
+        "target counts as the whole time budget."
     ),
     "datasets": Cited(
-        "The verdict across datasets is a t interval with datasets as its units, without any positive control."
+        "The verdict across datasets is a t interval over datasets, without any positive control."
     ),
 }
 _ROLES = {
@@ -98,14 +99,14 @@ def _statistics(verdicts: pd.DataFrame, stored_version: int) -> Prose:
     designs = set(verdicts["design"])
     sentences = [
         Cited(
-            "Each dataset has one primary comparison with the best classical method for each judged side. A "
+            "On each dataset, the primary comparison sets the judged side against the classical side. A "
             "side with several methods fields, in each repeat, the one that did best on that repeat's "
             "validation rows. All other comparisons are exploratory."
         ),
         *(sentence for design, sentence in _INTERVALS.items() if design in designs),
         Cited(
-            "Holm's procedure holds the chance of any false better or worse among a suite's primary scores, or "
-            "among its times, to 5%, and each interval is at the level of its step in that procedure.",
+            "Holm's procedure holds the chance of any false better or worse among a suite's primary "
+            "scores, or among its times, to 5%, and each interval is at the level of its step in that procedure.",
             ["holm1979"],
         ),
         Cited(
@@ -129,7 +130,7 @@ def _search_table(view: SuiteView) -> Table | None:
         if ranges := _joined_ranges(own["searched"]):
             rows.append({"method": method, "candidates": tried, "range searched": ranges})
     caption = f"What each search covered in {view.name}, in the first repeats of all datasets together"
-    frame = without_empty_columns(pd.DataFrame(rows))
+    frame = table_of(rows)
     return Table(name=f"{view.name}-searches", caption=caption, frame=frame, folded=True) if rows else None
 
 
@@ -139,10 +140,11 @@ def _joined_ranges(searches: Sequence[str]) -> str:
     for part in (part for text in searches for part in text.split("; ") if part):
         name, *words = part.split(" ")
         values[name] += [wording.number_or_text(word) for word in words]
-    return "; ".join(
-        f"{name.replace('_', ' ')} {span(tried) if _are_numbers(tried) else ', '.join(map(str, dict.fromkeys(tried)))}"
-        for name, tried in values.items()
-    )
+    return "; ".join(f"{name.replace('_', ' ')} {_range(tried)}" for name, tried in values.items())
+
+
+def _range(values: Sequence[Any]) -> str:
+    return span(values) if _are_numbers(values) else listed(map(str, dict.fromkeys(values)))
 
 
 def _are_numbers(values: Sequence[Any]) -> bool:

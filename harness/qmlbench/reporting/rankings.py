@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from math import isnan, nan
+from math import inf, isnan, nan
 from statistics import fmean, stdev
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from qmlbench.reporting import sentences, wording
 from qmlbench.reporting.blocks import Block, Fold, SuiteView, Table, Text
-from qmlbench.reporting.cells import without_empty_columns
+from qmlbench.reporting.cells import table_of
 from qmlbench.reporting.criteria import number
 from qmlbench.reporting.judged import JudgedSide
 from qmlbench.reporting.pairing import CONSTANT, Contest
@@ -39,7 +39,7 @@ _EXACT_COLUMNS = (
 def verdict_table(sides: Sequence[JudgedSide]) -> Table:
     """The primary comparisons."""
     rows = [row for side in sides for row in side.rows + side.across]
-    shown = pd.DataFrame(
+    shown = table_of(
         {
             "dataset": f"mean of {wording.counted(row.repeats, 'dataset')}"
             if row.mean_ranks
@@ -62,7 +62,7 @@ def verdict_table(sides: Sequence[JudgedSide]) -> Table:
     return Table(
         name="verdicts",
         caption="Primary comparisons",
-        frame=without_empty_columns(shown),
+        frame=shown,
         exact=exact,
         folded=True,
     )
@@ -70,16 +70,17 @@ def verdict_table(sides: Sequence[JudgedSide]) -> Table:
 
 def dataset_folds(view: SuiteView, contests: Sequence[Contest], verdicts: pd.DataFrame) -> Iterator[Fold]:
     """For each dataset, its primary verdicts in words and a ranked table for each judged metric."""
-    own = verdicts[(verdicts["suite"] == view.name) & ~sentences.is_across_datasets(verdicts)]
+    own = [row for row in verdicts.itertuples() if row.suite == view.name and not row.mean_ranks]
     rows_at = defaultdict(list)
-    for row in own.itertuples():
+    for row in own:
         rows_at[row.dataset, row.stage, row.metric, row.setting].append(row)
     by_dataset: dict[str, dict[str, list[Contest]]] = defaultdict(lambda: defaultdict(list))
-    for contest in sorted(contests, key=lambda contest: contest.criterion.censored):
+    entered = (contest for contest in contests if contest.entrants)
+    for contest in sorted(entered, key=lambda contest: contest.criterion.censored):
         by_dataset[contest.dataset][contest.criterion.metric].append(contest)
     for place, (dataset, by_metric) in enumerate(by_dataset.items(), 1):
-        primary = [row for row in own[own["dataset"] == dataset].itertuples() if row.primary]
-        primary = sorted((row for row in primary if not row.setting), key=sentences.is_time)
+        primary = [row for row in own if row.dataset == dataset and row.primary and not row.setting]
+        primary.sort(key=sentences.is_time)
         blocks: list[Block] = [Text(sentences.sentence(row)) for row in primary]
         for metric, points in by_metric.items():
             blocks.append(_ranked_table(f"{place}-{dataset}-{metric}", points, rows_at))
@@ -114,7 +115,7 @@ def _ranked_table(name: str, points: Sequence[Contest], rows_at: Mapping[Any, li
             entry | {"setting": wording.setting_words(setting)} for entry in _ranked(contest, verdicts)
         ]
     metric = wording.title(criterion.metric)
-    shown = pd.DataFrame(
+    shown = table_of(
         {
             **{column: entry[column] for column in ("method", "setting", "rank")},
             metric: score_text(criterion, entry["score"]),
@@ -130,8 +131,8 @@ def _ranked_table(name: str, points: Sequence[Contest], rows_at: Mapping[Any, li
     return Table(
         name=name,
         caption=f"Methods on {points[0].dataset}, ranked by mean {metric}",
-        frame=without_empty_columns(shown),
-        exact=pd.DataFrame(entries).drop(columns="interval").rename(columns={"score": criterion.metric}),
+        frame=shown,
+        exact=table_of(entries, [column for column in entries[0] if column != "interval"]),
     )
 
 
@@ -150,6 +151,7 @@ def _ranked(contest: Contest, verdicts: Sequence[Any]) -> list[dict[str, Any]]:
         entries.append(
             {
                 "method": method_label(contest, series),
+                "metric": contest.criterion.metric,
                 "score": side.score(side.values),
                 "deviation": stdev(values) if len(values) > 1 and not contest.criterion.censored else nan,
                 **{name: getattr(row, name, nan) for name in ("difference", "low", "high")},
@@ -163,9 +165,10 @@ def _ranked(contest: Contest, verdicts: Sequence[Any]) -> list[dict[str, Any]]:
                 "missing": "; ".join(text.removeprefix(f"{trial.method} ") for text in side.what_is_missing),
             }
         )
-    gains = pd.Series([contest.criterion.sign * entry["score"] for entry in entries], dtype=float).round(9)
-    ranks = gains.rank(method="min", ascending=False)
-    return [entries[place] | {"rank": ranks[place]} for place in ranks.sort_values(kind="stable").index]
+    gains = [round(contest.criterion.sign * entry["score"], 9) for entry in entries]
+    for entry, gain in zip(entries, gains, strict=True):
+        entry["rank"] = nan if isnan(gain) else 1 + sum(other > gain for other in gains)
+    return sorted(entries, key=lambda entry: inf if isnan(entry["rank"]) else entry["rank"])
 
 
 def _places(contest: Contest) -> set[tuple[str, str]]:

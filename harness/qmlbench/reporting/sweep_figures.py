@@ -27,9 +27,9 @@ def sweep_blocks(side: JudgedSide, number: int) -> Iterator[Block]:
         yield Figure(
             name=f"sweep-{number}-{start // (_PANELS_ACROSS + 1) + 1}",
             caption=(
-                f"Above, the mean for {side.name} and for the classical baseline. The shading is the interval "
-                "of their difference, drawn about the first. Below, that difference with its interval and "
-                "verdict. The green band is the margin of equivalence."
+                f"Above, the mean for {side.name} and for the classical baseline. The shading is the "
+                "interval of their difference, drawn about the first. Below, that difference with its "
+                "interval and verdict. The green band is the margin of equivalence."
             ),
             draw=partial(_draw_curves, shown, side.role),
             size=(min(8.0, 2.8 + 2.4 * len(shown)), 4.9),

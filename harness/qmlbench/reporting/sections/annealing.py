@@ -77,4 +77,5 @@ def _medians(name: str, caption: str, trials: pd.DataFrame, keys: list[str], col
     present = [column for column in columns if column in trials and trials[column].notna().any()]
     groups = trials.astype(dict.fromkeys(present, float)).groupby(keys, sort=False, dropna=False)
     frame = groups.agg({column: "mean" if column == "reached" else "median" for column in present})
-    return Table(name=name, caption=caption, frame=frame.reset_index().rename(columns={"entrant": "method"}))
+    frame = frame.reset_index().rename(columns={"entrant": "method"})
+    return Table(name=name, caption=caption, frame=frame, folded=True)

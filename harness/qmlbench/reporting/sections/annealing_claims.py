@@ -9,6 +9,7 @@ import pandas as pd
 from qmlbench.reporting.blocks import Claim, SuiteView
 from qmlbench.reporting.sections.annealing_figures import raced
 from qmlbench.reporting.statistics import ALPHA, PairedDifference
+from qmlbench.reporting.wording import number
 from qmlbench.tasks.rules import ClaimOutcome, claim_outcome
 
 
@@ -83,7 +84,7 @@ def _against_the_claim(ratios: "pd.Series[float]", factor: float) -> tuple[str, 
     """The geometric mean of the repeats' speed-ups, with a t interval."""
     logs = PairedDifference.of(np.log(ratios.to_numpy()), overlap=0.0)
     low, high = logs.interval(ALPHA) if len(ratios) > 1 else (-np.inf, np.inf)
-    spread = f" ({np.exp(low):.2g} to {np.exp(high):.2g})" if len(ratios) > 1 else ""
-    return f"{np.exp(logs.mean):.2g}x{spread}", claim_outcome(
+    spread = f" ({number(np.exp(low), 2)} to {number(np.exp(high), 2)})" if len(ratios) > 1 else ""
+    return f"{number(np.exp(logs.mean), 2)}x{spread}", claim_outcome(
         logs.mean, (low, high), (np.log(factor), np.inf)
     )

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 
 from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure, SuiteView
+from qmlbench.reporting.wording import title
 from qmlbench.tasks.annealing.spec import ON_A_SOLVER, RACERS
 
 _COLUMNS = 4
@@ -49,9 +50,10 @@ def times_to_loss(train: pd.DataFrame) -> Figure:
         ):
             times, rows = trials["time_to_loss_s"] * _MILLISECONDS, trials["entrant"].map(entrants.index)
             hit = np.isfinite(times)
-            axes.scatter(
-                times[hit], rows[hit], c=list(trials["role"][hit].map(style.ROLE_COLOURS)), s=14, alpha=0.7
-            )
+            for role in trials.loc[hit, "role"].unique():
+                own = hit & (trials["role"] == role)
+                look = {"color": style.ROLE_COLOURS[role], "markersize": 3.5, "alpha": 0.7, "label": role}
+                axes.plot(times[own], rows[own], style.ROLE_MARKERS[role], **look)
             for row, count in rows[~hit].value_counts().items():
                 place = axes.get_yaxis_transform()
                 axes.text(
@@ -59,9 +61,10 @@ def times_to_loss(train: pd.DataFrame) -> Figure:
                 )
             axes.set(title=dataset, xlabel=_TIME, xscale="log" if hit.any() else "linear")
             axes.set(yticks=range(len(entrants)), yticklabels=entrants, ylim=(len(entrants) - 0.5, -0.8))
+        style.shared_legend(figure)
 
-    caption = "Time to the shared loss target, set-up included: a dot for each repeat that reached it."
-    height = _rows(len(datasets)) * (0.9 + 0.24 * len(entrants))
+    caption = "Time to the shared loss target, set-up included: a mark for each repeat that reached it."
+    height = 0.3 + _rows(len(datasets)) * (0.9 + 0.24 * len(entrants))
     return Figure(name="time-to-loss", caption=caption, draw=draw, size=(8, height))
 
 
@@ -106,7 +109,7 @@ def sweeps(view: SuiteView) -> Figure | None:
                 lower.plot(medians.index, medians[score], **looks[entrant])
             upper.set(title=dataset, ylabel=_TIME)
             scale = {"xscale": "log"} if column == "rows" else {"xticks": trials[column].unique()}
-            lower.set(xlabel=column, ylabel=f"test {score}", **scale)
+            lower.set(xlabel=column, ylabel=f"test {title(score)}", **scale)
         _legend(figure, looks, (entrant for *_, trials in panels for entrant in trials["entrant"]))
 
     caption = "Median time and quality against training rows and curve degree. A cross at the top is a miss."
@@ -134,7 +137,7 @@ def rounds(view: SuiteView, retrain: pd.DataFrame) -> Figure | None:
                 _plot_times(upper, numbers, times, looks[entrant])
                 lower.plot(numbers, scores, **looks[entrant])
             upper.set(title=", ".join(names), ylabel=_TIME)
-            lower.set(xlabel="round", ylabel=f"test {_score(trials)}")
+            lower.set(xlabel="round", ylabel=f"test {title(_score(trials))}")
             lower.locator_params(axis="x", integer=True)
         _legend(figure, looks, retrain["entrant"])
 

@@ -28,7 +28,6 @@ _RESOURCES = [
 def blocks(view: SuiteView) -> Iterator[Block]:
     repeats = pd.concat([view.ok(stage) for stage in REPEATED_STAGES])
     if len(repeats):
-        yield figures.scores(repeats)
         yield _means(
             "scores", "Means over repeats. A fixed table is scored on random subsamples.", repeats, _SCORES
         )
@@ -96,7 +95,7 @@ def _means(name: str, caption: str, trials: pd.DataFrame, columns: list[str]) ->
     keys = ["dataset", "method", *(["backend", "walk"] if "walk" in columns else [])]
     numbers = [column for column in columns if column in trials and column not in keys]
     frame = trials.groupby(keys, sort=False)[numbers].mean().dropna(axis="columns", how="all")
-    return Table(name=name, caption=caption, frame=frame.reset_index())
+    return Table(name=name, caption=caption, frame=frame.reset_index(), folded=True)
 
 
 def _ranking_claim(view: SuiteView, variant: str, wording: str) -> Iterator[Claim]:

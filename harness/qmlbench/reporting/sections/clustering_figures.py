@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 
 from qmlbench.records.base import Array
 from qmlbench.reporting import style
@@ -14,76 +13,67 @@ from qmlbench.tasks.clustering.methods import METHODS
 from qmlbench.tasks.clustering.suite import SEARCH
 
 _PICTURED_METHODS = ("qc-pca", "qc", "k-means", "spectral")
-_MOST_DATASETS = 4
+_MOST_DATASETS = 3
 _ITERATIONS = 10
 
 
-def scores(repeats: pd.DataFrame) -> Figure:
-    metric = "accuracy" if "accuracy" in repeats else "silhouette"
-    means = repeats.pivot_table(index="dataset", columns="method", values=metric, sort=False)
-
-    def draw(canvas: Any) -> None:
-        axes = canvas.subplots()
-        sns.heatmap(means, ax=axes, annot=True, fmt=".2f", cmap=style.SEQUENTIAL, cbar=False, linewidths=1)
-        axes.set_xticks(np.arange(means.shape[1]) + 0.5, means.columns, rotation=25, ha="right")
-        axes.set_yticks(np.arange(len(means)) + 0.5, means.index, rotation=0)
-        axes.set(xlabel="", ylabel="")
-        axes.grid(False)
-
-    caption = f"Mean {metric} of each method."
-    return Figure(name="mean-scores", caption=caption, draw=draw, size=(8.0, 1.1 + 0.28 * len(means)))
-
-
 def assignments(view: SuiteView, trials: pd.DataFrame) -> Figure | None:
-    pictures = _pictures(view, trials, "points")
+    methods = list(trials["method"].unique())
+    methods = [name for name in _PICTURED_METHODS if name in methods] or methods[: len(_PICTURED_METHODS)]
+    pictures = _pictures(view, trials[trials["method"].isin(methods)], "points")
     if not pictures:
         return None
-    datasets = _spread_over([dataset for dataset, _ in pictures])
-    methods = list(dict.fromkeys(method for _, method in pictures))
-    methods = [name for name in _PICTURED_METHODS if name in methods] or methods[: len(_PICTURED_METHODS)]
+    datasets = list(dict.fromkeys(dataset for dataset, _ in pictures))
     is_labelled = any("classes" in arrays for arrays in pictures.values())
     columns = ["classes", *methods] if is_labelled else methods
 
     def draw(canvas: Any) -> None:
-        grid = canvas.subplots(
-            len(datasets), len(columns), squeeze=False, subplot_kw={"xticks": [], "yticks": []}
-        )
+        grid = canvas.subplots(len(datasets), len(columns), squeeze=False)
         for axes, column in zip(grid[0], columns, strict=True):
             axes.set_title(column)
         for row, dataset in zip(grid, datasets, strict=True):
-            row[0].set_ylabel(dataset)
+            style.name_row(row[0], dataset)
             any_method = next(arrays for (name, _), arrays in pictures.items() if name == dataset)
             for axes, column in zip(row, columns, strict=True):
+                axes.set_axis_off()
                 arrays = pictures.get((dataset, column), any_method)
                 if (key := "labels" if (dataset, column) in pictures else column) in arrays:
-                    axes.scatter(*arrays["points"].T, c=_point_colours(arrays, key), s=9, linewidths=0)
+                    colours = _point_colours(arrays, key)
+                    axes.scatter(*arrays["points"].T, c=colours, s=9, linewidths=0, rasterized=True)
 
-    caption = "Assignments in the first repeat, on two principal components. Planted outliers are grey."
+    caption = (
+        "Assignments in the first repeat, on two principal components. A dot is a row, and each class or "
+        "cluster has a colour. Planted outliers are grey."
+    )
     return Figure(name="assignments", caption=caption, draw=draw, size=(8.0, 0.4 + 1.45 * len(datasets)))
 
 
 def potential(view: SuiteView, trials: pd.DataFrame) -> Figure | None:
-    surfaces = {dataset: arrays for (dataset, _), arrays in _pictures(view, trials, "surface").items()}
+    pictures = _pictures(view, trials[trials["method"].str.startswith("qc-pca")], "surface")
+    surfaces = {dataset: arrays for (dataset, _), arrays in pictures.items()}
     if not surfaces:
         return None
-    datasets = _spread_over(list(surfaces))
+    datasets = list(surfaces)
 
     def draw(canvas: Any) -> None:
-        grid = canvas.subplots(1, len(datasets), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+        grid = canvas.subplots(1, len(datasets), squeeze=False)
         for axes, dataset in zip(grid[0], datasets, strict=True):
             arrays = surfaces[dataset]
             # Away from the rows V grows without bound, which would flatten the wells.
             heights = np.minimum(arrays["surface"], arrays["surface"].min() + 2.5)
-            axes.contourf(*arrays["surface_ticks"], heights, levels=12)
-            axes.scatter(*arrays["points"].T, c="white", s=4, linewidths=0)
+            axes.contourf(*arrays["surface_ticks"], heights, levels=12, rasterized=True)
+            axes.set_axis_off()
+            axes.scatter(*arrays["points"].T, c="white", s=4, linewidths=0, rasterized=True)
             axes.scatter(*arrays["starts"].T, c=style.RED, marker="X", s=70, edgecolors="white")
             axes.set_title(dataset)
 
     caption = (
         "QC-PCA's potential over the plane of two principal components, dark where it is low. "
-        "Crosses mark the rows that became the first centres."
+        "Dots are rows, and crosses those that became the first centres."
     )
-    return Figure(name="potential", caption=caption, draw=draw, size=(min(8.0, 4.0 * len(datasets)), 2.4))
+    return Figure(
+        name="potential", caption=caption, draw=draw, size=(min(8.0, 4.0 * len(datasets)), 2.4), shaded=True
+    )
 
 
 def outliers_and_iterations(
@@ -98,7 +88,8 @@ def outliers_and_iterations(
     panels = {
         ("Accuracy against outliers", "outliers (% of rows)"): polluted,
         (f"Accuracy by iteration on {hardest}", "iteration"): _curves(
-            view, scored[scored["dataset"] == hardest]
+            view,
+            scored[(scored["dataset"] == hardest) & scored.get("iterations", scored["accuracy"]).notna()],
         ),
     }
     panels = {titles: frame for titles, frame in panels.items() if len(frame)}
@@ -156,13 +147,15 @@ def search(view: SuiteView) -> Figure | None:
 def _pictures(
     view: SuiteView, trials: pd.DataFrame, needed: str
 ) -> dict[tuple[str, str], Mapping[str, Array]]:
+    """For a few datasets, spread over the suite's."""
+    trials = trials[trials["dataset"].isin(_spread_over(list(trials["dataset"])))]
     stored = {(trial.dataset, trial.method): view.arrays(trial.id) for trial in trials.itertuples()}
     return {place: arrays for place, arrays in stored.items() if needed in arrays}
 
 
 def _spread_over(datasets: list[str]) -> list[str]:
     distinct = list(dict.fromkeys(datasets))
-    return distinct[:: -(-len(distinct) // _MOST_DATASETS)]
+    return distinct[:: -(-len(distinct) // _MOST_DATASETS) or 1]
 
 
 def _point_colours(arrays: Mapping[str, Array], key: str) -> list[str]:

@@ -66,10 +66,10 @@ def _training_protocol(view: SuiteView) -> str:
     )
     chosen_by = " by Brier score" if view.stored_version == 1 else ""
     sentences = {
-        "hybrid": f"The hybrid network ({qubits}, depth {training['depth']}) saw standardised features, reduced "
-        f"by PCA where there were more than {training['max_features']}. It was trained by Adam on the Brier "
-        f"loss until {view.spec['budget']['circuits']:,} circuits were spent, tuning included, and its learning "
-        f"rate was chosen{chosen_by} between {_between(training['learning_rates'])}.",
+        "hybrid": f"The hybrid network ({qubits}, depth {training['depth']}) saw standardised "
+        f"features, reduced by PCA where there were more than {training['max_features']}. It was trained by "
+        f"Adam on the Brier loss until {view.spec['budget']['circuits']:,} circuits were spent, tuning "
+        f"included, and its learning rate was chosen{chosen_by} between {_between(training['learning_rates'])}.",
         "separable": "The control separable is that network without its CNOTs.",
         "frozen": "The control frozen leaves the circuit's weights at their random start.",
         "mlp": "The MLP has no fewer parameters than the hybrid network, and a penalty between "
@@ -132,7 +132,7 @@ def _cost(view: SuiteView, trials: pd.DataFrame) -> Iterator[Block]:
     deepest = trials["depth"].max()
     yield Figure(
         name="cost",
-        caption=f"Time for one gradient at depth {deepest:.0f}, by backend. A line ends where its budget did.",
+        caption=f"Time for one gradient at depth {deepest:.0f}. A line ends at its backend's circuit limit.",
         draw=partial(_draw_cost, trials[trials["depth"] == deepest]),
         size=(8.0, 2.6),
     )

@@ -54,9 +54,10 @@ def protocol(view: SuiteView) -> str:
             for key, name in (("bandwidths", "the bandwidth"), ("lambdas", "lambda"), ("costs", "C"))
             if spec[key]
         ]
+        learners = " or ".join(_LEARNERS[name] for name in dict.fromkeys(spec["learners"]))
         chosen_by = " by Brier score" if view.stored_version == 1 else ""
         sentences.append(
-            f"Kernels were fitted by {' or '.join(_LEARNERS[name] for name in dict.fromkeys(spec['learners']))}. "
+            f"Kernels were fitted by {learners}. "
             f"Bandwidth and regularisation were chosen{chosen_by} from {search} "
             f"{f'with {listed(grids)}' if grids else 'on a log scale'}, using at most about "
             f"{spec['tuning_rows']:,} training rows, and the chosen model was fitted on all of them."
@@ -82,10 +83,8 @@ def blocks(view: SuiteView) -> Iterator[Block]:
 
 
 def _feature_map(entry: Mapping[str, Any]) -> str:
-    is_named = entry["feature_map"] in NAMED_MAPS
-    facts = [
-        f"the {entry['kernel']} kernel of {'the map ' + entry['feature_map'] if is_named else 'a given circuit'}"
-    ]
+    circuit = f"the map {entry['feature_map']}" if entry["feature_map"] in NAMED_MAPS else "a given circuit"
+    facts = [f"the {entry['kernel']} kernel of {circuit}"]
     if entry["reps"]:
         facts.append(counted(entry["reps"], "repetition"))
     if entry["feature_map"] in PAIRED_MAPS:
@@ -114,8 +113,8 @@ def _stored_figures(view: SuiteView, trials: pd.DataFrame) -> Iterator[Figure]:
         "gram": (
             groups[:1] + groups[1:][-1:],
             _draw_gram,
-            "Training Gram matrices in the first repeat, with rows sorted by label. Each runs from dark purple "
-            "at its least entry to yellow at its greatest.",
+            "Training Gram matrices in the first repeat, with rows sorted by label. Each runs from dark "
+            "purple at its least entry to yellow at its greatest.",
         ),
         "boundary": (
             planar[:2],

@@ -9,7 +9,7 @@ import pandas as pd
 
 from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Block, Figure, SuiteView, Table, Text
-from qmlbench.tasks.sweeps import sweep_column
+from qmlbench.reporting.sections.device import device_sentence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -32,7 +32,8 @@ def protocol(view: SuiteView) -> str:
         f"The variational models saw at most {spec['qubits']} features, reduced and scaled as fitted on "
         "the training rows. Each was trained by Adam until its loss stopped moving or its steps ran out. Its "
         f"size and learning rate were chosen from at most {spec['budget']['candidates']} candidates on "
-        "held-out rows, and so were those of its control, which is the same model without entanglement."
+        "held-out rows, and so were those of its control, which is the same model without entanglement. "
+        f"{device_sentence(view, 'expectations')}"
     )
 
 
@@ -42,8 +43,6 @@ def blocks(view: SuiteView) -> Iterator[Block]:
         return
     if "published_accuracy" in trials and "features" in trials:
         yield from _beside_the_study(beside_published(trials))
-    else:
-        yield from _scores(view, trials)
     if "steps" in trials:
         trained = trials[trials["steps"].notna()].groupby("method", sort=False)
         medians = trained[[name for name in _COSTS if name in trials]].median()
@@ -116,21 +115,3 @@ def _draw_study(scores: pd.DataFrame, canvas: "Canvas") -> None:
     panels[len(by_method)].legend(*panels[0].get_legend_handles_labels(), loc="center")
     canvas.supxlabel("Features", fontsize="medium")
     canvas.supylabel("Test accuracy", fontsize="medium")
-
-
-def _scores(view: SuiteView, trials: pd.DataFrame) -> Iterator[Block]:
-    """Each dataset's judged metric. A sweep's points get a row each."""
-    points = [key for key in map(sweep_column, view.spec["sweep"]) if key in trials]
-    if len(view.spec["backends"]) > 1:
-        points.append("backend")
-    columns = {}
-    for dataset, rows in trials.groupby("dataset", sort=False):
-        metric = view.datasets[str(dataset)].metric
-        values = rows.groupby(["method", *points], sort=False, dropna=False)[metric]
-        columns[f"{dataset} ({metric})"] = values.agg(_mean_and_deviation)
-    frame = pd.DataFrame(columns).fillna("").reset_index()
-    yield Table(name="scores", caption="Test scores: mean ± standard deviation over repeats", frame=frame)
-
-
-def _mean_and_deviation(values: pd.Series) -> str:
-    return f"{values.mean():.3f} ± {values.std():.3f}" if len(values) > 1 else f"{values.mean():.3f}"
