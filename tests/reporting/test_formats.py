@@ -1,5 +1,6 @@
 import csv
 import io
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from qmlbench.reporting import wording
+from qmlbench.reporting.cells import Cells
 from qmlbench.reporting.formats import as_csv, as_latex, as_markdown
 
 
@@ -40,3 +43,23 @@ def test_latex_escapes_text_and_sets_numbers_as_mathematics():
     assert r"a\_b & error \\" in table
     assert r"\_\%\&\textbackslash{}input\{x\} & $-1.5\times 10^{-9}$ \\" in table
     assert r"{[}1{]} & $\infty$ \\" in table
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(11_700.4, "11,700"), (0.012345, "0.0123"), (99.99, "100"), (0, "0"), (np.nan, ""), (2.5, "2.5")],
+)
+def test_numbers_are_written_for_people(value, text):
+    assert wording.number(value) == text
+
+
+@given(st.floats(allow_nan=False, allow_infinity=False, min_value=-1e300, max_value=1e300))
+def test_a_written_number_reads_back_to_three_digits(value):
+    plain = unicodedata.normalize("NFKC", wording.number(value).replace(f"{wording.TIMES}10", "e"))
+    assert float(plain.replace(wording.MINUS, "-").replace(",", "")) == pytest.approx(value, rel=5e-3)
+
+
+def test_a_reports_table_has_human_headings_and_no_rounding_noise():
+    cells = Cells.of(pd.DataFrame({"time_to_loss_s": [np.inf], "r2": [-2.22e-17], "max_error": [-1.5e-9]}))
+    assert cells.header == ["Time to loss (s)", "R²", "Largest error"]
+    assert r"$\infty$ & 0.000 & $-$1.5$\times$10$^{-9}$ \\" in cells.latex()

@@ -106,7 +106,8 @@ def _statistics(verdicts: pd.DataFrame, stored_version: int) -> Prose:
         *(sentence for design, sentence in _INTERVALS.items() if design in designs),
         Cited(
             "Holm's procedure holds the chance of any false better or worse among a suite's primary "
-            "scores, or among its times, to 5%, and each interval is at the level of its step in that procedure.",
+            "scores, or among its times, to 5%, and each interval is at the level of its step in that "
+            "procedure.",
             ["holm1979"],
         ),
         Cited(

@@ -53,7 +53,7 @@ def unfinished(run: StoredRun) -> pd.DataFrame:
     groups = trials.groupby(["status", "suite", "backend", "reason"], sort=False, as_index=False)
     table = groups.agg(trials=("id", "size"), methods=("method", _listed), datasets=("dataset", _listed))
     order = table["status"].map({"error": 0, "over_budget": 1, "skipped": 2}).argsort(kind="stable")
-    table["status"] = table["status"].str.replace("_", " ")
+    table["status"] = table["status"].replace({"over_budget": "over budget"})
     return table.iloc[order][["status", "trials", "reason", "suite", "backend", "methods", "datasets"]]
 
 

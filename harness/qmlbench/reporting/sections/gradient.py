@@ -69,7 +69,8 @@ def _training_protocol(view: SuiteView) -> str:
         "hybrid": f"The hybrid network ({qubits}, depth {training['depth']}) saw standardised "
         f"features, reduced by PCA where there were more than {training['max_features']}. It was trained by "
         f"Adam on the Brier loss until {view.spec['budget']['circuits']:,} circuits were spent, tuning "
-        f"included, and its learning rate was chosen{chosen_by} between {_between(training['learning_rates'])}.",
+        f"included, and its learning rate was chosen{chosen_by} between "
+        f"{_between(training['learning_rates'])}.",
         "separable": "The control separable is that network without its CNOTs.",
         "frozen": "The control frozen leaves the circuit's weights at their random start.",
         "mlp": "The MLP has no fewer parameters than the hybrid network, and a penalty between "

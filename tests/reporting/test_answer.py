@@ -1,0 +1,297 @@
+"""What a report says, from the command line to its Markdown, page and terminal summary."""
+
+import html
+import re
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+from scipy import stats
+
+import qmlbench as qb
+from qmlbench.backends import registry
+from qmlbench.backends.numpy_backend import ArrayProgram, NumpyBackend
+from qmlbench.circuits.circuit import Angle
+from qmlbench.data.sources import bundled
+from qmlbench.reporting import references
+from qmlbench.reporting.agreement import agreement
+from qmlbench.reporting.paper import paper_files
+from qmlbench.reporting.sweep_curves import Curve, turning_point
+from qmlbench.reporting.terminal import print_summary
+
+KERNEL = """
+task = "kernel"
+repeats = 5
+methods = ["zz", "rbf", "linear-all"]
+learners = ["krr"]
+train_rows = 60
+budget = { candidates = 4 }
+split = { test_rows = 200 }
+"""
+DATASETS = """
+qubits = 3
+unscaled = ["positive-control"]
+datasets = [{ name = "hidden-manifold" }, { name = "r3", options = { rows = 100 } }, { name = "positive-control" }]
+"""
+GRADIENT = """
+task = "gradient"
+methods = ["hybrid", "logistic"]
+repeats = 3
+budget = { candidates = 1, circuits = 5000 }
+split = { test_rows = 100 }
+training = { qubits = 2, depth = 1 }
+"""
+# Stored names, and numbers as a program prints them.
+UNREADABLE = re.compile(
+    r"\b\d+(\.\d+)?e[-+]\d\d\b|\b\w+_s\b|(?<![\d.,])\b1 (repeats|datasets|trials|rows)|\bnan\b"
+)
+
+
+class SkewedBackend(NumpyBackend):
+    """Turns every gate a little too far, but only on circuits of two qubits."""
+
+    def _compile(self, circuit, noise):
+        skew = 1e-9 if circuit.qubits == 2 else 0.0
+        gates = [
+            replace(gate, angle=Angle(gate.angle.terms, gate.angle.offset + skew)) if gate.angle else gate
+            for gate in circuit.gates
+        ]
+        return ArrayProgram(self, replace(circuit, gates=tuple(gates)), noise)
+
+
+def reported(folder, text, **options):
+    """The run, with its Markdown as plain text."""
+    (folder / "study.toml").write_text(text)
+    run = qb.run(folder / "study.toml", out=folder / "run", workers=0, **options)
+    return run, markdown_of(run.path)
+
+
+def markdown_of(folder):
+    text = (folder / "report.md").read_text(encoding="utf-8").replace("\\", "")
+    assert UNREADABLE.search(re.sub(r"\| (SHA-256|commit) .*|Datasets\n\n(\|.*\n)*", "", text)) is None
+    return text
+
+
+def signed(value):
+    return f"{value:+.3f}".replace("-", "\N{MINUS SIGN}")
+
+
+def printed(run, capsys):
+    capsys.readouterr()
+    print_summary(run)
+    return " ".join(capsys.readouterr().out.split())
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    return reported(tmp_path_factory.mktemp("study"), KERNEL + DATASETS)
+
+
+def test_every_format_opens_with_the_same_answer(study, capsys):
+    run, text = study
+    rows = run.verdicts.query("primary").set_index("dataset")
+    best = rows.loc[["hidden-manifold", "r3"], "difference"].max()
+    page = (run.path / "report.html").read_text(encoding="utf-8")
+    openings = [
+        text.split("## Suite")[0],
+        page.split("<h2>Suite")[0],
+        run._repr_html_(),
+        printed(run, capsys),
+    ]
+    for opening in map(html.unescape, openings):
+        for words in (
+            "zz won on none of 2 datasets.",  # its win on the positive control is not counted
+            f"Its best result is {signed(best)} in",
+            f"a difference of {signed(rows.loc['all', 'difference'])} (",
+            f"Best mean ranks: {rows.loc['all', 'mean_ranks'].split(',')[0]}",
+            "On hardware, a median repeat would need",
+            "labels were made by a quantum circuit",
+            f"It did, with a difference of {signed(rows.loc['positive-control', 'difference'])}",
+            "absent: boosting, forest, rbf-all.",
+            "saw reduced rows on hidden-manifold (3 principal components of 4 columns)",
+        ):
+            assert words in opening
+
+
+def test_each_dataset_ranks_its_methods_by_its_own_metric_with_its_own_costs(study):
+    run, text = study
+    for dataset, metric, title in (("hidden-manifold", "accuracy", "accuracy"), ("r3", "r2", "R²")):
+        lines = (
+            text.split(f"Methods on {dataset}, ranked by mean {title}\n\n")[1].split("\n\n")[0].splitlines()
+        )
+        header, _, *cells = (line[2:-2].split(" | ") for line in lines)
+        table = pd.DataFrame(cells, columns=header).set_index("Method")
+        means = run.trials.query("dataset == @dataset").groupby("method")[[metric, "circuits"]].mean()
+        assert list(table.index) == list(means[metric].sort_values(ascending=False).index)
+        assert table.loc["zz", "Circuits"] == f"{means.loc['zz', 'circuits']:,.0f}"
+        assert table.loc["separable", "Kind"] == "control without entanglement"
+
+
+def test_the_cost_of_the_reduction_is_the_twins_paired_difference_from_the_rivals(study):
+    run, text = study
+    scores = run.trials.query("dataset == 'hidden-manifold'").pivot(index="seed", columns="method")[
+        "accuracy"
+    ]
+    low, high = stats.ttest_rel(scores["rbf"], scores["linear-all"]).confidence_interval()
+    mean = (scores["rbf"] - scores["linear-all"]).mean()
+    assert f"by {signed(mean)} ({signed(low)} to {signed(high)}) in accuracy on hidden-manifold." in text
+
+
+def test_a_paper_gets_a_main_table_and_methods_that_cite_what_was_run(study):
+    run, _ = study
+    files = paper_files(run)
+    assert (
+        r"Dataset & Metric & Score & Classical & Difference & Interval & Verdict \\"
+        in files["main-table.tex"]
+    )
+    assert "r3 & R$^{2}$ &" in files["main-table.tex"]
+    methods = files["methods.tex"]
+    searched = [text.split()[1:] for text in run.trials.query("method == 'linear-all'")["searched"].dropna()]
+    for words in (
+        "freshly drawn rows on hidden-manifold, r3 and positive-control (5 repeats, 60 training and 200 test",
+        "zz (the fidelity kernel of the map zz, full entanglement)",
+        "did not take part: boosting, forest and rbf-all",
+        "on hidden-manifold, 3 principal components of 4 columns",
+        "up to 4 candidates and 60 seconds",
+        f"linear-all & 4 & alpha {float(searched[0][0]):g} to",
+        "t interval over repeats",
+    ):
+        assert words in methods
+    cited = {key for keys in re.findall(r"\\cite{(.*?)}", methods) for key in keys.split(",")}
+    assert cited == {"havlicek2019", "bowles2024", "troy2024", "holm1979"}
+    assert set(re.findall(r"@\w+{(.*),", files["references.bib"])) == cited
+
+
+def test_every_bundled_table_has_a_reference():
+    assert all(references.dataset_keys(name, "") for name in bundled.SOURCES)
+
+
+def test_a_users_own_model_leads_and_its_circuits_are_unknown(tmp_path, capsys):
+    (tmp_path / "first.toml").write_text(
+        'task = "clustering"\nrepeats = 3\nmethods = ["qc", "k-means"]\n'
+        + (
+            'budget = { candidates = 2 }\ndatasets = [{ name = "blobs", redraw = true, options = { rows = 30 } }]'
+        )
+    )
+    (tmp_path / "second.toml").write_text(
+        KERNEL + 'metric = "log_loss"\ndatasets = [{ name = "moons" }]\n'
+        'estimators = [{ name = "mine", path = "sklearn.naive_bayes:GaussianNB", role = "quantum" }]'
+    )
+    run = qb.run(tmp_path / "first.toml", tmp_path / "second.toml", out=tmp_path / "run", workers=0)
+    text = markdown_of(run.path)
+    for opening in (text.split("## Suite")[0], printed(run, capsys)):
+        own, inspired = opening.split("second: your model, by log loss")[1].split("first: accuracy")
+        assert "On moons, mine is worse than" in own and "their cost is unknown" in own
+        assert "qc (run classically)" in inspired
+        assert "quantum side" not in opening.lower()
+    assert re.search(r"\| zz \|.*\(exploratory\)", text) and re.search(r"\| mine \|.*\| unknown \|", text)
+
+
+def test_a_sweep_of_width_is_drawn_with_its_concentration(tmp_path):
+    run, text = reported(
+        tmp_path, KERNEL + 'datasets = [{ name = "hidden-manifold" }]\nsweep.qubits = [1, 2]'
+    )
+    last = run.verdicts.iloc[-1]
+    assert f"it never stops losing, with a difference of {signed(last['difference'])} (" in text
+    sweep, concentration = (
+        (run.path / f"figures/2-study-{name}.svg").read_text(encoding="utf-8")
+        for name in ("sweep-1-1", "concentration")
+    )
+    assert all(f">{label}<" in sweep for label in ("Qubits", "Accuracy", "Difference", "worse"))
+    assert all(f">{label}<" in concentration for label in ("Qubits", "Spread off the diagonal", "zz"))
+    assert "A sweep set qubits to 1 and 2." in text
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "words"),
+    [
+        (
+            "worse worse equivalent",
+            "loses up to 100 shots and stops losing at 1,000 shots, where it is equiv",
+        ),
+        ("worse inconclusive better", "loses up to 10 shots and stops losing at 1,000 shots"),
+        ("worse no_advantage inconclusive", "From 100 shots a loss is no longer shown, though not ruled out"),
+        ("better worse worse", "starts to lose at 100 shots"),
+        ("worse equivalent worse", "loses at 10 shots and 1,000 shots, and not elsewhere"),
+        (
+            "inconclusive inconclusive inconclusive",
+            "never shown to lose: the verdict is inconclusive at every",
+        ),
+    ],
+)
+def test_only_a_verdict_that_rules_out_a_loss_counts_as_no_longer_losing(verdicts, words):
+    rows = [SimpleNamespace(verdict=verdict, dataset="d", mean_ranks="") for verdict in verdicts.split()]
+    assert words in turning_point(
+        Curve(key="shots_per_circuit", held={}, values=[10.0, 100.0, 1e3], rows=rows)
+    )
+
+
+def test_the_frozen_control_gets_its_paired_difference(tmp_path):
+    run, text = reported(tmp_path, GRADIENT + 'datasets = [{ name = "moons" }]')
+    scores = run.trials.pivot(index="seed", columns="method")["accuracy"]
+    mean = (scores["frozen"] - scores["hybrid"]).mean()
+    assert f"(frozen) trains only the classical layers. It differs from hybrid by {signed(mean)} (" in text
+    assert "| control with its circuit frozen |" in text
+
+
+def test_a_backend_with_wrong_gradients_fails_and_its_failing_trial_is_shown(command, monkeypatch):
+    monkeypatch.setitem(registry._BUILT_IN, "skewed", (f"{__name__}:skewed", ()))
+    monkeypatch.setattr(registry, "_table", lambda: registry._BUILT_IN)
+    monkeypatch.setattr(registry, "resolve_name", _resolving(f"{__name__}:skewed", registry.resolve_name))
+    Path("wrong.toml").write_text(
+        'task = "gradient"\n[cost]\nbackends = ["native", "skewed"]\nqubits = [2, 3]\ndepths = [1]\n'
+        'methods = ["parameter-shift", "central-difference"]\ncircuit_budgets = { skewed = 50 }'
+    )
+    status, summary, _ = command("run", "wrong.toml", "--out", "run", "--workers", 0)
+    assert status == 1 and "FAILED" in summary
+    run = qb.load("run")
+    (failed,) = (record for record in run.records if not record.checks[0].passed)
+    failing, passing = agreement(run).to_dict("records")
+    assert (failing["backend"], failing["result"], passing["result"]) == ("skewed", "FAILS", "agrees")
+    assert (failing["error"], failing["tolerance"]) == (failed.checks[0].error, 1e-12)
+    assert failing["trial"].startswith("parameter-shift on random-angles, 2 qubits")
+    assert "complex-step differentiation" in failing["reference"]
+
+    text, page = markdown_of(run.path), Path("run/report.html").read_text(encoding="utf-8")
+    assert text.split("## The answer\n\n")[1].startswith("> **1 check failed.")
+    assert re.search(r"<nav.*1 check failed.*</nav>.*role=\"alert\".*<h2>Suite", page, re.DOTALL)
+    assert "These backends FAIL a check: skewed." in text
+    assert "the limit was 50 circuits on skewed" in text
+
+
+def _resolving(path, resolve):
+    return lambda name: SkewedBackend if name == path else resolve(name)
+
+
+def test_the_failing_trial_is_shown_beside_a_passing_one_with_a_larger_error():
+    run = qb.load(Path(__file__).parents[1] / "records/samples/v1")
+    record = next(record for record in run.records if record.checks)
+    checks = [
+        record.checks[0].model_copy(update={"error": e, "tolerance": t})
+        for e, t in ((1e-6, 1e-5), (1e-9, 1e-10))
+    ]
+    run.records = [
+        record.model_copy(update={"checks": (check,), "seed": seed}) for seed, check in enumerate(checks)
+    ]
+    (row,) = agreement(run).to_dict("records")
+    assert (row["result"], row["error"], row["failed"], row["trial"][-6:]) == (
+        "FAILS",
+        1e-9,
+        "1 of 2",
+        "seed 1",
+    )
+
+
+def test_a_run_of_format_1_reports_the_protocol_that_it_had(tmp_path):
+    qb.load(Path(__file__).parents[1] / "records/samples/v1").write_report(tmp_path)
+    methods = markdown_of(tmp_path).split("## Methods\n")[-1]
+    for words in (
+        "For every method, features were reduced",
+        "a full grid",
+        "Nadeau and Bengio",
+        "qmlbench 0.1.0",
+    ):
+        assert words in methods
+    assert "saw all columns" not in methods
