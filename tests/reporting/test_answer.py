@@ -33,7 +33,9 @@ split = { test_rows = 200 }
 DATASETS = """
 qubits = 3
 unscaled = ["positive-control"]
-datasets = [{ name = "hidden-manifold" }, { name = "r3", options = { rows = 100 } }, { name = "positive-control" }]
+datasets = [
+    { name = "hidden-manifold" }, { name = "r3", options = { rows = 100 } }, { name = "positive-control" },
+]
 """
 GRADIENT = """
 task = "gradient"
@@ -171,9 +173,7 @@ def test_every_bundled_table_has_a_reference():
 def test_a_users_own_model_leads_and_its_circuits_are_unknown(tmp_path, capsys):
     (tmp_path / "first.toml").write_text(
         'task = "clustering"\nrepeats = 3\nmethods = ["qc", "k-means"]\n'
-        + (
-            'budget = { candidates = 2 }\ndatasets = [{ name = "blobs", redraw = true, options = { rows = 30 } }]'
-        )
+        'budget.candidates = 2\ndatasets = [{ name = "blobs", redraw = true, options = { rows = 30 } }]'
     )
     (tmp_path / "second.toml").write_text(
         KERNEL + 'metric = "log_loss"\ndatasets = [{ name = "moons" }]\n'
@@ -193,8 +193,8 @@ def test_a_sweep_of_width_is_drawn_with_its_concentration(tmp_path):
     run, text = reported(
         tmp_path, KERNEL + 'datasets = [{ name = "hidden-manifold" }]\nsweep.qubits = [1, 2]'
     )
-    last = run.verdicts.iloc[-1]
-    assert f"it never stops losing, with a difference of {signed(last['difference'])} (" in text
+    curve = Curve(key="qubits", held={}, values=[1.0, 2.0], rows=list(run.verdicts.itertuples()))
+    assert turning_point(curve) in text.split("## Suite")[0]
     sweep, concentration = (
         (run.path / f"figures/2-study-{name}.svg").read_text(encoding="utf-8")
         for name in ("sweep-1-1", "concentration")
@@ -237,9 +237,9 @@ def test_the_frozen_control_gets_its_paired_difference(tmp_path):
 
 
 def test_a_backend_with_wrong_gradients_fails_and_its_failing_trial_is_shown(command, monkeypatch):
-    monkeypatch.setitem(registry._BUILT_IN, "skewed", (f"{__name__}:skewed", ()))
+    monkeypatch.setitem(registry._BUILT_IN, "skewed", (f"{__name__}:SkewedBackend", ()))
     monkeypatch.setattr(registry, "_table", lambda: registry._BUILT_IN)
-    monkeypatch.setattr(registry, "resolve_name", _resolving(f"{__name__}:skewed", registry.resolve_name))
+
     Path("wrong.toml").write_text(
         'task = "gradient"\n[cost]\nbackends = ["native", "skewed"]\nqubits = [2, 3]\ndepths = [1]\n'
         'methods = ["parameter-shift", "central-difference"]\ncircuit_budgets = { skewed = 50 }'
@@ -259,10 +259,6 @@ def test_a_backend_with_wrong_gradients_fails_and_its_failing_trial_is_shown(com
     assert re.search(r"<nav.*1 check failed.*</nav>.*role=\"alert\".*<h2>Suite", page, re.DOTALL)
     assert "These backends FAIL a check: skewed." in text
     assert "the limit was 50 circuits on skewed" in text
-
-
-def _resolving(path, resolve):
-    return lambda name: SkewedBackend if name == path else resolve(name)
 
 
 def test_the_failing_trial_is_shown_beside_a_passing_one_with_a_larger_error():

@@ -20,7 +20,7 @@ _MOST_NAMED = 5
 
 def reduction_blocks(contests: Sequence[Contest], arrays: ArrayReader) -> Iterator[Block]:
     """The classical methods that saw the circuits' reduced rows, against the strong rivals."""
-    rows, unmeasured, seen = [], {}, set()
+    rows, unmeasured, seen = [], [], set()
     for contest in (contest for contest in contests if not contest.criterion.censored):
         classical = contest.with_role("classical")
         rivals = [series for series in classical if series.first.method in STRONG_RIVALS]
@@ -31,7 +31,7 @@ def reduction_blocks(contests: Sequence[Contest], arrays: ArrayReader) -> Iterat
                 seen.add(pair)
                 rows += _compared(contest, twins, rivals, arrays, saw_only=_reduction(twins[0]))
         elif any(map(_reduction, contest.with_role("quantum", "quantum-inspired"))):
-            unmeasured[contest.dataset] = None
+            unmeasured.append(contest.dataset)
     if not rows and not unmeasured:
         return
     yield Heading("What the reduction cost")
@@ -50,8 +50,9 @@ def reduction_blocks(contests: Sequence[Contest], arrays: ArrayReader) -> Iterat
             "reduction", "Reduced twins against the strong rivals", table, ("twins", "strong rivals")
         )
     if unmeasured:
+        datasets = wording.listed(dict.fromkeys(unmeasured), _MOST_NAMED)
         yield Text(
-            f"On {wording.listed(unmeasured, _MOST_NAMED)} the cost of the reduction was not measured. That "
+            f"On {datasets} the cost of the reduction was not measured. That "
             "needs a classical method on the reduced rows and a strong rival on all columns."
         )
 

@@ -245,8 +245,8 @@ def _caveats(side: JudgedSide, rows: Sequence[Any]) -> Iterator[str]:
     for name, column in (("It", "reduction"), ("The baseline", "baseline_reduction")):
         if reduced := {row.dataset: getattr(row, column) for row in rows if getattr(row, column)}:
             dataset, reduction = next(iter(reduced.items()))
-            others = [other for other in reduced if other != dataset]
-            yield f"{name} saw reduced rows on {listed([f'{dataset} ({reduction})', *others], _MOST_NAMED)}."
+            rest = [other for other in reduced if other != dataset]
+            yield f"{name} saw reduced rows on {listed([f'{dataset} ({reduction})', *rest], _MOST_NAMED)}."
 
 
 def _some(turning_points: list[str]) -> list[str]:

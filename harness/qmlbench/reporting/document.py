@@ -177,7 +177,7 @@ def _failures(run: StoredRun) -> Iterator[Block]:
 def _methods(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[Block | None]:
     parts = list(methods.parts(run, sides))
     for part in parts:
-        blocks = [part.prose, *filter(None, [part.searches])]
+        blocks: list[Block] = [part.prose, part.searches] if part.searches else [part.prose]
         yield Fold(title=part.title, blocks=blocks, folded=len(parts) > _OPEN_METHODS)
     if bibtex := methods.bibtex(parts).strip():
         yield Fold(title="BibTeX for these methods and data", blocks=[Command(bibtex)])

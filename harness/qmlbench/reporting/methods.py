@@ -137,7 +137,7 @@ def _search_table(view: SuiteView) -> Table | None:
 
 def _joined_ranges(searches: Sequence[str]) -> str:
     """From the metric `searched`, such as "bandwidth 0.1 3.0; kernel rbf poly"."""
-    values = defaultdict(list)
+    values: dict[str, list[float | str]] = defaultdict(list)
     for part in (part for text in searches for part in text.split("; ") if part):
         name, *words = part.split(" ")
         values[name] += [wording.number_or_text(word) for word in words]
@@ -160,7 +160,7 @@ def _judged_trials(view: SuiteView) -> pd.DataFrame:
 def _data(view: SuiteView, trials: pd.DataFrame) -> Iterator[Cited]:
     entries = {spec["name"]: spec for spec in view.spec["datasets"]}
     by_design: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    keys = defaultdict(list)
+    keys: dict[str, list[str]] = defaultdict(list)
     for name, own in trials.groupby("dataset", sort=False):
         if name not in view.datasets:
             continue

@@ -107,7 +107,8 @@ def mean_cost(series: Series, name: str) -> float:
 
 
 def _ranked_table(name: str, points: Sequence[Contest], rows_at: Mapping[Any, list[Any]]) -> Table:
-    criterion, entries = points[0].criterion, []
+    criterion = points[0].criterion
+    entries: list[dict[str, Any]] = []
     for contest in points:
         setting = ", ".join(f"{key} {value}" for key, value in contest.point.items())
         verdicts = rows_at.get((contest.dataset, criterion.rule.stage, criterion.metric, setting), [])
@@ -142,7 +143,7 @@ def _ranked(contest: Contest, verdicts: Sequence[Any]) -> list[dict[str, Any]]:
     picks = picks_of(primary[0].baseline_picks) if primary else {}
     if len(primary) == 1 and (primary[0].method, primary[0].backend) not in _places(contest):
         picks |= picks_of(primary[0].picks)
-    entries = []
+    entries: list[dict[str, Any]] = []
     for series in contest.entrants:
         trial, side = series.first, contest.side(series)
         row, values = by_method.get((trial.method, trial.backend)), list(side.values.values())

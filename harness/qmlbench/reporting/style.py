@@ -103,7 +103,8 @@ def render(figure: Figure, file_format: str = "png") -> bytes:
             for axis in (axes.xaxis, axes.yaxis):
                 _label_logarithms_in_plain_text(axis)
         # Left to itself, saving would draw everything once more just to lay it out.
-        ConstrainedLayoutEngine().execute(canvas)
+        if canvas.axes:
+            ConstrainedLayoutEngine().execute(canvas)
         canvas.set_layout_engine(None)
         drawn = io.BytesIO()
         canvas.savefig(drawn, format=file_format, metadata=_UNDATED.get(file_format))
