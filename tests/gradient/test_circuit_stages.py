@@ -111,7 +111,7 @@ def test_every_figure_draws(run_suite):
 
 @pytest.mark.parametrize(
     ("text", "tables"),
-    [("shots = 10\n" + COST + 'methods = ["spsa"]', 2), ("noise = { readout = 0.1 }\n" + COST, 0)],
+    [("shots = 10\n" + COST + 'methods = ["spsa"]', 2), ("noise = { readout = 0.1 }\n" + COST, 2)],
 )
 def test_the_section_copes_with_missing_columns(run_suite, text, tables):
     blocks = list(section.blocks(run_suite(text).view("small")))

@@ -42,7 +42,7 @@ def test_the_starter_suite_runs_and_is_never_overwritten(command):
     assert command("init")[0] == 0
     status, summary, _ = command("run", "study.toml", "--repeats", 2, "--out", "run", *QUICK)
     assert status == 0
-    assert "On wine, zz" in summary
+    assert "On wine, the best quantum method" in summary
     assert "exists already" in command("init")[2]
 
 
