@@ -9,34 +9,42 @@ from qmlbench.backends import shots, threads
 from qmlbench.backends.ledger import Ledger
 
 
-class GivenUniforms:
-    def __init__(self, uniforms):
-        self.random = lambda size: uniforms
-        self.binomial = np.random.default_rng(0).binomial
+def counts_of(count, probabilities):
+    shots.sample_overlaps(probabilities, count, 0, square=False, diagonal=False)
+    return np.rint(probabilities * count)
 
 
 @pytest.mark.parametrize("count", [1, 7, 128, 1000, 10**6])
 def test_inversion_gives_scipys_quantiles(count):
     rng = np.random.default_rng(count)
-    rare, uniforms = rng.uniform(0, min(0.5, 64 / count), 3000), rng.random(3000)
+    rare, uniforms = rng.uniform(0, min(0.5, 48 / count), 3000), rng.random(3000)
     expected = binom.ppf(uniforms, count, rare)
-    assert_array_equal(shots.binomial(GivenUniforms(uniforms), count, rare), expected)
-    assert_array_equal(shots.binomial(GivenUniforms(uniforms), count, 1 - rare), count - expected)
+    for probabilities, wanted in (rare, expected), (1 - rare, count - expected):
+        found = np.full(len(rare), -1.0)
+        shots._invert(probabilities, uniforms, count, found)
+        assert_array_equal(found, wanted)
 
 
-@pytest.mark.parametrize("count", [1000, 10**9])
+@pytest.mark.parametrize("count", [100, 1000, 10**7, 10**9])
 def test_small_and_large_means_mixed_follow_the_distribution(count):
-    probabilities = np.array([3 / count, 0.3, 60 / count, 70 / count, 1 - 5 / count])
-    draws = shots.binomial(np.random.default_rng(0), count, np.tile(probabilities, (20_000, 1)))
+    probabilities = np.array([3 / count, 0.3, 0.5, 0.8, 47 / count, 49 / count, 1 - 9 / count])
+    draws = counts_of(count, np.tile(probabilities, (50_000, 1)))
     for column, probability in zip(draws.T, probabilities, strict=True):
-        edges = np.unique(binom.ppf(np.linspace(0.1, 0.9, 9), count, probability))
+        edges = np.unique(binom.ppf([0.001, 0.01, *np.linspace(0.1, 0.9, 9), 0.99], count, probability))
         expected = np.diff([0, *binom.cdf(edges, count, probability), 1]) * len(column)
         assert chisquare(np.bincount(np.searchsorted(edges, column)), expected).pvalue > 1e-4
 
 
+def test_the_largest_uniform_gives_a_count_in_the_tail():
+    rare, found = np.linspace(0.001, 0.048, 500), np.empty(500)
+    shots._invert(rare, np.full(500, 1 - 2**-53), 1000, found)
+    assert (binom.isf(1e-10, 1000, rare) <= found).all()
+    assert found.max() < 130
+
+
 def test_certain_outcomes_and_rounding_past_them():
-    found = shots.binomial(np.random.default_rng(0), 50, np.array([0, 1, -1e-17, 1 + 1e-15]))
-    assert found.tolist() == [0, 50, 0, 50]
+    found = counts_of(50, np.array([[0, 1, -1e-17, 1 + 1e-15]]))
+    assert found.tolist() == [[0, 50, 0, 50]]
 
 
 @pytest.mark.parametrize("diagonal", [False, True])
