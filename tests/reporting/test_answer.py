@@ -110,7 +110,7 @@ def test_every_format_opens_with_the_same_answer(study, capsys):
             f"Best mean ranks: {rows.loc['all', 'mean_ranks'].split(',')[0]}",
             "On hardware, a median repeat would need",
             "labels were made by a quantum circuit",
-            f"It did, with a difference of {signed(rows.loc['positive-control', 'difference'])}",
+            f"There zz won, with a difference of {signed(rows.loc['positive-control', 'difference'])}",
             "absent: boosting, forest, rbf-all.",
             "saw reduced rows on hidden-manifold (3 principal components of 4 columns)",
         ):
@@ -214,10 +214,10 @@ def test_a_sweep_of_width_is_drawn_with_its_concentration(tmp_path):
         ("worse inconclusive better", "loses up to 10 shots and stops losing at 1,000 shots"),
         ("worse no_advantage inconclusive", "From 100 shots a loss is no longer shown, though not ruled out"),
         ("better worse worse", "starts to lose at 100 shots"),
-        ("worse equivalent worse", "loses at 10 shots and 1,000 shots, and not elsewhere"),
+        ("worse equivalent worse", "loses at 10 and 1,000 shots, and not elsewhere"),
         (
             "inconclusive inconclusive inconclusive",
-            "never shown to lose: the verdict is inconclusive at every",
+            "not shown to lose: the verdict is inconclusive at every",
         ),
     ],
 )

@@ -74,7 +74,7 @@ def frozen_blocks(contests: Sequence[Contest], arrays: ArrayReader) -> Iterator[
     yield Text(
         f"The control {FROZEN_KIND} (frozen) trains only the classical layers. It differs from hybrid by "
         f"{wording.listed(differences, _MOST_NAMED)}. "
-        "Where that is near zero, training the circuit adds nothing."
+        "A difference near zero means that the classical layers do the work."
     )
     yield _table("frozen", "The frozen circuit against the trained one", table, ("frozen", "hybrid"))
 

@@ -72,7 +72,7 @@ def agreement(run: StoredRun) -> pd.DataFrame:
             )
     columns = ["backend", "result", "suite", "compared", "error", "tolerance", "reference", "trial", "failed"]
     rows.sort(key=lambda row: row["result"] != FAILS)
-    return table_of(rows, [*columns, "ms a circuit", "reason"])
+    return table_of(rows, [*columns, "milliseconds a circuit", "reason"])
 
 
 def _checked_row(run: StoredRun, pairs: Sequence[tuple[TrialRecord, Check]]) -> dict[str, object]:
@@ -90,7 +90,7 @@ def _checked_row(run: StoredRun, pairs: Sequence[tuple[TrialRecord, Check]]) -> 
         "reference": reference,
         "trial": _trial(record),
         "failed": f"{sum(not each.passed for _, each in pairs)} of {len(pairs)}",
-        "ms a circuit": 1e3 * median(seconds) if seconds else nan,
+        "milliseconds a circuit": 1e3 * median(seconds) if seconds else nan,
         "reason": "The result is not a number." if isnan(check.error) else "",
     }
 

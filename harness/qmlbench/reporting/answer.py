@@ -58,7 +58,12 @@ def lead(sides: Sequence[JudgedSide]) -> str:
     }
     parts = []
     for name, group in subjects.items():
-        if rows := [row for side in group for row in side.evidence]:
+        rows = [row for side in group for row in side.evidence]
+        if len(rows) == 1:
+            parts.append(
+                f"{name} had one primary comparison, with the verdict {verdict_words(rows[0].verdict)}."
+            )
+        elif rows:
             verdicts = Counter(row.verdict for row in rows)
             won, lost = (verdicts[verdict] or "none" for verdict in ("better", "worse"))
             undecided = f", with {verdicts['inconclusive']} inconclusive" if verdicts["inconclusive"] else ""
@@ -162,7 +167,9 @@ def _at_most(rows: Sequence[Any]) -> str:
         return f"{text}."
     ends = ((row, end) for row in measured for end in (row.low, row.high))
     hopeful, end = max(ends, key=lambda pair: _gain(*pair))
-    return f"{text}, and no interval reaches past {difference_text(hopeful, end)}."
+    if (bound := difference_text(hopeful, end)).startswith("<"):
+        return f"{text}, but the intervals are too wide to say how much faster it could be."
+    return f"{text}, and no interval reaches past {bound}."
 
 
 def _gain(row: Any, difference: float) -> float:
@@ -211,19 +218,23 @@ def _seconds(side: JudgedSide, rows: Sequence[Any]) -> str:
 
 
 def _positive_control(sides: Sequence[JudgedSide]) -> str:
-    rows = [row for side in sides for row in side.rows if is_positive_control(side.view, row.dataset)]
+    there = [
+        (side, row) for side in sides for row in side.rows if is_positive_control(side.view, row.dataset)
+    ]
+    rows = [row for _, row in there]
     if not rows:
         return ""
     wins = sum(row.verdict == "better" for row in rows)
     if len(rows) > 1:
-        outcome = f"{wins or 'None'} of {len(rows)} comparisons there found it"
+        outcome = f"There, {wins or 'none'} of {len(rows)} comparisons gave a win"
     elif rows[0].repeats:
-        outcome = f"It {'did' if wins else 'did not'}, with {sentences.difference_words(rows[0])}"
+        won = "won" if wins else "did not win"
+        outcome = f"There {there[0][0].name} {won}, with {sentences.difference_words(rows[0])}"
     else:
         outcome = "It has no verdict"
     return (
         "The positive control is a dataset whose labels were made by a quantum circuit, to check that the "
-        f"test finds an advantage where there is one. {outcome}. A win there says nothing about other data."
+        f"test finds an advantage where there is one. {outcome}. That says nothing about other data."
     )
 
 
@@ -242,7 +253,10 @@ def _caveats(side: JudgedSide, rows: Sequence[Any]) -> Iterator[str]:
     absent = dict.fromkeys(name for row in rows for name in row.absent_rivals.split(", ") if name)
     if absent:
         yield f"These strong rivals were absent: {', '.join(absent)}."
-    for name, column in (("It", "reduction"), ("The baseline", "baseline_reduction")):
+    columns = {"It": "reduction", "The baseline": "baseline_reduction"}
+    if all(row.reduction == row.baseline_reduction for row in rows):
+        columns = {"Both sides": "reduction"}
+    for name, column in columns.items():
         if reduced := {row.dataset: getattr(row, column) for row in rows if getattr(row, column)}:
             dataset, reduction = next(iter(reduced.items()))
             rest = [other for other in reduced if other != dataset]

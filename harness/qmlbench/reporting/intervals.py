@@ -15,6 +15,7 @@ from qmlbench.reporting.sentences import difference_text, verdict_words
 from qmlbench.tasks.metrics import METRICS
 
 _MOST_LANES = 40
+_POWERS_IN_VIEW = 3  # of ten, in a ratio of times
 _LANE_HEIGHT = 0.235  # inches
 _GAP = "\N{EM SPACE}" * 2  # SVG would run plain spaces together
 Panel = tuple[JudgedSide, pd.DataFrame]
@@ -77,7 +78,7 @@ def _lanes(side: JudgedSide) -> pd.DataFrame:
 
 
 def _draw(panels: list[Panel], heights: list[float], canvas: Any) -> None:
-    grid = canvas.subplots(len(panels), squeeze=False, height_ratios=heights)
+    grid = canvas.subplots(len(panels), squeeze=False, height_ratios=heights, gridspec_kw={"hspace": 0.06})
     for axes, (side, lanes) in zip(grid[:, 0], panels, strict=True):
         _draw_panel(axes, side, lanes)
     verdict_legend(
@@ -113,7 +114,7 @@ def _draw_panel(axes: Any, side: JudgedSide, lanes: pd.DataFrame) -> None:
     axes.set_title(side.name.removeprefix("the ")[:70], loc="left", fontweight="bold")
     if side.is_timed:
         axes.xaxis.set_major_formatter(lambda power, _: difference_text(side.rows[0], power))
-        axes.locator_params(axis="x", integer=True)
+        axes.locator_params(axis="x", integer=True, nbins=6)
 
 
 def _limits(side: JudgedSide, lanes: pd.DataFrame) -> tuple[float, float]:
@@ -122,5 +123,7 @@ def _limits(side: JudgedSide, lanes: pd.DataFrame) -> tuple[float, float]:
     usual = usual if len(usual) else lanes
     ends, margin = usual[["low", "difference", "high"]].to_numpy().ravel(), lanes["margin"].max()
     reach = 3 * max(usual["difference"].abs().max(), 2 * margin)
+    if side.is_timed:
+        reach = max(min(reach, _POWERS_IN_VIEW), usual["difference"].abs().max())
     shown = np.clip([*ends[np.isfinite(ends)], -2 * margin, 2 * margin], -reach, reach)
     return shown.min() - 0.05 * np.ptp(shown), shown.max() + 0.05 * np.ptp(shown)

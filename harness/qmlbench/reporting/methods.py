@@ -178,7 +178,7 @@ def _data(view: SuiteView, trials: pd.DataFrame) -> Iterator[Cited]:
         if not spec.get("file") and not info.encoding:
             keys[design] += references.dataset_keys(spec.get("source") or name, info.source)
     for design, by_size in by_design.items():
-        places = "; ".join(f"{listed(names)} ({size})" for size, names in by_size.items())
+        places = ", and on ".join(f"{listed(names)} ({size})" for size, names in by_size.items())
         is_sampled = view.spec["task"] == "clustering" and design == "resampled"
         how = "each repeat took a random sample of the rows" if is_sampled else _DESIGNS[design]
         yield Cited(f"{wording.capitalised(how)} on {places}.", list(dict.fromkeys(keys[design])))
@@ -251,13 +251,14 @@ def _budget(view: SuiteView, trials: pd.DataFrame) -> Iterator[Cited]:
 
 def _judging(view: SuiteView, sides: Sequence[JudgedSide]) -> Iterator[Cited]:
     rows = [row for side in sides for row in side.rows]
-    margins = dict.fromkeys(
-        f"{wording.title(row.metric)}, with a margin of equivalence of "
-        + (f"{number(10**row.margin)}{wording.TIMES}" if row.design == "censored" else number(row.margin))
-        for row in rows
-    )
+    margins = defaultdict(list)
+    for row in rows:
+        is_time = row.design == "censored"
+        margin = f"{number(10**row.margin)}{wording.TIMES}" if is_time else number(row.margin)
+        margins[margin].append(wording.title(row.metric))
     if margins:
-        yield Cited(f"The judged metric was {'; or '.join(margins)}.")
+        judged = (f"{listed(dict.fromkeys(metrics))}, with {margin}" for margin, metrics in margins.items())
+        yield Cited(f"Methods were judged by {', and by '.join(judged)} as the margin of equivalence.")
     picking = dict.fromkeys(
         wording.title(METRICS[name].selected_by)
         for info in view.datasets.values()

@@ -197,4 +197,5 @@ def _size(view: SuiteView, dataset: str) -> str:
     if (info := view.datasets.get(dataset)) is None:
         return ""
     label = f", {len(info.classes)} classes" if info.classes else ", numeric label" if info.metric else ""
-    return f"{wording.counted(info.rows, 'row')}, {wording.counted(len(info.feature_names), 'column')}{label}"
+    rows = "drawn afresh" if info.design == "draws" else wording.counted(info.rows, "row")
+    return f"{rows}, {wording.counted(len(info.feature_names), 'column')}{label}"

@@ -7,7 +7,7 @@ from typing import Any
 
 from qmlbench.reporting.judged import JudgedSide
 from qmlbench.reporting.sentences import difference_words, verdict_words
-from qmlbench.reporting.wording import counted, key_value, listed, point_of
+from qmlbench.reporting.wording import counted, key_value, key_values, listed, point_of
 
 _FEWEST_DATASETS = 4  # for a curve of their mean, whose intervals are otherwise too wide to say anything
 _LEVEL = ("equivalent", "better")  # the verdicts that rule out a loss that matters
@@ -66,7 +66,7 @@ def turning_point(curve: Curve) -> str:
             f"{verdict_words(kind)} at {_values(curve, [v == kind for v in verdicts])}"
             for kind in dict.fromkeys(verdicts)
         )
-        return f"{opening} is never shown to lose: the verdict is {'; '.join(parts)}."
+        return f"{opening} is not shown to lose: the verdict is {'; '.join(parts)}."
     if len(losses) == len(verdicts):
         return f"{opening} never stops losing, with {difference_words(curve.rows[-1])} at {at[-1]}."
     if not curve.is_numeric or losses != list(range(losses[0], losses[-1] + 1)):
@@ -87,6 +87,4 @@ def turning_point(curve: Curve) -> str:
 def _values(curve: Curve, chosen: list[bool]) -> str:
     if all(chosen):
         return "every point"
-    return listed(
-        key_value(curve.key, value) for value, keep in zip(curve.values, chosen, strict=True) if keep
-    )
+    return key_values(curve.key, [value for value, keep in zip(curve.values, chosen, strict=True) if keep])

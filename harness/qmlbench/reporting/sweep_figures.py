@@ -12,9 +12,10 @@ from qmlbench.reporting.blocks import Block, Bullets, Figure, SuiteView
 from qmlbench.reporting.intervals import draw_verdict_marks, verdict_legend
 from qmlbench.reporting.judged import JudgedSide
 from qmlbench.reporting.sweep_curves import Curve, curves, turning_point
+from qmlbench.tasks.metrics import METRICS
 
-_PANELS_ACROSS = 3
-_WIDTH_KEYS = ("qubits", "features")
+_PANELS = 4
+_CONCENTRATING_KEYS = ("qubits", "features", "depolarizing", "two_qubit_depolarizing", "amplitude_damping")
 _SPREAD = "off_diagonal_spread"
 
 
@@ -22,10 +23,10 @@ def sweep_blocks(side: JudgedSide, number: int) -> Iterator[Block]:
     """`number` tells this side's files from those of the suite's other sides."""
     every = list(curves(side))
     yield Bullets(map(turning_point, every), title=f"Along the sweep: {side.name}")
-    for start in range(0, len(every), _PANELS_ACROSS + 1):
-        shown = every[start : start + _PANELS_ACROSS + 1]
+    for start in range(0, len(every), _PANELS):
+        shown = every[start : start + _PANELS]
         yield Figure(
-            name=f"sweep-{number}-{start // (_PANELS_ACROSS + 1) + 1}",
+            name=f"sweep-{number}-{start // _PANELS + 1}",
             caption=(
                 f"Above, the mean for {side.name} and for the classical baseline. The shading is the "
                 "interval of their difference, drawn about the first. Below, that difference with its "
@@ -37,20 +38,20 @@ def sweep_blocks(side: JudgedSide, number: int) -> Iterator[Block]:
 
 
 def concentration_figure(view: SuiteView) -> Figure | None:
-    """For a sweep of width."""
-    key = next((key for key in _WIDTH_KEYS if key in view.spec.get("sweep", ())), None)
+    """For a sweep of width or of noise on gates."""
+    key = next((key for key in _CONCENTRATING_KEYS if key in view.spec.get("sweep", ())), None)
     if key not in view.trials or _SPREAD not in view.trials:
         return None
     trials = view.trials.dropna(subset=[key, _SPREAD])
     if trials.empty:
         return None
-    datasets = list(trials.groupby("dataset", sort=False))[: _PANELS_ACROSS + 1]
+    datasets = list(trials.groupby("dataset", sort=False))[:_PANELS]
     return Figure(
         name="concentration",
         caption=(
-            "Concentration against width: the standard deviation of the kernel's values off the diagonal, at "
-            "the tuned bandwidth. Lines are medians over repeats, and shading is their range. Telling values "
-            "apart takes about one over the square of this spread in shots."
+            "Concentration: the standard deviation of each kernel's values off the diagonal, at the "
+            "bandwidth that was tested. Lines are medians over trials, and shading is their range. The "
+            "smaller the spread, the more shots it takes to tell the values apart."
         ),
         draw=partial(_draw_concentration, datasets, str(key), style.colours(trials["method"])),
         size=(min(8.0, 2.8 + 2.4 * len(datasets)), 3.2),
@@ -70,6 +71,10 @@ def _draw_curves(shown: Sequence[Curve], role: str, canvas: Any) -> None:
         upper.plot(
             places, rows["baseline_score"], "s--", color="black", markersize=3, label="classical baseline"
         )
+        if (
+            first.metric in METRICS and METRICS[first.metric].width == 1
+        ):  # a share, which few repeats may overshoot
+            band = [edge.clip(0, 1) for edge in band]
         upper.fill_between(places, *band, color=style.ROLE_COLOURS[role], alpha=0.15, linewidth=0)
         name = f"mean of {curve.place}" if curve.is_across else curve.place
         upper.set(title=style.short(name).replace(" with ", "\n"), yscale="log" if timed else "linear")
@@ -87,9 +92,10 @@ def _draw_curves(shown: Sequence[Curve], role: str, canvas: Any) -> None:
 def _draw_concentration(datasets: list[Any], key: str, colours: dict[str, str], canvas: Any) -> None:
     grid = canvas.subplots(1, len(datasets), sharey=True, squeeze=False)[0]
     for axes, (dataset, trials) in zip(grid, datasets, strict=True):
-        _places(axes, key, sorted(map(float, trials[key].unique())))
+        values = sorted(map(float, trials[key].unique()))
+        places = dict(zip(values, _places(axes, key, values), strict=True))
         for method, own in trials.groupby("method", sort=False):
-            spread = own.groupby(key)[_SPREAD].agg(["median", "min", "max"])
+            spread = own.groupby(own[key].map(places))[_SPREAD].agg(["median", "min", "max"])
             marker = style.MARKERS[list(colours).index(method) % len(style.MARKERS)]
             look = {"color": colours[method], "marker": marker, "markersize": 4}
             axes.plot(spread["median"], label=style.short(method), **look)

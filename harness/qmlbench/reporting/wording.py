@@ -1,7 +1,7 @@
 """Numbers and names, written for people."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import floor, isfinite, isinf, isnan, log10
 
 from qmlbench.tasks.metrics import METRICS
@@ -137,11 +137,15 @@ def number_or_text(text: str) -> float | str:
 
 def key_value(key: str, value: object) -> str:
     """One key of a sweep at one value, such as "100 shots" or "readout error 0.01"."""
-    if not isinstance(value, int | float):
-        return f"{title(key)} {value}"
-    if key in _COUNTED_KEYS:
-        return counted(value, title(key).removesuffix("s"))
-    return f"{title(key)} {number(value, 6)}"
+    return key_values(key, [value])
+
+
+def key_values(key: str, values: Sequence[object]) -> str:
+    """Such as "10 and 100 shots"."""
+    texts = [number(value, 6) if isinstance(value, int | float) else str(value) for value in values]
+    if key not in _COUNTED_KEYS:
+        return f"{title(key)} {listed(texts)}"
+    return f"{listed(texts)} {title(key).removesuffix('s') if texts == ['1'] else title(key)}"
 
 
 def setting_words(setting: str) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 from qmlbench.reporting.blocks import Block, Claim, SuiteView, Table, Text
 from qmlbench.reporting.sections import annealing_figures as figures
 from qmlbench.reporting.sections.annealing_claims import speed_claims
+from qmlbench.reporting.wording import listed
 from qmlbench.tasks.sweeps import sweep_column
 
 _QUALITY = ["accuracy", "balanced_accuracy", "auc", "f1", "brier", "r2", "rmse", "mse", "precision", "recall"]
@@ -25,19 +26,25 @@ def blocks(view: SuiteView) -> Iterator[Block]:
     solved = pd.concat([scored, figures.finished(view, "solvers")])
     solved = solved[solved["hardware"].notna()] if "hardware" in solved else solved[:0]
     if len(solved):
-        labels = (
-            f"{backend}: {kind}" for backend, kind in solved[["backend", "hardware"]].drop_duplicates().values
-        )
+        kinds = solved.groupby("hardware", sort=False)["backend"].unique()
+        labels = (f"{listed(backends)} ({kind})" for kind, backends in kinds.items())
         yield Text(f"Simulated annealing is a classical algorithm. The solvers here are {'; '.join(labels)}.")
     if len(train):
         yield figures.times_to_loss(train)
         yield from filter(None, [figures.curves(view, train)])
         caption = (
-            "Medians over repeats; reached is the share that met the target. A miss takes infinite time."
+            "Times to the target. They are medians over repeats, in which a miss takes infinite time. "
+            "Reached is the share that met the target."
         )
         yield _medians("times", caption, train, [*keys, "entrant"], [*_TIMES, "tuning_s"])
     if len(scored):
-        yield _medians("quality", "Medians on test rows.", scored, [*keys, "entrant"], _QUALITY)
+        yield _medians(
+            "quality",
+            "Every score on test rows, as a median over repeats",
+            scored,
+            [*keys, "entrant"],
+            _QUALITY,
+        )
     if "logical_variables" in solved:
         solved = solved[solved["logical_variables"].notna()]
         caption = "The QUBOs and their reads. TTS99 is the time to a read that meets the target, 99% surely."

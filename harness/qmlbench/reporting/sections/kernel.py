@@ -107,6 +107,8 @@ def _stored_figures(view: SuiteView, trials: pd.DataFrame) -> Iterator[Figure]:
     if "has_model" not in trials:
         return
     firsts = trials[trials["has_model"].eq(True)].drop_duplicates(["dataset", "label"])
+    if view.spec.get("sweep"):  # one kernel along the sweep says more than all of them at its first point
+        firsts = pd.concat([firsts[:0], *(same for _, same in firsts.groupby("method", sort=False))])
     groups = [group for _, group in firsts.groupby("dataset", sort=False)]
     planar = [group for group in groups if len(view.datasets[group["dataset"].iloc[0]].feature_names) == 2]
     figures = {
