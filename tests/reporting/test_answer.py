@@ -120,9 +120,7 @@ def test_every_format_opens_with_the_same_answer(study, capsys):
 def test_each_dataset_ranks_its_methods_by_its_own_metric_with_its_own_costs(study):
     run, text = study
     for dataset, metric, title in (("hidden-manifold", "accuracy", "accuracy"), ("r3", "r2", "R²")):
-        lines = (
-            text.split(f"Methods on {dataset}, ranked by mean {title}\n\n")[1].split("\n\n")[0].splitlines()
-        )
+        lines = text.split(f"Methods on {dataset}, ranked by mean {title}")[1].split("\n\n")[1].splitlines()
         header, _, *cells = (line[2:-2].split(" | ") for line in lines)
         table = pd.DataFrame(cells, columns=header).set_index("Method")
         means = run.trials.query("dataset == @dataset").groupby("method")[[metric, "circuits"]].mean()

@@ -11,6 +11,7 @@ from qmlbench.reporting.blocks import (
     Block,
     Bullets,
     Command,
+    Figure,
     Fold,
     Heading,
     Lead,
@@ -86,6 +87,8 @@ def trend_document(runs: Sequence[StoredRun]) -> Document:
     for block in blocks:
         if isinstance(block, Heading):
             sections.append(_section(block.text, [], block.text.removeprefix("Suite ")))
+        elif isinstance(block, Figure) and any(isinstance(each, Figure) for each in sections[-1].blocks):
+            sections[-1].blocks.append(Fold(title="More quantities", blocks=[block]))
         else:
             sections[-1].blocks.append(block)
     subtitle = f"{len(runs)} runs, from {runs[0].name} to {runs[-1].name}"

@@ -12,7 +12,7 @@ from qmlbench.reporting.rankings import verdict_table
 from qmlbench.reporting.sentences import difference_text, interval_text, score_text, verdict_words
 from qmlbench.reporting.stored import StoredRun
 
-_LINES_ON_A_PAGE = 52
+_LINES_ON_A_PAGE = 48
 _NAME_LENGTH = 32
 _HEADER = ("Dataset", "Metric", "Score", "Classical", "Difference", "Interval", "Verdict")
 

@@ -116,6 +116,8 @@ def _ranked_table(name: str, points: Sequence[Contest], rows_at: Mapping[Any, li
             entry | {"setting": wording.setting_words(setting)} for entry in _ranked(contest, verdicts)
         ]
     metric = wording.title(criterion.metric)
+    reductions = {entry["saw only"] for entry in entries} - {""}
+    note = f". Reduced rows are {min(reductions)}." if len(reductions) == 1 else ""
     shown = table_of(
         {
             **{column: entry[column] for column in ("method", "setting", "rank")},
@@ -125,13 +127,15 @@ def _ranked_table(name: str, points: Sequence[Contest], rows_at: Mapping[Any, li
             **{column: entry[column] for column in ("interval", "verdict")},
             "circuits": "" if isnan(entry["seconds"]) else _circuits(entry["circuits"]),
             "seconds": wording.number(entry["seconds"], 2),
-            **{column: entry[column] for column in ("kind", "picked", "saw only", "missing")},
+            **{column: entry[column] for column in ("kind", "picked")},
+            "rows": "reduced" if entry["saw only"] and len(reductions) == 1 else entry["saw only"],
+            "missing": entry["missing"],
         }
         for entry in entries
     )
     return Table(
         name=name,
-        caption=f"Methods on {points[0].dataset}, ranked by mean {metric}",
+        caption=f"Methods on {points[0].dataset}, ranked by mean {metric}{note}",
         frame=shown,
         exact=table_of(entries, [column for column in entries[0] if column != "interval"]),
     )

@@ -44,6 +44,7 @@ DIVERGING = "PuOr"
 
 _SETTINGS: dict[Any, Any] = {
     **sns.axes_style("whitegrid"),
+    "axes.formatter.useoffset": False,
     "axes.prop_cycle": cycler(color=PALETTE),
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -102,7 +103,7 @@ def render(figure: Figure, file_format: str = "png") -> bytes:
         figure.draw(canvas)
         for axes in canvas.axes:
             for axis in (axes.xaxis, axes.yaxis):
-                _label_logarithms_in_plain_text(axis)
+                _label_for_people(axis)
         # Left to itself, saving would draw everything once more just to lay it out.
         if canvas.axes:
             ConstrainedLayoutEngine().execute(canvas)
@@ -117,11 +118,13 @@ def _compact(svg: bytes) -> bytes:
     return re.sub(rb"[\x00-\x08\x0b-\x1f]|(?<=\n) +", b"", svg)
 
 
-def _label_logarithms_in_plain_text(axis: Any) -> None:
-    if not isinstance(axis.get_major_formatter(), ticker.LogFormatter):
+def _label_for_people(axis: Any) -> None:
+    formatter, (low, high) = axis.get_major_formatter(), sorted(axis.get_view_interval())
+    if isinstance(formatter, ticker.ScalarFormatter) and not 1e-4 < max(-low, high) < 1e4:
+        axis.set_major_formatter(lambda value, _: number(value))  # in place of a factor beside the title
+    if not isinstance(formatter, ticker.LogFormatter):
         return
     axis.set_major_formatter(ticker.FuncFormatter(_power_text))
-    low, high = sorted(axis.get_view_interval())
     if axis.get_scale() == "log" and high < (100 if axis.axis_name == "y" else 30) * low:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
     axis.set_minor_locator(ticker.NullLocator())

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from qmlbench.reporting.formats import one_line
 from qmlbench.reporting.stored import StoredRun
+from qmlbench.tasks.task import CLASSICAL_BACKEND
 
 _MOST_LINES = 10
 
@@ -46,7 +47,7 @@ def _without_a_result(run: StoredRun) -> Iterator[str]:
         or (record.status == "skipped" and (nothing_ran or (record.suite, record.stage) in judged))
     )
     for (status, backend, reason), count in counts.items():
-        yield f"{count:,} {status} on {backend}: {reason}"
+        yield f"{count:,} {status}{'' if backend == CLASSICAL_BACKEND else f' on {backend}'}: {reason}"
 
 
 def print_listing(heading: str, entries: Mapping[str, str]) -> None:

@@ -1,5 +1,6 @@
 """Each metric and time across several runs, and where it stepped."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -19,6 +20,7 @@ from qmlbench.reporting.drift.formats import alert_cells, alert_sentences, worst
 from qmlbench.reporting.drift.history import History, Step, TrialOnData, trace, trials_on_data
 from qmlbench.reporting.drift.inputs import environment_changes
 from qmlbench.reporting.stored import StoredRun
+from qmlbench.reporting.wording import heading
 from qmlbench.tasks.metrics import METRICS
 
 if TYPE_CHECKING:
@@ -178,7 +180,7 @@ def _draw(
         if np.nanmin(means) > 0 and np.nanmax(means) > 100 * np.nanmin(means):
             axes.set_yscale("log")
         axes.set_xticks(numbers[:: -(-len(numbers) // 6)])
-        axes.set_title(name, fontsize=9)
+        axes.set_title(textwrap.fill(heading(name), 22), fontsize=9)
         axes.tick_params(labelsize=8)
     figure.supxlabel("run", fontsize=9)
     figure.legend(drawn.values(), drawn.keys(), loc="outside upper center", ncols=_COLUMNS)
