@@ -15,8 +15,8 @@ _DRAWS, _BLOCKS, _SEEDS = 20, 10, 5  # repeats in a study, as by default
 _GENERATORS = {
     "kernel": ("circles", "moons", "linearly-separable", "hidden-manifold", "two-curves"),
     "gradient": ("moons",),
-    "annealing": ("moons", "r3"),
-    "clustering": ("blobs-3", "blobs-6", "outliers-10"),
+    "annealing": ("moons", "r2"),
+    "clustering": ("blobs-3", "blobs-6", "outliers-20"),
 }
 _NOISE = 'task = "{task}"\ndatasets = [{{ name = "noise", redraw = true }}]'
 # One quantum method against one rival, so that thousands of real fits stay cheap.
