@@ -26,17 +26,17 @@ def row_of(repeats, judge):
 def from_rows(repeats, judge):
     """The verdict from (rows, whether ours is right, whether theirs is) of each repeat."""
 
-    def make(design, tested, groups=None):
+    def make(design, tested, groups=None, metric="accuracy"):
         records, arrays = [], {}
         for name, role, place in (("q", "quantum", 1), ("c", "classical", 2)):
             records += repeats(
-                name, role, [each[place].mean() for each in tested], arrays=("test_predicted",)
+                name, role, [each[place].mean() for each in tested], metric=metric, arrays=("test_predicted",)
             )
             for seed, each in enumerate(tested):
                 stored = {"test_rows": each[0], "test_truth": np.ones(len(each[0]), int)}
                 stored |= {} if groups is None else {"test_groups": groups[each[0]]}
                 arrays[f"{name}_{seed}"] = stored | {"test_predicted": each[place].astype(int)}
-        info = {"design": design, "metric": "accuracy"}
+        info = {"design": design, "metric": metric}
         (row,) = judge(records, info=info, arrays=arrays, **OWN_DESIGN).itertuples()
         return row
 
@@ -76,6 +76,14 @@ def test_folds_get_the_interval_over_rows(from_rows):
     error = np.sqrt((d.var() * 200 / 199 + 1 / 200) / 200)
     row = from_rows("folds", tested)
     assert (row.low, row.high) == pytest.approx(stats.t.interval(0.95, 199, d.mean(), error))
+
+
+def test_a_score_that_weighs_classes_is_no_more_certain_than_its_folds_agree(from_rows):
+    shares = iter([0.5, 0.9] * 5)
+    tested = two_passes(2000, lambda fold: RNG.random((2, len(fold))) < [[next(shares)], [0.7]])
+    between_folds = np.std([ours.mean() - theirs.mean() for _, ours, theirs in tested], ddof=1) / np.sqrt(5)
+    row = from_rows("folds", tested, metric="balanced_accuracy")
+    assert row.high - row.difference == pytest.approx(1.96 * between_folds, rel=0.01)
 
 
 def test_rows_that_repeat_their_group_add_no_certainty(from_rows):

@@ -45,7 +45,7 @@ class Differences:
         pairs = [(ours.picks[seed], theirs.picks[seed]) for seed in seeds]
         if criterion.design in DESIGNS_OVER_ROWS and (by_row := self._by_row(pairs)):
             if criterion.design == "folds":
-                return _over_folds(by_repeat, by_row, criterion.unit)
+                return _over_folds(by_repeat, by_row, criterion.unit, METRICS[criterion.metric])
             return _over_one_split(by_repeat, by_row, criterion.unit, in_order=criterion.design == "ordered")
         if criterion.design in ("fixed", "ordered"):  # repeats of one split say nothing of other rows
             return PairedDifference.of(by_repeat.mean(keepdims=True))
@@ -103,7 +103,9 @@ def _variance_of_mean(differences: Array, centre: float, units: Array) -> tuple[
     return float(totals @ totals) / len(differences) ** 2, len(totals)
 
 
-def _over_folds(by_repeat: Array, by_row: Sequence[ScoredRows], unit: float) -> PairedDifference:
+def _over_folds(
+    by_repeat: Array, by_row: Sequence[ScoredRows], unit: float, metric: Metric
+) -> PairedDifference:
     """SE² = (var(d) + 1/n) / n, for the differences d on the n rows or groups that were tested.
 
     This is a cautious form of the interval of Bayle, Bayle, Janson and Mackey (2020). A second pass over the
@@ -116,9 +118,13 @@ def _over_folds(by_repeat: Array, by_row: Sequence[ScoredRows], unit: float) -> 
     centre = fmean(fold.contributions.mean() for fold in by_row)
     folds = [_variance_of_mean(fold.contributions, centre, fold.units) for fold in by_row]
     variance = fmean(of_fold * units for of_fold, units in folds) / (tested - 1)
-    one_more_row = unit * fmean(fold.heaviest_row for fold in by_row) / tested
-    error = float(np.sqrt(variance + one_more_row**2))
-    return PairedDifference(mean=mean, error=error, freedom=tested - 1, repeats=len(by_repeat))
+    if metric.weighs_classes_equally:
+        # With a handful of a class's rows in a fold, the linearisation misses spread that the folds show.
+        share_in_a_fold = fmean(units for _, units in folds) / tested
+        variance = max(variance, float(by_repeat.var(ddof=1)) * share_in_a_fold)
+    effective_rows = tested / fmean(fold.heaviest_row for fold in by_row)
+    error = float(np.sqrt(variance + (unit / effective_rows) ** 2))
+    return PairedDifference(mean=mean, error=error, freedom=effective_rows - 1, repeats=len(by_repeat))
 
 
 def _over_one_split(
