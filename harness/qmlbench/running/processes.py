@@ -28,7 +28,7 @@ os.killpg(worker, 9)
 def lead_own_group() -> None:
     """Call in a worker. Its descendants then share a process group, by which even orphans can be found."""
     if _HAS_GROUPS:
-        os.setsid()
+        os.setpgid(0, 0)  # not a new session, which Linux would schedule as if `nice` had not been given
 
 
 def is_alive(process: psutil.Process) -> bool:
