@@ -17,6 +17,7 @@ from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure
 from qmlbench.reporting.sections.variational import beside_published, blocks, protocol
 from qmlbench.running.suites import bundled_suites
+from qmlbench.tasks.protocol.method import Setup
 from qmlbench.tasks.variational.study import STUDY_METHODS
 
 
@@ -71,6 +72,16 @@ def test_the_compiled_network_follows_scikit_learns_to_the_same_stop(hidden, rat
     assert theirs.n_iter_ < 500
     assert_allclose(ours.loss_curve_, theirs.loss_curve_, atol=1e-8)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-7)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", STUDY_METHODS)
+def test_each_model_of_the_study_learns_from_its_easiest_table(name):
+    method, dataset = STUDY_METHODS[name], table("linearly-separable", 3)
+    middle = {key: axis.values[(len(axis.values) - 1) // 2] for key, axis in method.space.items()}
+    estimator = method.build(middle, Setup(features=3, classes=2, backend="native"))
+    estimator.fit(dataset.features[:240], dataset.target[:240])
+    assert estimator.score(dataset.features[:240], dataset.target[:240]) > 0.6
 
 
 @pytest.fixture(scope="module")

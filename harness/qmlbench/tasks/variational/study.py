@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
@@ -50,11 +52,12 @@ _HIDDEN_LAYERS = {"100": (100,), "10-10-10-10": (10, 10, 10, 10), "50-10-5": (50
 
 
 class _UnpenalisedSinks(KitchenSinksClassifier):
-    """Kitchen sinks under the study's learner, which has no penalty and stops early."""
+    """Kitchen sinks under the study's learner, which has no penalty and stops after 100 iterations."""
 
     def _fit(self, X: Array, targets: Array) -> None:
         labels = targets[:, 0] if targets.shape[1] == 1 else targets.argmax(axis=1)
-        learner = LogisticRegression(C=np.inf, tol=1e-3).fit(X, labels)
+        with catch_warnings(action="ignore", category=ConvergenceWarning):
+            learner = LogisticRegression(C=np.inf, tol=1e-3).fit(X, labels)
         self.weights_, self.offsets_ = learner.coef_.T, learner.intercept_
 
 
