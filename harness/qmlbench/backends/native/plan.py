@@ -4,7 +4,7 @@ CNOTs move no data. They change a *frame*, the linear map over GF(2) between qub
 flipping qubit q is XOR with `flips[q]`, and its value is the parity of position & `reads[q]`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import lru_cache
 from itertools import accumulate, chain
 from math import pi
@@ -20,6 +20,7 @@ from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
 from qmlbench.records.base import Array
 
 Start: TypeAlias = Literal["zero", "real", "complex"]
+_AngleKey: TypeAlias = tuple[tuple[tuple[int, float], ...], float, float]  # terms, offset and rate
 
 _ROOT = 0.5**0.5
 _FACTORS = {
@@ -48,12 +49,27 @@ class Plan(NamedTuple):
     cost: int  # roughly, processor cycles per LANES rows
     has_wide_gates: bool
     scratch_floats: int
+    varying_angles: int  # so many come first in the list of angles, and the others read no varying column
 
 
-def make_plan(circuit: Circuit, start: Start = "zero", split_phases: bool = False) -> Plan:
-    """`start` says whether each row begins in |0...0>, or in a given state with real or complex entries."""
+def make_plan(
+    circuit: Circuit, start: Start = "zero", split_phases: bool = False, varying: Set[int] | None = None
+) -> Plan:
+    """`start` says whether each row begins in |0...0>, or in a given state with real or complex entries.
+
+    `varying` names the columns that differ from row to row, for a caller that holds the others steady.
+    """
     layers = stages(circuit, split_phases)
+    writer = _written(circuit, layers, start, [])
+    if varying is None:
+        return writer.finish(len(writer.angles))
+    first = [key for key in writer.angles if any(column in varying for column, _ in key[0])]
+    return _written(circuit, layers, start, first).finish(len(first))
+
+
+def _written(circuit: Circuit, layers: list[list[Node]], start: Start, first: list[_AngleKey]) -> "_Writer":
     writer = _Writer(circuit, planes=1 if all_real(circuit.gates) and start != "complex" else 2)
+    writer.angles = {key: index for index, key in enumerate(first)}
     # Any frame keeps |0...0> in place, so start from the one that the CNOTs turn into the plain order.
     for node in reversed([node for layer in layers for node in layer if node.kind == "cnot"]):
         writer.cnot(*node.gates[0].qubits)
@@ -64,7 +80,7 @@ def make_plan(circuit: Circuit, start: Start = "zero", split_phases: bool = Fals
             writer.cnots_and_phases(layer)
         else:
             writer.turns_and_dense(layer)
-    return writer.finish()
+    return writer
 
 
 def walk(first: int, directions: Sequence[int]) -> list[int]:
@@ -84,7 +100,7 @@ class _Writer:
         self._touched: set[int] = set()  # the other qubits are still |0>, so walks leave them out
         self._code = [0] * layout.HEADER
         self._steps: list[int] = []
-        self._angles: dict[tuple[tuple[tuple[int, float], ...], float, float], int] = {}
+        self.angles: dict[_AngleKey, int] = {}
         self._numbers = [_NAMED_NUMBERS]
         self._number_count = len(_NAMED_NUMBERS)
         self._unitaries: dict[Unitary, int] = {}
@@ -139,13 +155,13 @@ class _Writer:
             for index in range(passes):
                 self._turns(runs[len(runs) * index // passes : len(runs) * (index + 1) // passes])
 
-    def finish(self) -> Plan:
+    def finish(self, varying_angles: int) -> Plan:
         steps_at = self._list([(step,) for step in self._steps])
         angles_at = self._list(
-            [(len(terms), *[column for column, _ in terms]) for terms, _, _ in self._angles]
+            [(len(terms), *[column for column, _ in terms]) for terms, _, _ in self.angles]
         )
         scales = []
-        for terms, offset, rate in self._angles:
+        for terms, offset, rate in self.angles:
             scales += [offset * rate, *[scale * rate for _, scale in terms]]
         header = [self._qubits, self._planes, angles_at, self._number_count, self._workspace, steps_at]
         self._code[: layout.HEADER] = [*header, self._start_at]
@@ -154,9 +170,10 @@ class _Writer:
             np.concatenate([*self._numbers, scales]),
             self._qubits,
             self._planes,
-            self._cost + 60 * len(self._angles),
+            self._cost + 60 * len(self.angles),
             self._widest >= layout.WIDE,
-            scratch_floats(self._workspace, len(self._angles), self._columns),
+            scratch_floats(self._workspace, len(self.angles), self._columns),
+            varying_angles,
         )
 
     def _turns(self, runs: list[list[Gate]]) -> None:
@@ -211,7 +228,7 @@ class _Writer:
         return self._write(walk(first, [1, *directions] if split else directions))
 
     def _angle(self, angle: Angle, rate: float) -> int:
-        return self._angles.setdefault((angle.terms, angle.offset, rate), len(self._angles))
+        return self.angles.setdefault((angle.terms, angle.offset, rate), len(self.angles))
 
     def _matrix(self, unitary: Unitary) -> int:
         if unitary not in self._unitaries:

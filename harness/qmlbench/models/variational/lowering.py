@@ -56,7 +56,9 @@ def simulated_parts(network: Network) -> list[Part]:
         require_memory(2 * 16 * LANES << len(qubits), f"Training a model on {len(qubits)} entangled qubits")
         place = {qubit: index for index, qubit in enumerate(qubits)}
         factors = [tuple((place[qubit], axis) for qubit, axis in word if qubit in place) for word in words]
-        plan = _quickest_plan(Circuit(qubits=len(qubits), gates=tuple(gates), columns=network.slots))
+        plan = _quickest_plan(
+            Circuit(qubits=len(qubits), gates=tuple(gates), columns=network.slots), network.varying
+        )
         parts.append(Part(gates, plan, None, {index: word for index, word in enumerate(factors) if word}))
     return parts
 
@@ -64,14 +66,14 @@ def simulated_parts(network: Network) -> list[Part]:
 def with_embedding(network: Network, part: Part) -> Part:
     """The part with its fixed start split off, if reading those states is quicker than simulating them."""
     second_rows = depending_on([each.slot for each in network.inputs if each.member], network.steps)
-    varying = network.trainable | second_rows
-    fixed, rest = fixed_start(part.gates, lambda gate: not varying.isdisjoint(slots_read([gate.angle])))
+    changing = network.trainable | second_rows
+    fixed, rest = fixed_start(part.gates, lambda gate: not changing.isdisjoint(slots_read([gate.angle])))
     if not fixed:
         return part
     embedding, remainder = (
         Circuit(qubits=part.plan.qubits, gates=tuple(gates), columns=network.slots) for gates in (fixed, rest)
     )
-    plan = _quickest_plan(remainder, "real" if all_real(fixed) else "complex")
+    plan = _quickest_plan(remainder, network.varying, "real" if all_real(fixed) else "complex")
     return Part(rest, plan, make_plan(embedding), part.words) if plan.cost < part.plan.cost else part
 
 
@@ -84,7 +86,12 @@ def lower(network: Network, parts: list[Part]) -> Lowered:
         words = pauli_request(tuple(part.words.values()), part.plan.qubits)
         if network.observables == (ALL_ZEROS,):
             words = np.array([1, layout.ALL_ZEROS, 0, 1, 0], np.int64)
-        places = code.add(part.plan.code), code.add(words), numbers.add(part.plan.numbers)
+        places = (
+            code.add(part.plan.code),
+            code.add(words),
+            code.add(_varying_angles(part.plan)),
+            numbers.add(part.plan.numbers),
+        )
         fields.append([*places, slots, state_floats, vectors])
         for reading in part.words:
             factors[reading].append(slots)
@@ -118,9 +125,15 @@ def lower(network: Network, parts: list[Part]) -> Lowered:
     return Lowered(tape, arrays, parts, LANES * (tape.vectors + vectors + 4), cost)
 
 
-def _quickest_plan(circuit: Circuit, start: Start = "zero") -> Plan:
+def _quickest_plan(circuit: Circuit, varying: frozenset[int], start: Start = "zero") -> Plan:
     """A plan runs thousands of times in a fit, so it is worth making in both ways."""
-    return min((make_plan(circuit, start, split) for split in (False, True)), key=lambda plan: plan.cost)
+    plans = (make_plan(circuit, start, split, varying) for split in (False, True))
+    return min(plans, key=lambda plan: plan.cost)
+
+
+def _varying_angles(plan: Plan) -> Array:
+    """The plan's list of angles, cut short after those that differ between the examples of a batch."""
+    return np.append(plan.varying_angles, plan.code[plan.code[layout.ANGLES_AT] + 1 :])
 
 
 class _Joined:

@@ -61,6 +61,11 @@ class Network:
         return depending_on([*self.weights, *self.readings], self.steps)
 
     @cached_property
+    def varying(self) -> frozenset[int]:
+        """The slots before the circuit that change with the example."""
+        return depending_on([each.slot for each in self.inputs], self.steps)
+
+    @cached_property
     def trainable_columns(self) -> list[int]:
         """The circuit's columns that turn a gate and change with a weight."""
         return sorted(self.trainable & slots_read(gate.angle for gate in self.circuit.gates))

@@ -25,34 +25,36 @@ Four: TypeAlias = tuple[Reals, Reals, Reals, Reals]  # components along I, X, Y 
 
 
 @inlined
-def _quaternion(factor: Pointer, circle: Pointer, angle: int) -> Four:
-    w, scale = spread(factor[0]), spread(1.0)
-    if angle != FIXED:
-        w, scale = real(circle[angle]), imag(circle[angle])
-    return w, scale * factor[1], scale * factor[2], scale * factor[3]
+def _rotated(cosine: Reals, sine: Reals, a: Reals, b: Reals) -> tuple[Reals, Reals]:
+    return cosine * a - sine * b, cosine * b + sine * a
 
 
 @routine
 def _fuse(run: Pointer, numbers: Pointer, circle: Pointer, entries: Pointer) -> None:
-    """Write the product of a run's factors."""
+    """Write the product of a run's factors. A factor with an angle turns about X, Y or Z alone."""
     w, phase = spread(1.0), join(1.0, 0.0)
     x = y = z = spread(0.0)
     for place in range(run[0]):
         factor, angle = skip(numbers, run[2 * place + 1]), run[2 * place + 2]
         if angle == FIXED:
+            s, a, b, c = factor[0], factor[1], factor[2], factor[3]
             phase = phase * join(factor[4], factor[5])
-        elif factor[0]:
-            phase = phase * circle[angle]
-        s, a, b, c = _quaternion(factor, circle, angle)
-        if place == 0:
-            w, x, y, z = s, a, b, c
+            w, x, y, z = (
+                (w * s - x * a) - (y * b + z * c),
+                (x * s + w * a) + (z * b - y * c),
+                (y * s + w * b) + (x * c - z * a),
+                (z * s + w * c) + (y * a - x * b),
+            )
             continue
-        w, x, y, z = (
-            (s * w - a * x) - (b * y + c * z),
-            (s * x + a * w) + (b * z - c * y),
-            (s * y + b * w) + (c * x - a * z),
-            (s * z + c * w) + (a * y - b * x),
-        )
+        cosine, sine = real(circle[angle]), imag(circle[angle])
+        if factor[3]:
+            (w, z), (x, y) = _rotated(cosine, sine, w, z), _rotated(cosine, sine, x, y)
+            if factor[0]:
+                phase = phase * circle[angle]
+        elif factor[2]:
+            (w, y), (z, x) = _rotated(cosine, sine, w, y), _rotated(cosine, sine, z, x)
+        else:
+            (w, x), (y, z) = _rotated(cosine, sine, w, x), _rotated(cosine, sine, y, z)
     entries[0], entries[1] = phase * conj(join(w, z)), phase * join(y, x) * -1.0
     entries[2], entries[3] = phase * conj(join(y, x)), phase * join(w, z)
 
@@ -146,12 +148,22 @@ def _add_slopes(run: Pointer, numbers: Pointer, circle: Pointer, torque: Four, s
     t, x, y, z = torque
     for place in range(run[0], 0, -1):
         factor, angle = skip(numbers, run[2 * place - 1]), run[2 * place]
-        if angle != FIXED:
-            slopes[angle] += (x * factor[1] + y * factor[2] + z * factor[3] - t * factor[0]) * 2.0
-        if place > 1:
-            s, a, b, c = _quaternion(factor, circle, angle)
+        if angle == FIXED:
+            s, a, b, c = factor[0], factor[1], factor[2], factor[3]
             u, v, w = (y * c - z * b) * 2.0, (z * a - x * c) * 2.0, (x * b - y * a) * 2.0
-            x, y, z = x + s * u + v * c - w * b, y + s * v + w * a - u * c, z + s * w + u * b - v * a
+            x, y, z = x + u * s + v * c - w * b, y + v * s + w * a - u * c, z + w * s + u * b - v * a
+            continue
+        doubled = circle[angle] * circle[angle]
+        cosine, sine = real(doubled), imag(doubled)
+        if factor[3]:
+            slopes[angle] += (z - t * factor[0]) * 2.0
+            y, x = _rotated(cosine, sine, y, x)
+        elif factor[2]:
+            slopes[angle] += y * 2.0
+            x, z = _rotated(cosine, sine, x, z)
+        else:
+            slopes[angle] += x * 2.0
+            z, y = _rotated(cosine, sine, z, y)
 
 
 @routine

@@ -31,9 +31,10 @@ from qmlbench.records.base import Array
 
 _kernel = jit(callees=[Path(__file__).parent, Path(simulate.__file__).parent], no_rewrites=True)
 
-# A row of `Layout.parts`. The first three are positions in `code` and `numbers`. FIRST_READING is a slot,
-# STATES_BEFORE counts the floats that earlier parts have in a row of given states, and MEMORY counts `Reals`.
-CODE_AT, WORDS_AT, NUMBERS_AT, FIRST_READING, STATES_BEFORE, MEMORY, PART_FIELDS = range(7)
+# A row of `Layout.parts`. The first four are positions in `code` and `numbers`; at VARYING_AT is the list of
+# the angles that change within a batch. FIRST_READING is a slot, STATES_BEFORE counts the floats that earlier
+# parts have in a row of given states, and MEMORY counts `Reals`.
+CODE_AT, WORDS_AT, VARYING_AT, NUMBERS_AT, FIRST_READING, STATES_BEFORE, MEMORY, PART_FIELDS = range(8)
 
 
 class Tape(NamedTuple):
@@ -97,6 +98,7 @@ def _run_part(
     code: Pointer,
     numbers: Pointer,
     words: Pointer,
+    angles: Pointer,
     states: Pointer,
     rows: Pointer,
     memory: Pointer,
@@ -104,9 +106,7 @@ def _run_part(
     readings: Pointer,
 ) -> None:
     workspace, circle, _, ket, _ = _memory_of(code, memory)
-    evaluate_angles(
-        skip(code, code[layout.ANGLES_AT]), skip(numbers, code[layout.FIRST_SCALE]), values, circle
-    )
+    evaluate_angles(angles, skip(numbers, code[layout.FIRST_SCALE]), values, circle)
     simulate.start_state(code, states, rows, ket)
     simulate.forward(code, numbers, circle, workspace, ket, LANES, True)
     for word in range(words[0]):
@@ -173,10 +173,12 @@ def run_batches(
             run_forwards(steps, 0, before, slots, scales, values, slopes, adjoints)
             for index in range(len(network.parts)):
                 part = skip(parts, PART_FIELDS * index)
+                plan = skip(code, part[CODE_AT])
                 _run_part(
-                    skip(code, part[CODE_AT]),
+                    plan,
                     skip(numbers, part[NUMBERS_AT]),
                     skip(code, part[WORDS_AT]),
+                    skip(code, part[VARYING_AT]) if start else skip(plan, plan[layout.ANGLES_AT]),
                     skip(as_scalars(states), part[STATES_BEFORE] * len(table)),
                     row_numbers,
                     skip(memory, part[MEMORY]),
