@@ -5,7 +5,19 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Bad usage or input. The command line shows the message alone and exits with status 2."""
+    """Bad usage or input. The command line shows the message alone and exits with status 2.
+
+    It is a `ValueError`, whose message names the cause and, where there is one, the remedy.
+
+    Examples
+    --------
+    >>> import qmlbench as qb
+    >>> try:
+    ...     qb.get_backend("nativ")
+    ... except qb.InputError as error:
+    ...     print(str(error).partition(" Choose")[0])
+    Unknown backend 'nativ'. Did you mean 'native'?
+    """
 
 
 class UnavailableError(InputError):

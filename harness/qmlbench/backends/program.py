@@ -73,6 +73,7 @@ class Backend(ABC):
     applies_noise = False
 
     def compile(self, circuit: Circuit, noise: Noise | None = None) -> "Program":
+        """Prepare a circuit to run on many rows of parameters, with `noise` if it is given."""
         if noise and not self.applies_noise:
             raise UnavailableError(f"Backend {self.name!r} cannot apply noise. Use native.")
         with unrecorded(compiling=True):
@@ -136,7 +137,10 @@ class Program(ABC):
         return self._overlaps(left, right)
 
     def probabilities(self, params: ArrayLike, qubits: Sequence[int] | None = None) -> Array:
-        """Of each reading of `qubits` (default all), the first being the most significant bit."""
+        """The probability of each reading of `qubits` (by default all), (rows, 2**qubits read).
+
+        The first of them is the most significant bit.
+        """
         rows = self.checked_rows(params)
         measured = self._measured(qubits, len(rows))
         charge(circuits=len(rows), simulations=len(rows))
@@ -154,7 +158,7 @@ class Program(ABC):
     def expectation(
         self, params: ArrayLike, observable: str, shots: int | None = None, seed: Seed = None
     ) -> Array:
-        """Of a Pauli word such as "Z0 Z3", (rows,). Exact unless `shots` is given."""
+        """The expectation of a Pauli word such as "Z0 Z3", (rows,). Exact unless `shots` is given."""
         return self.expectations(params, [observable], shots, seed)[:, 0]
 
     def expectations(

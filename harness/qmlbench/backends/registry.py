@@ -63,7 +63,30 @@ def _is_installed(name: str) -> bool:
 
 @cache
 def get_backend(name: str = "native") -> Backend:
-    """The named backend. Raises `UnavailableError`, with the remedy, where it cannot run."""
+    """A circuit backend, by its name.
+
+    Parameters
+    ----------
+    name : str
+        "native", "mps", "numpy", "cirq", "cudaq", "cupy", or another name from `qmlbench list`.
+
+    Returns
+    -------
+    Backend
+        Its `compile` turns a `Circuit` into a `Program`, which runs rows of parameters.
+
+    Raises
+    ------
+    InputError
+        If the name is unknown, or the backend cannot run here. The message gives the remedy.
+
+    Examples
+    --------
+    >>> import qmlbench as qb
+    >>> circuit = qb.Circuit.from_qasm("OPENQASM 3.0; input float a; qubit q; ry(a) q;")
+    >>> qb.get_backend("numpy").compile(circuit).expectation([[0.0], [1.0]], "Z0").round(4).tolist()
+    [1.0, 0.5403]
+    """
     if name.startswith("mps:"):  # the rest of the name sets its bond dimension
         return resolve_name(_BUILT_IN["mps"][0])(name.removeprefix("mps:"))
     table = _BUILT_IN if name in _BUILT_IN else _table()

@@ -111,7 +111,26 @@ class Gate:
 class Circuit:
     """Gates applied to |0...0>, with angles bound to the columns of a table of parameters.
 
-    Qubit 0 is the most significant bit of a state's index.
+    Qubit 0 is the most significant bit of a state's index. Most circuits come from `from_qiskit`,
+    `from_cirq` or `from_qasm`.
+
+    Parameters
+    ----------
+    qubits : int
+        The number of qubits.
+    gates : tuple of Gate
+        In the order in which they act. `Gate` and `Angle` are in `qmlbench.circuits.circuit`.
+    columns : int
+        The number of parameters. A backend runs the circuit on a table of shape (rows, columns).
+    column_names : tuple of str
+        The parameters' names, if they have any.
+
+    Examples
+    --------
+    >>> from qmlbench.circuits.circuit import Angle, Gate
+    >>> gates = (Gate("ry", (0,), Angle.of(0)), Gate("x", (1,), controls=(0,)))
+    >>> Circuit(qubits=2, gates=gates, columns=1).depth
+    2
     """
 
     qubits: int
@@ -154,6 +173,7 @@ class Circuit:
         return lift_qiskit(circuit).affine()
 
     def inverse(self) -> "Circuit":
+        """The circuit that undoes this one, given the same parameters."""
         return replace(self, gates=tuple(gate.inverse() for gate in reversed(self.gates)))
 
     def then(self, other: "Circuit") -> "Circuit":

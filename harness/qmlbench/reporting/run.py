@@ -13,18 +13,32 @@ if TYPE_CHECKING:
 class Run(StoredRun):
     """A run's folder, opened for reading. `run` and `load` return one, and a notebook shows its verdicts.
 
+    Parameters
+    ----------
+    path : str or Path
+        The folder.
+
     Attributes
     ----------
-    path : Path
-        The folder.
     trials : DataFrame
-        A row for each trial, with its place in the study, its status and its metrics.
+        A row for each trial, with its place in the study, its status, its metrics and its `id`.
     verdicts : DataFrame
-        A row for each comparison of a quantum method with a classical one.
+        A row for each comparison of a quantum method with a classical one. The main ones are `primary`.
     predictions : DataFrame
         A row for each supervised trial and test row, with the label and what was predicted.
     failures : list of str
-        Whatever makes `qmlbench run` exit with status 1.
+        Whatever makes `qmlbench run` exit with status 1: errors, failed checks and missed expected values.
+
+    Examples
+    --------
+    >>> import qmlbench as qb
+    >>> from sklearn.datasets import load_iris
+    >>> iris = load_iris(as_frame=True).frame
+    >>> study = qb.run(data=iris, label="target", methods="linear-all", repeats=1, workers=0, report=False)
+    >>> study.failures
+    []
+    >>> study.arrays(study.trials["id"][0])["test_probabilities"].shape  # test rows, classes
+    (30, 3)
     """
 
     @cached_property
@@ -61,5 +75,19 @@ def load(path: str | Path) -> Run:
     ----------
     path : str or Path
         A folder that `run` or `qmlbench accept` wrote. Opening it executes no code from it.
+
+    Returns
+    -------
+    Run
+        The stored run, finished or not.
+
+    Examples
+    --------
+    >>> import qmlbench as qb
+    >>> from sklearn.datasets import load_iris
+    >>> iris = load_iris(as_frame=True).frame
+    >>> study = qb.run(data=iris, label="target", methods="linear-all", repeats=1, workers=0, report=False)
+    >>> qb.load(study.path).trials["status"].tolist()
+    ['ok', 'ok']
     """
     return Run(path)

@@ -31,12 +31,42 @@ def predict(
     header: bool = True,
     encoding: str | None = None,
 ) -> pd.DataFrame:
-    """A row of output for each row of `data`, prepared as the model's training rows were.
+    """Predict new rows with a model that a run stored. The rows are prepared as its training rows were.
 
-    Name `suite` or `dataset` when several fit. `attrs["model"]` of the result says which trial was used,
-    and `attrs["notes"]` names any rows of a file that were skipped, and counts those that were clipped
-    to the range of the training rows, as `attrs["clipped_rows"]` does. `header` and `encoding` say how to
-    read the file, as in `qmlbench.run`.
+    Parameters
+    ----------
+    run : Run, str or Path
+        A full run or its folder. A baseline lacks most models.
+    method : str
+        A name from the column `method` of the run's trials. Your own estimators store no model.
+    data : str, Path or DataFrame
+        The new rows. Columns are found by name, in any order.
+    suite, dataset : str, optional
+        Which model to take, if the table fits several.
+    seed : int, optional
+        The repeat whose model is used. By default the first that stored one.
+    layers : bool
+        For a network of the gradient suite, also give the scaled inputs and each layer's values.
+    header : bool
+        False if a file's first row is data.
+    encoding : str, optional
+        The encoding of a text file. By default it is detected.
+
+    Returns
+    -------
+    DataFrame
+        A row for each row of `data`, with its `prediction` and, for classes, each class's probability.
+        `attrs["model"]` names the trial that was used. `attrs["clipped_rows"]` counts the rows that were
+        clipped to the range of the training rows, and `attrs["notes"]` tells of clipped and skipped rows.
+
+    Examples
+    --------
+    >>> import qmlbench as qb
+    >>> from sklearn.datasets import load_iris
+    >>> iris = load_iris(as_frame=True).frame
+    >>> study = qb.run(data=iris, label="target", methods="linear-all", repeats=1, workers=0, report=False)
+    >>> qb.predict(study, "linear-all", iris.iloc[[0, 120]])["prediction"].tolist()
+    [0, 2]
     """
     stored = run if isinstance(run, Run) else load(run)
     models = [record for record in stored.records if record.metrics.get("has_model")]

@@ -57,10 +57,78 @@ def run(
     scheduler: str | None = None,
     report: bool = True,
 ) -> Run:
-    """Run suites (the four default ones if none is named) into the folder `out`, resuming if it has begun.
+    """Run suites, store every trial in a folder, and write the report. This is `qmlbench run` in Python.
 
-    The arguments are those of `qmlbench run`. `workers=0` runs trials in this process, which suits a
-    debugger or profiler but cannot stop a hang or survive a crash. Failed checks are in `Run.failures`.
+    Parameters
+    ----------
+    *suites : str or Path
+        Bundled suites by name, or TOML files. With none, the default suites that fit the data are run.
+    out : str or Path, optional
+        The run's folder. A run that has begun there is resumed. By default a new one in `reports/runs`.
+    repeats : int, optional
+        How many splits of each dataset every method gets. By default the suite or the dataset decides.
+    backends : str or list of str
+        Where circuits and annealing run, in place of the suites' own backends.
+    shots : int, optional
+        Shots for each circuit. By default the suite's, and without those, values are exact.
+    metric : str, optional
+        The score that is judged: "accuracy", "balanced_accuracy", "auc", "f1", "brier", "log_loss", "r2" or
+        "rmse". By default each dataset gets one that suits its label.
+    data : str, Path or DataFrame, optional
+        Your table, with a row for each sample. It replaces the suites' datasets.
+    label : str, optional
+        The column to predict. Without it, the table can only be clustered.
+    label_kind : {"classes", "numbers"}, optional
+        What the label is, where its values leave that unclear.
+    ignore : str or list of str
+        Columns to leave out.
+    keep : str or list of str
+        Columns to use as features, although they look like IDs or dates.
+    group : str, optional
+        A column such as a patient's ID. Rows that share its value stay on one side of every split.
+    time : str, optional
+        A column of times. Methods then train on earlier rows and are tested on later ones.
+    test : str, Path or DataFrame, optional
+        A second table with the same columns, on which every method is tested.
+    header : bool
+        False if a file's first row is data. Its columns are then named 1, 2 and so on.
+    encoding : str, optional
+        The encoding of a text file, such as "cp1250". By default it is detected.
+    methods : str or list of str
+        Run only these methods and their controls. "MODULE:NAME" names a `Method` of your own.
+    estimators : estimator, list or dict
+        Your scikit-learn estimators, as classical rivals. Each is a class, an instance or "MODULE:CLASS".
+        A dictionary gives them names.
+    quantum : estimator, list or dict
+        Your estimators that are judged as the quantum side, in the same forms.
+    workers : int, optional
+        Worker processes, by default one for each core, up to four. With 0, trials run in this process,
+        which suits a debugger or a profiler but cannot stop a hang or survive a crash.
+    threads : int, optional
+        Threads for each worker. By default the cores are shared evenly.
+    scheduler : str, optional
+        The address of a Dask scheduler, to run on its cluster in place of local workers.
+    report : bool
+        Whether to write `report.html` and `report.md`.
+
+    Returns
+    -------
+    Run
+        The finished run. A failed trial or check raises nothing, and is listed in its `failures`.
+
+    Raises
+    ------
+    InputError
+        If a suite, a table or an argument is at fault.
+
+    Examples
+    --------
+    >>> import qmlbench as qb
+    >>> from sklearn.datasets import load_iris
+    >>> iris = load_iris(as_frame=True).frame
+    >>> study = qb.run(data=iris, label="target", methods="linear-all", repeats=2, workers=0, report=False)
+    >>> study.trials.groupby("method").size().to_dict()
+    {'constant': 2, 'linear-all': 2}
     """
     request = Request(
         suites=[name for given in suites for name in _several(given, "a suite's name or path")],

@@ -13,10 +13,13 @@ from qmlbench.errors import InputError
 
 
 class AnnealingSampler(dimod.Sampler):
-    """Metropolis sweeps over the variables in order, at falling temperatures.
+    """Simulated annealing, as a dimod sampler: Metropolis sweeps at falling temperatures.
 
-    A seed gives the same samples at any thread count.
+    It is the classical algorithm of D-Wave's neal. A seed gives the same samples at any thread count.
 
+    Examples
+    --------
+    >>> import dimod
     >>> bqm = dimod.BinaryQuadraticModel({"a": -1.0, "b": 0.5}, {("a", "b"): -2.0}, 0.0, "BINARY")
     >>> float(AnnealingSampler().sample(bqm, num_reads=10, seed=1).first.energy)
     -2.5
@@ -35,10 +38,29 @@ class AnnealingSampler(dimod.Sampler):
         seed: int | None = None,
         **unknown: Any,
     ) -> dimod.SampleSet:
-        """With `beta_range`, plain Metropolis annealing on a geometric schedule, as in neal.
+        """Look for states of low energy.
 
-        Without, the temperatures are fitted to the model, variables far too hot to matter are visited less
-        often, and each read ends by descending to a local minimum.
+        Parameters
+        ----------
+        bqm : dimod.BinaryQuadraticModel
+            A QUBO or an Ising model.
+        num_reads : int
+            How many independent anneals to make. Each gives one sample.
+        num_sweeps : int
+            How many passes over the variables each anneal makes.
+        beta_range : (float, float), optional
+            The first and last inverse temperature of plain Metropolis annealing on a geometric schedule,
+            as in neal. Without it, the temperatures are fitted to the model, variables far too hot to
+            matter are visited less often, and each read ends by descending to a local minimum.
+        seed : int, optional
+            Fixes the samples.
+        **unknown
+            Another sampler's options are dropped with a warning, as dimod asks.
+
+        Returns
+        -------
+        dimod.SampleSet
+            Samples of shape (num_reads, variables), with their energies.
         """
         known_options(self, unknown)
         require_count("num_reads", num_reads, 1)

@@ -23,6 +23,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
     n_clusters: int
 
     def predict(self, X: ArrayLike) -> Array:
+        """The cluster of each row, (rows,), for X of shape (rows, features)."""
         rows = self._new_rows(X)
         return self.anchor_labels_[nearest(rows, self.anchors_, self.metric_)]
 

@@ -33,38 +33,89 @@ _CHOICES = {
 
 
 class QCPCA(TransformerMixin, Clusterer):
-    """The clustering algorithm of Liu, Wang and Chen (2022, doi:10.7544/issn1000-1239.20210333).
+    """Clustering seeded by quantum principal component analysis, as a scikit-learn clusterer.
 
     It centres the rows, keeps the components whose singular values exceed `tau`, and starts from the rows
     where the Schrödinger potential of that projection is lowest. It then assigns each whole row to its
-    nearest centre by the distance 1 - exp(-beta |x - c|^2), and re-centres until stable.
-
-    >>> QCPCA(n_clusters=2).fit_predict([[0, 0], [0, 1], [9, 9], [9, 8], [8, 9]]).tolist()
-    [1, 1, 0, 0, 0]
+    nearest centre by the distance `1 - exp(-beta |x - c|^2)`, and moves the centres until nothing changes.
 
     Parameters
     ----------
-    mode : "ideal" uses linear algebra. "circuit" measures singular values, the subspace and each nearest
+    n_clusters : int
+        The number of clusters.
+    mode : {"ideal", "circuit"}
+        "ideal" uses linear algebra. "circuit" measures the singular values, the subspace and each nearest
         centre on simulated circuits.
-    tau : by default the middle of the widest gap in the spectrum after `n_clusters` - 1 values.
-    n_components : where `tau` is not given, put it in the first clear gap after so many values.
-    delta : the potential's width. By default `width` / sqrt(2) times the mean distance from a row to the
+    tau : float, optional
+        Components with a smaller singular value are dropped. By default it is the middle of the widest gap
+        in the spectrum after `n_clusters` - 1 values.
+    n_components : int, optional
+        Where `tau` is not given, puts it in the first clear gap after so many values.
+    delta : float, optional
+        The potential's width. By default it is `width` / sqrt(2) times the mean distance from a row to the
         nearest 1 / `n_clusters` of the others, leaving out isolated rows.
-    centres : "literal" takes the rows of lowest potential, which often share a cluster or are outliers.
-        "separated" keeps them at least 2 delta apart and passes over isolated rows.
-    recentring : "mean" as published, or "weighted" by exp(-beta |x - c|^2), which discounts far rows.
-    max_potential_rows : beyond so many rows the potential, whose cost is quadratic, is that of a sample.
-    backend, clock_qubits, walk, shots, random_state : for circuit mode.
-    retries : misses that a minimum search sits out beyond the published ceil(log2 n_clusters).
+    width : float
+        Multiplies the default `delta`.
+    centres : {"separated", "literal"}
+        How the first centres are chosen. "literal" takes the rows of lowest potential, which often share a
+        cluster or are outliers. "separated" keeps them 2 `delta` apart or more, and skips isolated rows.
+    recentring : {"mean", "weighted"}
+        "mean" is as published. "weighted" discounts far rows by `exp(-beta |x - c|^2)`.
+    max_iter : int
+        The most times that the centres are moved.
+    max_potential_rows : int
+        The potential takes time quadratic in the rows, so beyond this many it is that of a sample.
+    backend : str
+        Where circuit mode runs.
+    clock_qubits : int
+        The qubits that phase estimation reads. Each one more halves the error of the singular values.
+    walk : {"dense", "gates"}
+        Whether each power of the quantum walk is one matrix, or is written out in gates.
+    shots : int
+        Shots for each phase estimation circuit.
+    retries : int
+        How many more misses a minimum search allows than the published ceil(log2 `n_clusters`).
+    random_state : int, RandomState or None
+        Fixes the shots of circuit mode.
 
     Attributes
     ----------
-    labels_, cluster_centers_, inertia_, n_iter_ : as in K-Means.
-    cost_ : the summed exponential distance from rows to their centres.
-    label_history_ : the labels after each iteration.
-    mode_, singular_values_, tau_, components_, delta_ : what the fit used. `components_` spans the subspace.
-    start_rows_ : the indices of the first centres.
-    resources_ : in circuit mode, qubits, depth, oracle calls, post-selection probability, search success.
+    labels_ : array of shape (rows,)
+        Each row's cluster.
+    cluster_centers_ : array of shape (n_clusters, features)
+        The final centres.
+    inertia_ : float
+        The summed squared distance from rows to their centres.
+    cost_ : float
+        The summed exponential distance from rows to their centres.
+    n_iter_ : int
+        The number of iterations.
+    label_history_ : array of shape (iterations, rows)
+        The labels after each iteration.
+    singular_values_ : array
+        The singular values of the centred rows, exact or as measured.
+    components_ : array of shape (components, features)
+        Axes that span the subspace that was kept.
+    mode_ : str
+        The mode that the fit used.
+    tau_ : float
+        The threshold that the fit used.
+    delta_ : float
+        The width that the fit used.
+    start_rows_ : array of shape (n_clusters,)
+        The indices of the rows that were the first centres.
+    resources_ : dict
+        In circuit mode: qubits, depth, oracle calls, post-selection probability and search success.
+
+    References
+    ----------
+    Liu, Wang and Chen, "A quantum principal component analysis algorithm for clustering problems" (2022),
+    doi:10.7544/issn1000-1239.20210333.
+
+    Examples
+    --------
+    >>> QCPCA(n_clusters=2).fit_predict([[0, 0], [0, 1], [9, 9], [9, 8], [8, 9]]).tolist()
+    [1, 1, 0, 0, 0]
     """
 
     def __init__(
@@ -94,6 +145,7 @@ class QCPCA(TransformerMixin, Clusterer):
         self.retries, self.random_state = retries, random_state
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Cluster the rows of X, of shape (rows, features). `y` is ignored."""
         return self.fit_sharing(X, None)[0]
 
     def fit_sharing(self, X: ArrayLike, spectrum: Spectrum | None) -> tuple[Self, Spectrum]:
@@ -122,7 +174,7 @@ class QCPCA(TransformerMixin, Clusterer):
         return self, spectrum
 
     def transform(self, X: ArrayLike) -> Array:
-        """The exponential distance from each row to each centre."""
+        """The exponential distance from each row to each centre, (rows, n_clusters)."""
         return self._exponential_distances(self._new_rows(X))
 
     def settings_used(self) -> dict[str, Scalar]:

@@ -24,16 +24,59 @@ CHECKPOINT_VERSION = 1
 
 
 class HybridClassifier(NetworkClassifier):
-    """p = sigmoid(a * <Z...Z> + c), after a circuit whose input angles are pi * tanh(x @ W + b).
+    """A network with a quantum layer between two classical ones, as a scikit-learn classifier.
 
-    Features are standardised. All parameters train together by Adam on the Brier loss plus
-    `penalty * features / rows * |W|^2`, from `restarts` starts. The lowest training loss is kept.
-    More than two classes get a network each, and their outputs are scaled to sum to 1.
+    The circuit's input angles are `pi * tanh(x @ W + b)`, and the probability of the second class is
+    `sigmoid(a * <Z...Z> + c)`. All parameters train together by Adam on the Brier score. More than two
+    classes get a network each, and their outputs are scaled to sum to 1.
 
-    `gradient` is "adjoint", "parameter-shift", "central-difference", "spsa", or "auto", which is the first
-    of them that the backend and `shots` allow. `entangle=False` leaves out the CNOTs, and `frozen=True`
-    keeps the circuit's weights at their random start. `standardise=False` takes features as they come.
+    Parameters
+    ----------
+    qubits : int
+        The width of the circuit, and of the tanh layer before it.
+    depth : int
+        How many times a chain of CNOTs and a layer of trained RY gates follow the first such RY layer.
+    entangle : bool
+        False leaves out the CNOTs.
+    frozen : bool
+        True keeps the circuit's weights at their random start.
+    backend : str
+        Where the circuits run.
+    gradient : {"auto", "adjoint", "parameter-shift", "central-difference", "spsa"}
+        How the circuit is differentiated. "auto" is the first that the backend and `shots` allow.
+    shots : int, optional
+        Shots for each circuit. By default, expectations are exact.
+    noise : Noise, optional
+        Errors in the gates and the readout.
+    steps : int
+        The number of Adam steps.
+    batch_size : int
+        Rows in each step.
+    learning_rate : float
+        Adam's first rate, which falls to zero along a half cosine.
+    penalty : float
+        Adds `penalty * features / rows * |W|^2` to the loss.
+    restarts : int
+        How many random starts are trained. The one with the lowest training loss is kept.
+    standardise : bool
+        False takes the features as they come.
+    random_state : int, RandomState or None
+        Fixes the starting weights, the batches and the shots.
 
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The labels, sorted.
+    parameters_ : array of shape (networks, parameters)
+        All that was trained. Two classes need one network.
+
+    References
+    ----------
+    The network is that of day 19 of a tutorial series on quantum machine learning with CUDA-Q, whose
+    experiment `qmlbench run published/hybrid` repeats.
+
+    Examples
+    --------
     >>> model = HybridClassifier(random_state=0).fit([[-2], [-1], [1], [2]], ["cold", "cold", "hot", "hot"])
     >>> model.predict([[1.5]]).tolist()
     ['hot']
@@ -93,6 +136,7 @@ class HybridClassifier(NetworkClassifier):
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
+        """The fitted classifier that `save` wrote to this file."""
         try:
             with np.load(path, allow_pickle=False) as arrays:
                 return cls._restored(json.loads(str(arrays["header"])), dict(arrays))

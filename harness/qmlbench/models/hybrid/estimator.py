@@ -31,14 +31,17 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     parameters_: Array  # (networks, size)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Train on X, of shape (rows, features), and the labels y, of shape (rows,)."""
         deque(train_together([self], X, y), maxlen=0)
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
+        """The probability of each class, (rows, classes), for X of shape (rows, features)."""
         inputs = self._inputs(X)
         return probabilities_of(self.network_.outputs(self.parameters_, inputs, self.seed_))
 
     def predict(self, X: ArrayLike) -> Array:
+        """The likeliest class, (rows,), for X of shape (rows, features)."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 

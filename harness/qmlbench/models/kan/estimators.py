@@ -74,13 +74,19 @@ class _AnnealedKAN(BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, *, X_val: Any = None, y_val: Any = None) -> Self:
-        """Rows of `X_val`, if given, join the loss with weight `validation_weight`."""
+        """Train on X, of shape (rows, features), and y, of shape (rows,) or for a regressor (rows, targets).
+
+        Rows of `X_val` and `y_val`, if given, join the loss with weight `validation_weight`.
+        """
         for name in ("points_", "classes_"):
             self.__dict__.pop(name, None)
         return self._learn(X, y, X_val, y_val)
 
     def qubo(self, network: int = 0) -> Qubo:
-        """For the rows seen so far. With one output and several targets, each target has its own network."""
+        """The QUBO of the rows seen so far. Its `to_bqm()` suits any dimod sampler.
+
+        With one output and several targets, each target has its own network, and `network` picks one.
+        """
         check_is_fitted(self)
         return self._qubo(network, self.moments_.means(self.scaling_))
 
@@ -239,16 +245,18 @@ class AnnealedKANRegressor(MultiOutputMixin, RegressorMixin, _AnnealedKAN):
     shape : sequence of int, optional
         Layer widths, inputs first. With one output and several targets, each target has its own network.
     degree : int or sequence of int
-        Of the Bezier curves.
-    bits, bound, signed
+        The degree of the Bezier curves.
+    bits, bound, signed : optional
         A control point has `bits` bits and is smaller than `bound` in size. If `signed`, as many bits
         again count negatively. The defaults are 6 bits below 8, or 3 bits below 2 with hidden layers.
     penalty : float, optional
         The weight of the constraints as a multiple of the largest coefficient, in place of the safe weight.
-    sampler, sampler_options
-        A solver's name or any dimod sampler, and its options. The default is simulated annealing.
+    sampler : str or dimod.Sampler
+        A solver's name or any dimod sampler. The default is simulated annealing.
+    sampler_options : dict, optional
+        Further options of that sampler.
     num_reads, num_sweeps : int
-        For the samplers that take them.
+        How many anneals are made, and how many sweeps each takes, for the samplers that have these.
     polish : bool
         Whether each read is improved by greedy descent.
     scale_inputs, scale_targets : bool
@@ -257,13 +265,17 @@ class AnnealedKANRegressor(MultiOutputMixin, RegressorMixin, _AnnealedKAN):
         Multiplies the weight of earlier rows at each `partial_fit`.
     validation_weight : float
         The weight in the loss of rows given as `X_val` and `y_val`.
+    random_state : int, RandomState or None
+        Fixes the samples of a simulated solver.
 
     Attributes
     ----------
     points_ : array of shape (networks, control points)
+        The control points of the best read.
     loss_ : float
         The mean squared error on the scaled targets.
     broken_constraints_ : array of shape (networks, reads)
+        How many auxiliary variables of each read differ from the product that they stand for.
 
     References
     ----------
@@ -271,6 +283,7 @@ class AnnealedKANRegressor(MultiOutputMixin, RegressorMixin, _AnnealedKAN):
 
     Examples
     --------
+    >>> import numpy as np
     >>> X = np.linspace(0, 1, 50)[:, None]
     >>> AnnealedKANRegressor(random_state=0).fit(X, X[:, 0] ** 3).score(X, X[:, 0] ** 3) > 0.99
     True
@@ -283,6 +296,7 @@ class AnnealedKANRegressor(MultiOutputMixin, RegressorMixin, _AnnealedKAN):
         return self._learn(X, y, X_val, y_val)
 
     def predict(self, X: Any) -> Array:
+        """Predictions for X of shape (rows, features): (rows,), or (rows, targets) if y was a table."""
         outputs = self._outputs(X)
         return outputs[:, 0] if self._flat else outputs
 
@@ -298,8 +312,13 @@ class AnnealedKANClassifier(ClassifierMixin, _AnnealedKAN):
 
     It takes the regressor's parameters.
 
+    References
+    ----------
+    W. Troy, arXiv:2407.16020.
+
     Examples
     --------
+    >>> import numpy as np
     >>> X = np.linspace(0, 1, 50)[:, None]
     >>> AnnealedKANClassifier(random_state=0).fit(X, X[:, 0] > 0.5).predict([[0.1], [0.9]]).tolist()
     [False, True]
@@ -318,9 +337,11 @@ class AnnealedKANClassifier(ClassifierMixin, _AnnealedKAN):
         return self._learn(X, y, X_val, y_val)
 
     def predict_proba(self, X: Any) -> Array:
+        """The probability of each class, (rows, classes), for X of shape (rows, features)."""
         return probabilities(self._outputs(X))
 
     def predict(self, X: Any) -> Array:
+        """The likeliest class, (rows,), for X of shape (rows, features)."""
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 

@@ -25,9 +25,10 @@ _FIDELITIES = get_args(Fidelity)
 
 
 class QuantumKernel(PicklesFunctions, BaseEstimator):
-    """`kernel(X, Y=None)` is the Gram matrix of `bandwidth * X`, with no other scaling.
+    """A fidelity kernel, `|<state of z|state of x>|^2`, which scikit-learn's `SVC` takes as its `kernel`.
 
-    `X` and `Y` have shape (rows, features), and the result has shape (rows of X, rows of Y).
+    `kernel(X, Y=None)` is the Gram matrix of the rows times `bandwidth`, with no other scaling. `X` and `Y`
+    have shape (rows, features), and the result has shape (rows of X, rows of Y).
 
     Parameters
     ----------
@@ -45,10 +46,16 @@ class QuantumKernel(PicklesFunctions, BaseEstimator):
     fidelity : {"overlap", "compute-uncompute"}
         Simulate one state a row, or U(x) and then the inverse of U(z) for every pair. The values are equal.
     shots : int, optional
+        Shots for each entry. By default, entries are exact.
     noise : Noise, optional
-        With either, a square matrix is moved to the nearest positive semidefinite one.
+        Errors in the gates and the readout. With noise or shots, a square matrix is moved to the nearest
+        positive semidefinite one.
     random_state : int or Generator, optional
         For the shots. With a whole number, the same tables get the same draws, and others get their own.
+
+    References
+    ----------
+    Havlíček and others, "Supervised learning with quantum-enhanced feature spaces", Nature 567 (2019).
 
     Examples
     --------
@@ -87,7 +94,7 @@ class QuantumKernel(PicklesFunctions, BaseEstimator):
         return nearest_psd(gram) if others is None and (self.shots or self.noise) else gram
 
     def measure(self, X: ArrayLike, Y: ArrayLike | None = None) -> Array:
-        """The matrix as measured, with no repair."""
+        """The Gram matrix as measured, (rows of X, rows of Y), with its negative eigenvalues left in."""
         return self._measure(X, Y, self.random_state)
 
     def _one_pair(self, x: ArrayLike, z: ArrayLike) -> Array:

@@ -51,18 +51,25 @@ class VariationalClassifier(ClassifierMixin, VariationalEstimator):
     convergence_window : int or None
         Training stops once the mean loss of the last so many steps is within half its standard error of
         the mean of as many steps before. None takes all of `max_steps`.
-    backend, gradient, shots, noise
-        How circuits are run and differentiated. `gradient` is "adjoint", "parameter-shift",
-        "central-difference", "spsa", or "auto" for the first of these that can run.
+    backend : str
+        Where the circuits run.
+    gradient : {"auto", "adjoint", "parameter-shift", "central-difference", "spsa"}
+        How the circuit is differentiated. "auto" is the first of these that can run.
+    shots : int, optional
+        Shots for each circuit. By default, expectations are exact.
+    noise : Noise, optional
+        Errors in the gates and the readout.
     random_state : int, RandomState or None
         Fixes the starting weights, the batches and the shots.
 
     Attributes
     ----------
     weights_ : array of shape (models, weights)
+        The trained weights. There is one model, or one for each class against the rest.
     n_iter_ : int
         The steps taken, by the slowest model if each class has one.
     converged_ : bool
+        Whether the loss of every model stopped moving before `max_steps`.
     loss_curves_ : list of arrays
         For each model, the loss of each step's batch. `to_arrays` leaves them out.
     inverse_temperature_ : float
@@ -98,6 +105,7 @@ class VariationalClassifier(ClassifierMixin, VariationalEstimator):
         return softmax(self._scores(self._inputs(X)) * self.inverse_temperature_, axis=1)
 
     def predict(self, X: ArrayLike) -> Array:
+        """The likeliest class, (rows,), for X of shape (rows, features)."""
         likeliest = self._scores(self._inputs(X)).argmax(axis=1)
         return self.classes_[likeliest]
 

@@ -14,6 +14,10 @@ class VariationalRegressor(RegressorMixin, VariationalEstimator):
     on the squared error of the standardised target. Its parameters are those of `VariationalClassifier`,
     and it takes every model but "metric-learner".
 
+    References
+    ----------
+    The models are those of Bowles, Ahmed and Schuld, arXiv:2403.07059 (2024), who use them to classify.
+
     Examples
     --------
     >>> import numpy as np
@@ -27,6 +31,7 @@ class VariationalRegressor(RegressorMixin, VariationalEstimator):
     _stored = (*VariationalEstimator._stored, "target_mean", "target_deviation")
 
     def predict(self, X: ArrayLike) -> Array:
+        """The predicted values, (rows,), for X of shape (rows, features)."""
         return self._outputs(self._inputs(X))[:, 0] * self.target_deviation_ + self.target_mean_
 
     def _targets(self, y: Array) -> list[Array]:

@@ -18,7 +18,19 @@ from qmlbench.reporting.stored import StoredRun, opened
 
 
 class Comparison(Findings):
-    """What `compare` found. It prints as a table, in a terminal or a notebook."""
+    """What `compare` found. It prints as a table, in a terminal or a notebook.
+
+    Attributes
+    ----------
+    alerts : list of Alert
+        Each has its `kind`, `trial` and `quantity`, the `base` and `new` values, and the `tolerance`.
+    changes : list of str
+        The packages, commits, machines and settings that differ between the runs.
+    timings : list of Timing
+        For each time that was compared, the `ratio` of new to base, with its interval `low` to `high`.
+    notes : list of str
+        What is worth knowing and is no alert, such as trials that are new.
+    """
 
     def __repr__(self) -> str:
         return render(self, "table")
@@ -30,10 +42,38 @@ class Comparison(Findings):
 def compare(
     base: StoredRun | Path | str, new: StoredRun | Path | str, *, timing: bool = False, partial: bool = False
 ) -> Comparison:
-    """What moved from `base` to `new`, in either direction. The runs agree if `.alerts` is empty.
+    """Check for drift: find every number that moved between two runs, in either direction.
 
-    With `timing`, a change of speed is an alert too. `partial` says that `new` leaves out suites, datasets,
-    backends or repeats on purpose.
+    Parameters
+    ----------
+    base : Run, str or Path
+        The earlier run or baseline, or its folder.
+    new : Run, str or Path
+        The run to check.
+    timing : bool
+        Whether a change of speed is an alert too.
+    partial : bool
+        Whether `new` leaves out suites, datasets, methods, backends or repeats on purpose.
+
+    Returns
+    -------
+    Comparison
+        What was found. The runs agree if its `alerts` are empty.
+
+    Raises
+    ------
+    InputError
+        If both are one folder, or they have no result in common.
+
+    Examples
+    --------
+    >>> import qmlbench as qb
+    >>> from sklearn.datasets import load_iris
+    >>> study = {"data": load_iris(as_frame=True).frame, "label": "target", "methods": "linear-all"}
+    >>> before = qb.run(**study, repeats=1, workers=0, report=False)
+    >>> after = qb.run(**study, repeats=1, workers=0, report=False)
+    >>> qb.compare(before, after).alerts
+    []
     """
     base, new = (opened(run) for run in (base, new))
     if base is not new and base.path.samefile(new.path):

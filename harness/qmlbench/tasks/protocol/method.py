@@ -25,12 +25,28 @@ NUMBERS: frozenset[Targets] = frozenset({"numbers"})
 
 @dataclass(frozen=True, kw_only=True)
 class Inputs:
-    """How the protocol prepares a method's rows. Every step is fitted on the training rows."""
+    """How the protocol prepares a method's rows. Every step is fitted on the training rows.
 
-    scaling: Scaling | Literal["suite"] = "standard"  # "suite" is the scaling that the suite gives circuits
-    reduced: bool = False  # whether PCA cuts a wide table down to the suite's number of features
-    max_rows: int | None = None  # the method is trained on a sample of a longer table
-    tuning_rows: int | None = None  # candidates are tried on a sample this long, and the winner on all rows
+    Parameters
+    ----------
+    scaling : "standard", "none", "suite" or (low, high)
+        How each feature is scaled. "suite" is the scaling that the suite gives its circuits.
+    reduced : bool
+        Whether PCA cuts a wide table down to the suite's number of features.
+    max_rows : int, optional
+        The most training rows that the method takes. It gets a sample of a longer table.
+    tuning_rows : int, optional
+        Candidates are tried on a sample of this many rows, and only the winner is fitted on all.
+
+    Examples
+    --------
+    >>> like_a_circuit = Inputs(scaling="suite", reduced=True)
+    """
+
+    scaling: Scaling | Literal["suite"] = "standard"
+    reduced: bool = False
+    max_rows: int | None = None
+    tuning_rows: int | None = None
 
 
 class Control(NamedTuple):
@@ -43,15 +59,33 @@ class Control(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Setup:
-    """What an estimator is built for. A stored model is rebuilt from this and its settings."""
+    """What an estimator is built for. A stored model is rebuilt from this and its settings.
 
-    features: int  # after any reduction
-    classes: int  # 0 for a numeric label
-    seed: int = 0  # the same for every method on a split, so that a method and its control start alike
+    Attributes
+    ----------
+    features : int
+        The number of columns, after any reduction.
+    classes : int
+        The number of classes, or 0 for a numeric label.
+    seed : int
+        The same for every method on a split, so that a method and its control start alike.
+    backend : str
+        Where the trial's circuits run.
+    shots : int or None
+        Shots for each circuit, or None for exact values.
+    noise : Noise or None
+        The suite's noise.
+    predicting : bool
+        Whether the estimator is for a stored model, outside any trial.
+    """
+
+    features: int
+    classes: int
+    seed: int = 0
     backend: str = CLASSICAL_BACKEND
     shots: int | None = None
     noise: Noise | None = None
-    predicting: bool = False  # the estimator is for a stored model, outside any trial
+    predicting: bool = False
 
 
 class Outputs(NamedTuple):
@@ -147,30 +181,78 @@ def fit_a_few_rows(method: "Method", tuning: Tuning, settings: Settings) -> None
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """An estimator, its search space, its role and its control."""
+    """A supervised method: an estimator, its search space, its role and its control.
+
+    Every suite tunes and tests it by the same protocol. Save one as `METHOD` in `my_method.py`, and run it
+    with `--method my_method:METHOD`. The types named below are in `qmlbench.tasks.protocol.method`.
+
+    Parameters
+    ----------
+    name : str
+        Its name in the tables.
+    description : str
+        A line for `qmlbench list`.
+    role : {"quantum", "quantum-inspired", "classical", "control", "reference"}
+        Its side in the verdicts. Quantum methods and controls run on the suite's backends.
+    build : callable
+        `build(settings, setup)` returns an unfitted scikit-learn estimator, given one candidate's settings
+        and a `Setup`. The model is stored for `predict` if it has `to_arrays` and `load_arrays`.
+    space : dict or callable
+        A `LogRange` or `Choice` for each setting, or a function from a `Tuning`, which holds the training
+        rows, to such a dictionary. Values are numbers or text, and the trial records them by name.
+    targets : frozenset
+        The labels that it can learn: "classes", "numbers" or both.
+    inputs : Inputs
+        How its rows are scaled, reduced and sampled.
+    control : Control, optional
+        The method that is this one with a part taken away, such as `Control("separable-kernel")`.
+    search : callable
+        `search(method, tuning, wanted)` yields a `Candidate` for each of the settings wanted, in any order.
+        The default fits each alone. Replace it to share work, such as a Gram matrix, among candidates.
+    refine : bool
+        False tries all candidates in one round, as a search that trains them as one batch needs.
+    selection_loss : callable
+        Gives a candidate's loss and tie-break from the judged metric and its validation predictions. Only
+        the replica of a published protocol departs from the default.
+    outputs : callable
+        `outputs(estimator, rows, classes)` gives predictions of shape (rows,), or probabilities or margins
+        of shape (rows, classes), as `Outputs`. The default uses scikit-learn's interface.
+    warm_up : callable, optional
+        `warm_up(method, tuning, settings)` runs off the clock, once in each process, so that no trial is
+        timed for imports or compilation.
+    details : callable, optional
+        `details(fit)` returns further metrics and arrays about the tested model. It runs off the clock.
+    is_own : bool
+        Set by qmlbench for a user's estimator, which chooses its own backend and stores no model.
+
+    Examples
+    --------
+    >>> import qmlbench as qb
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> METHOD = qb.Method(
+    ...     name="neighbours",
+    ...     description="A vote of the nearest rows",
+    ...     role="classical",
+    ...     targets=frozenset({"classes"}),
+    ...     build=lambda settings, setup: KNeighborsClassifier(settings["neighbours"]),
+    ...     space={"neighbours": qb.LogRange(1, 30, integer=True)},
+    ... )
+    """
 
     name: str
-    description: str  # a line for `qmlbench list`
+    description: str
     role: Role
-    # An unfitted scikit-learn estimator. It is stored if it has `to_arrays` and `load_arrays`.
     build: Callable[[Settings, Setup], Any]
-    # Its values are numbers or text, which the trial records under their names. The space may be a function
-    # of the training rows.
     space: Space | Callable[[Tuning], Space] = field(default_factory=dict)
     targets: frozenset[Targets] = CLASSES | NUMBERS
     inputs: Inputs = Inputs()
     control: Control | None = None
-    # Yields a candidate for each of the settings asked for, in any order. It is where work is shared.
     search: Search = fit_each
-    refine: bool = True  # False tries all candidates in one round, as a search that trains a batch needs
-    # A candidate's loss and tie-break, given the judged metric. Only a replica departs from the usual rule.
+    refine: bool = True
     selection_loss: Callable[[Metric, Predictions], tuple[float, float]] = metrics.selection_loss
     outputs: Callable[[Any, Array, int], Outputs] = estimator_outputs
-    # Runs off the clock, once in each process, so that no trial is timed for imports or compilation.
     warm_up: Callable[["Method", Tuning, Settings], None] | None = None
-    # Further metrics and arrays about the tested model. It runs off the clock.
     details: Callable[["Fit"], Outcome] | None = None
-    # A user's estimator chooses its own backend, and a stored run never imports its code.
     is_own: bool = False
 
     @property

@@ -16,7 +16,17 @@ _LEAST_BUDGET_TO_REFINE = 8
 
 @dataclass(frozen=True)
 class Choice:
-    """Values that are tried as they stand."""
+    """A setting whose values are tried as they stand.
+
+    Parameters
+    ----------
+    values : sequence
+        Numbers or text.
+
+    Examples
+    --------
+    >>> space = {"layers": Choice([1, 5, 10]), "observable": Choice(["single", "full"])}
+    """
 
     values: Sequence[Any]
 
@@ -26,14 +36,30 @@ class LogRange:
     """A setting that is searched on a log scale.
 
     The range is cut into equal cells, and the middle of each is tried. The second round tries the other
-    two thirds of the best cell.
+    two thirds of the best cell. The budget of candidates sets the number of cells.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends of the range, both above zero.
+    weight : float
+        A range with twice the weight of another gets about twice as many cells.
+    integer : bool
+        Whether values are rounded to whole numbers.
+    include : float, optional
+        A value that is always tried, in place of the nearest middle.
+
+    Examples
+    --------
+    >>> LogRange(1, 1_000_000).middles(3)
+    [10.0, 1000.0, 100000.0]
     """
 
     low: float
     high: float
-    weight: float = 1.0  # a range with twice the weight of another gets about twice as many cells
+    weight: float = 1.0
     integer: bool = False
-    include: float | None = None  # always tried, in place of the nearest middle
+    include: float | None = None
 
     def middles(self, cells: int) -> list[float]:
         values = self.low * (self.high / self.low) ** ((np.arange(cells) + 0.5) / cells)
