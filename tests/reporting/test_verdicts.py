@@ -217,6 +217,17 @@ def test_a_missed_target_stays_in_a_comparison_of_times(repeats, judge, ours, th
     assert (table["verdict"][0], table["repeats"][0]) == (verdict, 10)
 
 
+@pytest.mark.parametrize(("seconds", "verdict"), [(0.1, "worse"), (0.0001, "inconclusive")])
+def test_the_next_classical_method_stands_in_for_one_that_missed_its_target(repeats, judge, seconds, verdict):
+    records = repeats("q", "quantum-inspired", seconds * (1 + JITTER), metric="time_s")
+    records += repeats("adam", "classical", [np.inf] * 2 + [0.001] * 8, metric="time_s", validation=0.9)
+    (row,) = judge(
+        records + repeats("sgd", "classical", [0.002] * 10, metric="time_s"), **TIME_RULE
+    ).itertuples()
+    assert row.baseline_score == pytest.approx(0.001**0.8 * 0.002**0.2)
+    assert (row.verdict, row.missing) == (verdict, "adam missed the target in 2 of 10 repeats")
+
+
 def test_equal_censored_times_are_rarely_called_different(repeats, judge):
     rng = np.random.default_rng(2)
     false_alarms = 0

@@ -42,6 +42,10 @@ class Criterion:
         value = number(record, self.metric)
         return value is None or not (isfinite(value) or (self.censored and value > 0))
 
+    def is_measured(self, record: TrialRecord) -> bool:
+        """Whether the trial has a value of its own, and is not counted at the horizon."""
+        return not self.has_failed(record) and number(record, self.metric) != inf
+
     def value(self, record: TrialRecord) -> float | None:
         """What is compared: the metric, or the log10 of a time restricted to the horizon."""
         if self.censored and record.status == "over_budget":

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf, nan
 from statistics import fmean
@@ -44,6 +44,8 @@ class Side:
     candidates: Sequence[Series]
     seeds: Sequence[int]  # of every repeat on the dataset
     picks: Mapping[int, TrialRecord]  # by seed, where some candidate has a value
+    # By seed, a classical first choice that missed its target, and for which another candidate stood in.
+    replaced: Mapping[int, TrialRecord] = field(default_factory=dict)
 
     @classmethod
     def picking(cls, criterion: Criterion, candidates: Sequence[Series], seeds: Sequence[int]) -> Self:
@@ -52,7 +54,7 @@ class Side:
         Validation scores pooled over repeats would not do: they come from other repeats' test rows.
         Times use no test rows, so they are pooled: one lucky pilot cannot field a method that often misses.
         """
-        picks = {}
+        picks, replaced = {}, {}
         pooled = criterion.censored and criterion.validation[0][0].endswith("_s")
         if pooled:
             candidates = sorted(
@@ -61,8 +63,14 @@ class Side:
         for seed in seeds:
             ran = [series.records[seed] for series in candidates if seed in series.records]
             if scored := [record for record in ran if criterion.value(record) is not None]:
-                picks[seed] = scored[0] if pooled else min(scored, key=criterion.validation_loss)
-        return cls(criterion, candidates, seeds, picks)
+                ranked = scored if pooled else sorted(scored, key=criterion.validation_loss)
+                picks[seed] = ranked[0]
+                # Counted as the whole budget, a classical miss would tilt the estimate to the other side.
+                if ranked[0].role == "classical" and not criterion.is_measured(ranked[0]):
+                    picks[seed] = next(filter(criterion.is_measured, ranked), ranked[0])
+                if picks[seed] is not ranked[0] and not criterion.has_failed(ranked[0]):
+                    replaced[seed] = ranked[0]
+        return cls(criterion, candidates, seeds, picks, replaced)
 
     def at_full_strength(self) -> Self:
         """Without the repeats in which a candidate is missing, as long as that leaves half of them."""
@@ -71,7 +79,7 @@ class Side:
         if 2 * len(weakened) > len(self.seeds):
             return self
         picks = {seed: record for seed, record in self.picks.items() if seed not in weakened}
-        return type(self)(self.criterion, self.candidates, self.seeds, picks)
+        return replace(self, picks=picks)
 
     @cached_property
     def values(self) -> dict[int, float]:
@@ -97,8 +105,8 @@ class Side:
 
     @cached_property
     def failed_repeats(self) -> set[int]:
-        """Those in which some candidate measured nothing."""
-        return {seed for seeds in self._gaps.values() for seed in seeds}
+        """Those in which some candidate measured nothing, or the first choice had to be replaced."""
+        return {seed for seeds in self._gaps.values() for seed in seeds} | self.replaced.keys()
 
     @cached_property
     def missed_targets(self) -> set[int]:
@@ -116,7 +124,8 @@ class Side:
             for series, seeds in self._gaps.items()
             for seed in seeds
         )
-        fates.update((self.picks[seed].method, "missed the target") for seed in sorted(self.missed_targets))
+        missed = [*self.replaced.values(), *(self.picks[seed] for seed in sorted(self.missed_targets))]
+        fates.update((record.method, "missed the target") for record in missed)
         return [
             f"{name} {fate} in {count} of {len(self.seeds)} repeats" for (name, fate), count in fates.items()
         ]
