@@ -2,7 +2,8 @@
 
 The script is written as an expert would: one batched call for the states of all rows, one matrix product for
 each Gram matrix, and one precomputed Gram matrix for every C and lambda. It is given our splits, and it
-stores nothing. Our time includes reading the suite, planning it and writing the run; neither draws a report.
+stores nothing. Our time includes reading the suite, planning it, the constant predictor that every run
+enters, and writing the run. Neither side draws a report, or fits the strong classical rivals.
 """
 
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from functools import cache, partial
 from itertools import combinations, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from bench.peers.workload import OURS, Case
@@ -18,6 +19,7 @@ from bench.peers.workload import OURS, Case
 from qmlbench.records.base import Array
 
 KERNELS, LEARNERS, REPEATS = ("zz", "separable", "rbf"), ("krr", "svm"), 2
+DESIGN: Final = "resampled"  # every repeat splits the same table, so the script needs to load it only once
 BANDWIDTHS = [0.03, 0.1, 0.3, 0.6, 1.0, 2.0]
 GRIDS = {"krr": [1e-4, 1e-3, 0.01, 0.1, 1.0], "svm": [0.1, 1.0, 10.0, 100.0, 1000.0]}
 COLUMNS = ["bandwidth", "setting", "validation_brier", "brier", "target_alignment", "geometric_difference"]
@@ -68,6 +70,7 @@ def _ours(dataset: str, options: dict[str, int], qubits: int) -> Callable[[], Ar
         methods = {list(KERNELS)}
         repeats = {REPEATS}
         qubits = {qubits}
+        split.design = "{DESIGN}"
         budget.candidates = {len(BANDWIDTHS) * len(GRIDS["svm"])}
         bandwidths = {BANDWIDTHS}
         lambdas = {GRIDS["krr"]}
@@ -101,7 +104,7 @@ def _script(name: str, options: dict[str, int], qubits: int, jitted: bool) -> Ca
     from qmlbench.data.splits import SplitSpec, split_rows
 
     data = load_dataset(DatasetSpec(name=name, options=options))
-    splits = [split_rows(data, SplitSpec(), seed) for seed in range(REPEATS)]
+    splits = [split_rows(data, SplitSpec(design=DESIGN), seed) for seed in range(REPEATS)]
     labels = np.asarray(data.target)
 
     def prepared(train: Array) -> Array:
@@ -204,12 +207,13 @@ def _svm(gram: Array, y: Array, held: Array, held_y: Array, cost: float) -> tupl
 
 
 def _diagnose(gram: Array, points: Array, y: Array, quantum: bool) -> tuple[float, float]:
-    from qmlbench.tasks.kernel.rows import spread_over_classes
     from scipy.linalg import eigh
     from sklearn.metrics.pairwise import rbf_kernel
     from sklearn.preprocessing import KernelCenterer
 
-    kept, spread = spread_over_classes(y, 64), float(f"{np.sqrt(points.var(axis=0).sum()):.3g}")
+    from qmlbench.data.sampling import even_sample
+
+    kept, spread = even_sample(y, 64, classes=2), float(f"{np.sqrt(points.var(axis=0).sum()):.3g}")
     gram, signs = gram[np.ix_(kept, kept)], y[kept] - y[kept].mean()
     centred = KernelCenterer().fit_transform(gram)
     alignment = signs @ centred @ signs / np.linalg.norm(centred) / (signs @ signs)
