@@ -6,8 +6,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from qmlbench.backends.ledger import unrecorded
+from qmlbench.backends.native.blocked.simulator import BlockedSimulator, blocked_simulator, is_worth_blocking
 from qmlbench.backends.native.execution import NO_REQUEST, NO_TABLE, execute, load_kernels
 from qmlbench.backends.native.kernels import layout
+from qmlbench.backends.native.kernels.lanes import LANES
 from qmlbench.backends.native.noisy.program import noisy_program
 from qmlbench.backends.native.overlaps import overlaps
 from qmlbench.backends.native.plan import Plan, Start, make_plan, walk
@@ -51,13 +53,27 @@ class NativeProgram(Program):
         self.has_noisy_overlaps = circuit.qubits <= _MOST_MISREAD_QUBITS
         self._plans_from_states: dict[Start, Plan] = {}
 
+    def _blocked(self, rows: int) -> BlockedSimulator | None:
+        """The simulator of one wide state at a time, where that beats rows in lanes."""
+        return self._blocked_simulator if is_worth_blocking(self.circuit.qubits, rows) else None
+
+    @cached_property
+    def _blocked_simulator(self) -> BlockedSimulator | None:
+        with unrecorded(compiling=True):
+            return blocked_simulator(self.circuit)
+
     def _states(self, rows: Array) -> Array:
+        if blocked := self._blocked(len(rows)):
+            return blocked.states(rows)
         out = np.empty((len(rows), 2 << self.circuit.qubits))
         return execute(self._plan, rows, layout.STATES, NO_REQUEST, out).view(np.complex128)
 
     def _overlaps(self, left: Array, right: Array | None) -> Array:
         if self.noise:
             return self._with_density_matrices._overlaps(left, right)
+        rows = max(len(left), 0 if right is None else len(right))
+        if rows < LANES and (blocked := self._blocked(rows)):  # more rows need the Gram product's layout
+            return blocked.overlaps(left, right)
         return overlaps(self._plan, left, right)
 
     @cached_property
@@ -67,10 +83,14 @@ class NativeProgram(Program):
 
     def _probabilities(self, rows: Array, qubits: tuple[int, ...]) -> Array:
         request, out = _readings(qubits, self.circuit.qubits), np.empty((len(rows), 1 << len(qubits)))
+        if blocked := self._blocked(len(rows)):
+            return blocked.probabilities(rows, request, out)
         return execute(self._plan, rows, layout.PROBABILITIES, request, out)
 
     def _expectations(self, rows: Array, words: Sequence[PauliWord]) -> Array:
         request, out = pauli_request(tuple(words), self.circuit.qubits), np.empty((len(rows), len(words)))
+        if blocked := self._blocked(len(rows)):
+            return blocked.expectations(rows, request)
         return execute(self._plan, rows, layout.EXPECTATIONS, request, out)
 
     def _adjoint(self, rows: Array, word: PauliWord) -> tuple[Array, Array]:

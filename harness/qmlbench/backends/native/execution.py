@@ -49,6 +49,12 @@ def load_kernel(kernel: Any, signature: tuple[Any, ...]) -> None:
             kernel.disable_compile()
 
 
+def aligned_floats(floats: int) -> Array:
+    """A new array that starts on a cache line."""
+    memory = np.empty(floats + 8)
+    return memory[-memory.ctypes.data % 64 // 8 :][:floats]
+
+
 def scratch(purpose: str, floats: int) -> Array:
     """At least this many floats, aligned to a cache line. They last until this thread repeats `purpose`.
 
@@ -56,8 +62,7 @@ def scratch(purpose: str, floats: int) -> Array:
     """
     block = _kept.__dict__.get(purpose)
     if block is None or len(block) < floats:
-        memory = np.empty(floats + 8)
-        block = memory[-memory.ctypes.data % 64 // 8 :]
+        block = aligned_floats(floats)
         if block.nbytes <= _KEPT_BYTES:
             _kept.__dict__[purpose] = block
     return block

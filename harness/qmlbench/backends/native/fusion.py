@@ -27,7 +27,7 @@ def stages(circuit: Circuit, split_phases: bool = False) -> list[list[Node]]:
     What remains of RZ RY RZ is then real, which repays that pass on many qubits.
     """
     schedule = _Schedule(circuit.qubits, split_phases)
-    for gate in _simplified(circuit.gates):
+    for gate in simplified(circuit.gates):
         schedule.add(gate)
     for qubit in range(circuit.qubits):
         schedule.close_run(qubit, before_phase=False)
@@ -104,7 +104,7 @@ def _cnot(control: int, target: int) -> Gate:
     return Gate("x", (target,), controls=(control,))
 
 
-def _simplified(gates: Sequence[Gate]) -> Iterator[Gate]:
+def simplified(gates: Sequence[Gate]) -> Iterator[Gate]:
     """The same unitary, with CNOT-RZ-CNOT as `rzz`, and other two-target gates as one between CNOTs."""
     index = 0
     while index < len(gates):

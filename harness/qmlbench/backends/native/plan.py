@@ -53,28 +53,35 @@ class Plan(NamedTuple):
 
 
 def make_plan(
-    circuit: Circuit, start: Start = "zero", split_phases: bool = False, varying: Set[int] | None = None
+    circuit: Circuit,
+    start: Start = "zero",
+    split_phases: bool = False,
+    varying: Set[int] | None = None,
+    at_zero: Sequence[int] = (),
 ) -> Plan:
     """`start` says whether each row begins in |0...0>, or in a given state with real or complex entries.
 
     `varying` names the columns that differ from row to row, for a caller that holds the others steady.
+    `at_zero` lists the qubits that are known to be 0 in every given state.
     """
     layers = stages(circuit, split_phases)
-    writer = _written(circuit, layers, start, [])
+    writer = _written(circuit, layers, start, at_zero, [])
     if varying is None:
         return writer.finish(len(writer.angles))
     first = [key for key in writer.angles if any(column in varying for column, _ in key[0])]
-    return _written(circuit, layers, start, first).finish(len(first))
+    return _written(circuit, layers, start, at_zero, first).finish(len(first))
 
 
-def _written(circuit: Circuit, layers: list[list[Node]], start: Start, first: list[_AngleKey]) -> "_Writer":
+def _written(
+    circuit: Circuit, layers: list[list[Node]], start: Start, at_zero: Sequence[int], first: list[_AngleKey]
+) -> "_Writer":
     writer = _Writer(circuit, planes=1 if all_real(circuit.gates) and start != "complex" else 2)
     writer.angles = {key: index for index, key in enumerate(first)}
     # Any frame keeps |0...0> in place, so start from the one that the CNOTs turn into the plain order.
     for node in reversed([node for layer in layers for node in layer if node.kind == "cnot"]):
         writer.cnot(*node.gates[0].qubits)
     if start != "zero":
-        writer.start_from_given_states()
+        writer.start_from_given_states(at_zero)
     for layer in layers:
         if layer[0].kind in ("cnot", "phase"):
             writer.cnots_and_phases(layer)
@@ -108,8 +115,8 @@ class _Writer:
         self._workspace = max(2 * layout.DIAGONAL_BLOCK, 2 * self._widest + 3)
         self._cost = 8 << qubits
 
-    def start_from_given_states(self) -> None:
-        self._touched.update(range(self._qubits))
+    def start_from_given_states(self, at_zero: Sequence[int]) -> None:
+        self._touched = set(range(self._qubits)).difference(at_zero)
         self._start_at = self._write(walk(0, self._flips[::-1]))
         self._cost += 12 * self._planes << self._qubits
 
