@@ -215,7 +215,7 @@ def test_a_sweep_of_width_is_drawn_with_its_concentration(tmp_path):
         ("worse equivalent worse", "loses at 10 and 1,000 shots, and not elsewhere"),
         (
             "inconclusive inconclusive inconclusive",
-            "not shown to lose: the verdict is inconclusive at every",
+            "On d the verdict is inconclusive at every point",
         ),
     ],
 )

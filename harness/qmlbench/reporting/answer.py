@@ -129,6 +129,8 @@ def _headline(side: JudgedSide, rows: Sequence[Any]) -> str:
     wins = [row for row in rows if row.verdict == "better"]
     name = wording.capitalised(side.name) if side.name.startswith("the ") else side.name
     won = "was faster" if side.is_timed else "won"
+    if not any(row.repeats for row in rows):
+        return f"{name} has no verdict: no repeat finished on both sides."
     if any(row.setting for row in rows):
         return f"{name} {won} at {len(wins) or 'none'} of the sweep's {len(rows)} points."
     where = f": {_places(wins)}" if wins else ""
@@ -150,7 +152,7 @@ def _where(rows: Sequence[Any]) -> str:
 def _across(side: JudgedSide) -> Iterator[str]:
     for row in side.across:
         if row.repeats:
-            metric = f" in {wording.title(row.metric)}" if len(side.across) > 1 else ""
+            metric = f" in {wording.title(row.metric)}" if len(side.across) > 1 or "relative" in row.metric else ""
             found = f"{verdict_words(row.verdict)}, with {sentences.difference_words(row)}{metric}"
             yield f"Across datasets the verdict is {found}. {sentences.best_ranks(row)}"
 
@@ -161,7 +163,7 @@ def _at_most(rows: Sequence[Any]) -> str:
     if not measured:
         return ""
     best = max(measured, key=lambda row: _gain(row, row.difference))
-    metric = "the baseline's time" if sentences.is_time(best) else f"in {wording.title(best.metric)}"
+    metric = "the baseline's time" if sentences.is_time(best) else f"in {sentences.metric_words(best)}"
     text = f"Its best result is {difference_text(best, best.difference)} {metric}, on {_place(best)}"
     if not all(isfinite(row.low) and isfinite(row.high) for row in measured):
         return f"{text}."
@@ -169,7 +171,8 @@ def _at_most(rows: Sequence[Any]) -> str:
     hopeful, end = max(ends, key=lambda pair: _gain(*pair))
     if (bound := difference_text(hopeful, end)).startswith("<"):
         return f"{text}, but the intervals are too wide to say how much faster it could be."
-    return f"{text}, and no interval reaches past {bound}."
+    scale = "" if hopeful.margin == best.margin else f" on {_place(hopeful)}"
+    return f"{text}, and no interval reaches past {bound}{scale}."
 
 
 def _gain(row: Any, difference: float) -> float:

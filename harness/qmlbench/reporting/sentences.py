@@ -68,7 +68,7 @@ def measurements(row: Any) -> Iterator[str]:
     if not row.repeats:
         return
     scores = f"{score_text(row, row.score)} against {score_text(row, row.baseline_score)}"
-    yield f"Its {wording.title(row.metric)} is {scores}, {difference_words(row)}."
+    yield f"Its {metric_words(row)} is {scores}, {difference_words(row)}."
     if not row.primary:
         yield "This comparison is exploratory."
     if row.mean_ranks:
@@ -92,6 +92,11 @@ def shortcomings(row: Any) -> Iterator[str]:
     for name, reduction in ((side, row.reduction), ("baseline", row.baseline_reduction)):
         if reduction:
             yield f"The {name} saw reduced rows ({reduction})."
+
+
+def metric_words(row: Any) -> str:
+    plain = row.higher_is_better or is_time(row)
+    return wording.title(row.metric) + ("" if plain else " (lower is better)")
 
 
 def best_ranks(row: Any) -> str:

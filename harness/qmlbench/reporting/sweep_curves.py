@@ -51,13 +51,16 @@ def curves(side: JudgedSide) -> Iterator[Curve]:
         held = tuple((name, value) for name, value in point.items() if name != key)
         groups[key, held, row.dataset, bool(row.mean_ranks)][point[key]] = row
     for (key, held, *_), rows in groups.items():
+        if not any(row.repeats for row in rows.values()):
+            continue
         ordered = sorted(rows) if all(isinstance(value, float) for value in rows) else list(rows)
         yield Curve(key=key, held=dict(held), values=ordered, rows=[rows[value] for value in ordered])
 
 
 def turning_point(curve: Curve) -> str:
     """One or two sentences, with the judged side as "it"."""
-    opening = f"{'Across' if curve.is_across else 'On'} {curve.place} it"
+    where = f"{'Across' if curve.is_across else 'On'} {curve.place}"
+    opening = f"{where} it"
     at = [key_value(curve.key, value) for value in curve.values]
     verdicts = [row.verdict for row in curve.rows]
     losses = [place for place, verdict in enumerate(verdicts) if verdict == "worse"]
@@ -66,7 +69,7 @@ def turning_point(curve: Curve) -> str:
             f"{verdict_words(kind)} at {_values(curve, [v == kind for v in verdicts])}"
             for kind in dict.fromkeys(verdicts)
         )
-        return f"{opening} is not shown to lose: the verdict is {'; '.join(parts)}."
+        return f"{where} the verdict is {'; '.join(parts)}."
     if len(losses) == len(verdicts):
         return f"{opening} never stops losing, with {difference_words(curve.rows[-1])} at {at[-1]}."
     if not curve.is_numeric or losses != list(range(losses[0], losses[-1] + 1)):
