@@ -52,7 +52,7 @@ def lead(sides: Sequence[JudgedSide]) -> str:
     subjects = {
         "Your own model": [side for side in sides if side.is_own],
         "The quantum side": [side for side in sides if not side.is_own and side.role == "quantum"],
-        "Quantum-inspired methods, which run classically,": [
+        "Quantum-inspired methods, run classically,": [
             side for side in sides if not side.is_own and side.role != "quantum"
         ],
     }
@@ -60,19 +60,17 @@ def lead(sides: Sequence[JudgedSide]) -> str:
     for name, group in subjects.items():
         rows = [row for side in group for row in side.evidence]
         if len(rows) == 1:
-            parts.append(
-                f"{name} had one primary comparison, with the verdict {verdict_words(rows[0].verdict)}."
-            )
+            parts.append(f"{name} had one comparison, with the verdict {verdict_words(rows[0].verdict)}.")
         elif rows:
             verdicts = Counter(row.verdict for row in rows)
             won, lost = (verdicts[verdict] or "none" for verdict in ("better", "worse"))
             undecided = f", with {verdicts['inconclusive']} inconclusive" if verdicts["inconclusive"] else ""
             has_control = any(len(side.evidence) < len(side.rows) for side in group)
-            aside = " (the positive control aside)" if has_control else ""
+            aside = " (positive control aside)" if has_control else ""
             several_own = len({side.name for side in group if side.is_own}) > 1
             parts.append(
                 f"{name + 's' if several_own else name} won {won} of "
-                f"{counted(len(rows), 'primary comparison')} and lost {lost}{undecided}{aside}."
+                f"{counted(len(rows), 'comparison')} and lost {lost}{undecided}{aside}."
             )
     return " ".join(parts)
 
@@ -152,7 +150,9 @@ def _where(rows: Sequence[Any]) -> str:
 def _across(side: JudgedSide) -> Iterator[str]:
     for row in side.across:
         if row.repeats:
-            metric = f" in {wording.title(row.metric)}" if len(side.across) > 1 or "relative" in row.metric else ""
+            metric = (
+                f" in {wording.title(row.metric)}" if len(side.across) > 1 or "relative" in row.metric else ""
+            )
             found = f"{verdict_words(row.verdict)}, with {sentences.difference_words(row)}{metric}"
             yield f"Across datasets the verdict is {found}. {sentences.best_ranks(row)}"
 

@@ -49,7 +49,8 @@ def _expected_row(item: Reproduction) -> dict[str, str]:
 
 def unfinished(run: StoredRun) -> pd.DataFrame:
     """Every trial that is not ok, with those that share a reason on one row."""
-    trials = run.trials[run.trials["status"] != "ok"]
+    rows = [record.row for record in run.records if record.status != "ok"]
+    trials = pd.DataFrame(rows, columns=["id", "status", "reason", "suite", "backend", "method", "dataset"])
     groups = trials.groupby(["status", "suite", "backend", "reason"], sort=False, as_index=False)
     table = groups.agg(trials=("id", "size"), methods=("method", _listed), datasets=("dataset", _listed))
     order = table["status"].map({"error": 0, "over_budget": 1, "skipped": 2}).argsort(kind="stable")

@@ -15,6 +15,7 @@ from qmlbench.tasks.clustering.suite import SEARCH
 _PICTURED_METHODS = ("qc-pca", "qc", "k-means", "spectral")
 _MOST_DATASETS = 3
 _ITERATIONS = 10
+_CURVE_REPEATS = 5  # each curve is a file to open
 
 
 def assignments(view: SuiteView, trials: pd.DataFrame) -> Figure | None:
@@ -38,8 +39,9 @@ def assignments(view: SuiteView, trials: pd.DataFrame) -> Figure | None:
                 axes.set_axis_off()
                 arrays = pictures.get((dataset, column), any_method)
                 if (key := "labels" if (dataset, column) in pictures else column) in arrays:
-                    colours = _point_colours(arrays, key)
-                    axes.scatter(*arrays["points"].T, c=colours, s=9, linewidths=0, rasterized=True)
+                    colours = np.array(_point_colours(arrays, key))
+                    for colour in np.unique(colours):
+                        axes.plot(*arrays["points"][colours == colour].T, "o", color=colour, ms=3, mew=0)
 
     caption = (
         "Assignments in the first repeat, on two principal components. A dot is a row, and each class or "
@@ -108,7 +110,10 @@ def outliers_and_iterations(
             axes.set(title=title, xlabel=label, ylabel="mean accuracy", xticks=means.index)
         canvas.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=4)
 
-    caption = "Means over repeats. A fit that has settled keeps its last accuracy."
+    caption = (
+        f"Means over repeats, and by iteration over the first {_CURVE_REPEATS} at most. A fit that has settled "
+        "keeps its last accuracy."
+    )
     return Figure(name="outliers-and-iterations", caption=caption, draw=draw, size=(8.0, 3.8))
 
 
@@ -173,7 +178,7 @@ def _mean(values: Array) -> float:
 
 def _curves(view: SuiteView, trials: pd.DataFrame) -> pd.DataFrame:
     rows = []
-    for trial in trials.itertuples():
+    for trial in trials[trials["seed"] < view.spec["first_seed"] + _CURVE_REPEATS].itertuples():
         if (curve := view.arrays(trial.id).get("accuracy_by_iteration")) is not None:
             rows += [
                 (trial.method, step + 1, curve[min(step, len(curve) - 1)]) for step in range(_ITERATIONS)

@@ -27,9 +27,9 @@ _DIAGNOSTICS = (
     "psd_repair",
 )
 _LEARNERS = {"krr": "kernel ridge regression", "svm": "a support vector machine"}
-_MOST_PANELS = 6  # in a line of a figure
+_MOST_PANELS = 6
 _MOST_GRAM_ROWS = 60  # that a panel can show
-Panels = list[list[tuple[Any, Mapping[str, Array]]]]  # by dataset, then by kernel: (trial, its arrays)
+Panels = list[tuple[Any, Mapping[str, Array]]]  # for each kernel, a trial and its arrays
 
 
 def protocol(view: SuiteView) -> str:
@@ -113,45 +113,39 @@ def _stored_figures(view: SuiteView, trials: pd.DataFrame) -> Iterator[Figure]:
     planar = [group for group in groups if len(view.datasets[group["dataset"].iloc[0]].feature_names) == 2]
     figures = {
         "gram": (
-            groups[:1] + groups[1:][-1:],
+            groups[:1],
             _draw_gram,
             "Training Gram matrices in the first repeat, with rows sorted by label. Each runs from dark "
             "purple at its least entry to yellow at its greatest.",
         ),
         "boundary": (
-            planar[:2],
+            planar[-1:],
             _draw_boundary,
             "Decision boundaries in the first repeat. A dot is a training row, and each class has a colour.",
         ),
     }
     for name, (chosen, draw, caption) in figures.items():
-        loaded = [
-            [(trial, view.arrays(trial.id)) for trial in group[:_MOST_PANELS].itertuples()]
-            for group in chosen
-        ]
-        panels = [kept for line in loaded if (kept := [panel for panel in line if name in panel[1]])]
-        if panels:
-            width = max(map(len, panels))
-            side = min(2.6, 7.7 / width)
+        loaded = (
+            (trial, view.arrays(trial.id)) for group in chosen for trial in group[:_MOST_PANELS].itertuples()
+        )
+        if panels := [(trial, arrays) for trial, arrays in loaded if name in arrays]:
+            side = min(2.6, 7.7 / len(panels))
             yield Figure(
                 name=name,
                 caption=caption,
                 draw=partial(_draw_panels, panels, draw),
-                size=(0.3 + side * width, (side + 0.3) * len(panels) + 0.1),
+                size=(0.3 + side * len(panels), side + 0.4),
                 shaded=True,
             )
 
 
 def _draw_panels(panels: Panels, draw: Any, canvas: "Canvas") -> None:
-    width = max(map(len, panels))
-    for line, entries in enumerate(panels):
-        for column, (trial, arrays) in enumerate(entries):
-            axes = canvas.add_subplot(len(panels), width, line * width + column + 1)
-            axes.set_axis_off()
-            axes.set_title(style.short(trial.label).replace(", ", "\n"), fontsize="small")
-            if column == 0:
-                style.name_row(axes, trial.dataset)
-            draw(axes, arrays)
+    grid = canvas.subplots(1, len(panels), squeeze=False)[0]
+    for axes, (trial, arrays) in zip(grid, panels, strict=True):
+        axes.set_axis_off()
+        axes.set_title(style.short(trial.label).replace(", ", "\n"), fontsize="small")
+        draw(axes, arrays)
+    style.name_row(grid[0], panels[0][0].dataset)
 
 
 def _draw_gram(axes: Any, arrays: Mapping[str, Array]) -> None:
