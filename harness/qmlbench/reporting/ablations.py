@@ -1,6 +1,7 @@
 """Paired differences beside the verdicts: what the reduction cost, and what training a circuit gave."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from qmlbench.reporting.cells import table_of
 from qmlbench.reporting.differences import ArrayReader, Differences
 from qmlbench.reporting.findings import STRONG_RIVALS
 from qmlbench.reporting.pairing import Contest
-from qmlbench.reporting.rankings import FROZEN, FROZEN_KIND
+from qmlbench.reporting.rankings import FROZEN, FROZEN_KIND, reduction_of
 from qmlbench.reporting.sentences import difference_text, difference_with_interval, interval_text, score_text
 from qmlbench.reporting.sides import Series
 from qmlbench.reporting.statistics import ALPHA
@@ -24,13 +25,13 @@ def reduction_blocks(contests: Sequence[Contest], arrays: ArrayReader) -> Iterat
     for contest in (contest for contest in contests if not contest.criterion.censored):
         classical = contest.with_role("classical")
         rivals = [series for series in classical if series.first.method in STRONG_RIVALS]
-        twins = [series for series in classical if _reduction(series) and series not in rivals]
+        twins = [series for series in classical if reduction_of(series) and series not in rivals]
         if twins and rivals:
             # A sweep of shots or noise leaves both of these sides alone.
             if (pair := (*twins, *rivals)) not in seen:
                 seen.add(pair)
-                rows += _compared(contest, twins, rivals, arrays, saw_only=_reduction(twins[0]))
-        elif any(map(_reduction, contest.with_role("quantum", "quantum-inspired"))):
+                rows += _compared(contest, twins, rivals, arrays, saw_only=reduction_of(twins[0]))
+        elif any(map(reduction_of, contest.with_role("quantum", "quantum-inspired"))):
             unmeasured.append(contest.dataset)
     if not rows and not unmeasured:
         return
@@ -126,9 +127,5 @@ def _table(name: str, caption: str, rows: pd.DataFrame, sides: tuple[str, str]) 
     return Table(name=name, caption=caption, frame=shown, exact=exact, folded=True)
 
 
-def _reduction(series: Series) -> str:
-    return str(next(filter(None, (each.metrics.get("reduction") for each in series.records.values())), ""))
-
-
-def _place(row: object) -> str:
-    return " with ".join(filter(None, (getattr(row, name) for name in ("dataset", "setting"))))
+def _place(row: Any) -> str:
+    return " with ".join(filter(None, [row.dataset, row.setting]))

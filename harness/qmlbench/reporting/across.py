@@ -22,10 +22,9 @@ def findings_across_datasets(
     suite: Mapping[str, Any], primary: Sequence[tuple[Contest, Finding]]
 ) -> Iterator[Finding]:
     """One for each primary method, metric and point of a sweep that has two datasets or more."""
-    sources = {spec["name"]: spec.get("source") or spec["name"] for spec in suite["datasets"]}
     groups: dict[object, dict[str, tuple[Contest, Finding]]] = defaultdict(dict)
     for contest, finding in primary:
-        if sources.get(contest.dataset) != _POSITIVE_CONTROL:
+        if not is_positive_control(suite, contest.dataset):
             fielded = (
                 finding.columns["method"],
                 "" if finding.picks_its_method else finding.columns["backend"],
@@ -37,6 +36,11 @@ def findings_across_datasets(
         if len(group) > 1:
             contests, findings = zip(*group.values(), strict=True)
             yield _pooled(contests, findings)
+
+
+def is_positive_control(suite: Mapping[str, Any], dataset: str) -> bool:
+    entries = (spec for spec in suite["datasets"] if spec["name"] == dataset and not spec.get("file"))
+    return any((spec.get("source") or spec["name"]) == _POSITIVE_CONTROL for spec in entries)
 
 
 def mean_ranks(contests: Sequence[Contest]) -> dict[str, float]:

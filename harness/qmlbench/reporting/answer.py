@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from qmlbench.reporting import sentences, wording
+from qmlbench.reporting.across import is_positive_control
 from qmlbench.reporting.blocks import Alarm, Answer, SuiteView
-from qmlbench.reporting.judged import JudgedSide, is_positive_control, judged_sides
+from qmlbench.reporting.judged import JudgedSide, judged_sides
 from qmlbench.reporting.sentences import difference_text, picks_of, verdict_words
 from qmlbench.reporting.stored import StoredRun
 from qmlbench.reporting.sweep_curves import curves, turning_point
@@ -205,10 +206,9 @@ def _circuits(side: JudgedSide, rows: Sequence[Any]) -> str:
 
 def _seconds(side: JudgedSide, rows: Sequence[Any]) -> str:
     """Of the methods that each side picked most often."""
-    trials = side.view.ok(rows[0].stage)
-    if side.is_timed or "wall_s" not in trials:
+    if side.is_timed or "wall_s" not in side.view.trials:
         return ""
-    trials = side.view.trials[side.view.trials["status"] == "ok"]
+    trials = side.view.trials
     seconds = trials.groupby(["stage", "dataset", "method"])["wall_s"].median().to_dict()
     usual = ((row, next(iter(picks_of(row.picks)), "")) for row in rows if row.repeats)
     pairs = [
@@ -222,7 +222,7 @@ def _seconds(side: JudgedSide, rows: Sequence[Any]) -> str:
 
 def _positive_control(sides: Sequence[JudgedSide]) -> str:
     there = [
-        (side, row) for side in sides for row in side.rows if is_positive_control(side.view, row.dataset)
+        (side, row) for side in sides for row in side.rows if is_positive_control(side.view.spec, row.dataset)
     ]
     rows = [row for _, row in there]
     if not rows:

@@ -9,8 +9,9 @@ import pandas as pd
 from matplotlib.lines import Line2D
 
 from qmlbench.reporting import style, wording
+from qmlbench.reporting.across import is_positive_control
 from qmlbench.reporting.blocks import Figure
-from qmlbench.reporting.judged import JudgedSide, is_positive_control
+from qmlbench.reporting.judged import JudgedSide
 from qmlbench.reporting.sentences import difference_text, verdict_words
 from qmlbench.tasks.metrics import METRICS
 
@@ -119,7 +120,7 @@ def _draw_panel(axes: Any, side: JudgedSide, lanes: pd.DataFrame) -> None:
 
 def _limits(side: JudgedSide, lanes: pd.DataFrame) -> tuple[float, float]:
     """Neither the positive control nor one very wide interval may squeeze the other marks together."""
-    usual = lanes[[not is_positive_control(side.view, name) for name in lanes["dataset"]]]
+    usual = lanes[[not is_positive_control(side.view.spec, name) for name in lanes["dataset"]]]
     usual = usual if len(usual) else lanes
     ends, margin = usual[["low", "difference", "high"]].to_numpy().ravel(), lanes["margin"].max()
     reach = 3 * max(usual["difference"].abs().max(), 2 * margin)

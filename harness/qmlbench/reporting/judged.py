@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from qmlbench.circuits.feature_maps import NAMED_MAPS
+from qmlbench.reporting.across import is_positive_control
 from qmlbench.reporting.blocks import SuiteView
-from qmlbench.reporting.pairing import best_of
+from qmlbench.reporting.pairing import best_of, own_methods
 from qmlbench.reporting.sentences import is_time, subject
 
 
@@ -34,13 +34,13 @@ class JudgedSide:
     @property
     def evidence(self) -> list[Any]:
         """Without the positive control, where a win is no evidence for quantum methods."""
-        return [row for row in self.rows if not is_positive_control(self.view, row.dataset)]
+        return [row for row in self.rows if not is_positive_control(self.view.spec, row.dataset)]
 
 
 def judged_sides(view: SuiteView, verdicts: pd.DataFrame) -> Iterator[JudgedSide]:
     """Scores come before times."""
     primary = list(verdicts[(verdicts["suite"] == view.name) & verdicts["primary"].astype(bool)].itertuples())
-    own = _own_methods(view)
+    own = set(own_methods(view.spec))
     named = own | set(view.spec.get("primary") or ())
     picking_roles = {row.role for row in primary if row.method == best_of(row.role)}
     groups = defaultdict(list)
@@ -61,18 +61,3 @@ def judged_sides(view: SuiteView, verdicts: pd.DataFrame) -> Iterator[JudgedSide
             rows=[row for row in rows if not row.mean_ranks],
             across=[row for row in rows if row.mean_ranks],
         )
-
-
-def is_positive_control(view: SuiteView, dataset: str) -> bool:
-    entries = (spec for spec in view.spec["datasets"] if spec["name"] == dataset and not spec.get("file"))
-    return any((spec.get("source") or spec["name"]) == "positive-control" for spec in entries)
-
-
-def _own_methods(view: SuiteView) -> set[str]:
-    maps = [
-        spec["name"]
-        for spec in view.spec.get("methods") or ()
-        if isinstance(spec, dict) and spec.get("feature_map") not in (None, *NAMED_MAPS)
-    ]
-    with_learners = [f"{name}-{learner}" for name in maps for learner in view.spec.get("learners", ())]
-    return {*(spec["name"] for spec in view.spec.get("estimators", ())), *maps, *with_learners}

@@ -11,6 +11,7 @@ from qmlbench.reporting import references, wording
 from qmlbench.reporting.answer import truncation
 from qmlbench.reporting.blocks import Cited, Prose, SuiteView, Table
 from qmlbench.reporting.cells import table_of
+from qmlbench.reporting.criteria import design_of_repeats
 from qmlbench.reporting.findings import STRONG_RIVALS
 from qmlbench.reporting.judged import JudgedSide
 from qmlbench.reporting.pairing import CONSTANT, best_of
@@ -21,7 +22,7 @@ from qmlbench.tasks.metrics import METRICS
 from qmlbench.tasks.sweeps import sweep_column
 
 _DESIGNS = {
-    "draws": "each repeat had freshly drawn rows",
+    "independent": "each repeat had freshly drawn rows",
     "folds": "folds took turns to test",
     "blocks": "each repeat had a block of rows to itself",
     "fixed": "every repeat was tested on the same given rows",
@@ -165,9 +166,7 @@ def _data(view: SuiteView, trials: pd.DataFrame) -> Iterator[Cited]:
         if name not in view.datasets:
             continue
         info, spec = view.datasets[name], entries[name]
-        design = info.design or ("draws" if spec.get("redraw") else "resampled")
-        if design == "resampled" and not view.spec["split"]["shuffle"]:
-            design = "fixed"
+        design = design_of_repeats(view.spec, name, info)
         facts = [counted(own["seed"].nunique(), "repeat")]
         if view.spec["task"] != "clustering" and {"train_rows", "test_rows"} <= set(own):
             train, test = (own[column].dropna() for column in ("train_rows", "test_rows"))

@@ -114,8 +114,8 @@ def _points(everyone: Sequence[Series]) -> list[dict[str, Scalar]]:
     return [params for items, params in distinct.items() if not any(items < other for other in distinct)]
 
 
-def _named_primary(suite: Mapping[str, Any], quantum: Sequence[Series]) -> list[Series]:
-    """The methods that the suite names as primary, or else the user's own."""
+def own_methods(suite: Mapping[str, Any]) -> list[str]:
+    """The names of the user's estimators and circuits."""
     own_estimators = [spec["name"] for spec in suite.get("estimators", ())]
     own_circuits = [
         f"{spec['name']}-{learner}" if len(set(suite["learners"])) > 1 else spec["name"]
@@ -123,7 +123,12 @@ def _named_primary(suite: Mapping[str, Any], quantum: Sequence[Series]) -> list[
         if isinstance(spec, dict) and spec.get("feature_map") not in (None, *NAMED_MAPS)
         for learner in suite.get("learners", ())
     ]
-    names = suite.get("primary") or own_estimators + own_circuits
+    return own_estimators + own_circuits
+
+
+def _named_primary(suite: Mapping[str, Any], quantum: Sequence[Series]) -> list[Series]:
+    """The methods that the suite names as primary, or else the user's own."""
+    names = suite.get("primary") or own_methods(suite)
     return [series for series in quantum if series.first.method in names]
 
 

@@ -100,6 +100,11 @@ def method_label(contest: Contest, series: Series) -> str:
     return f"{trial.method} on {trial.backend}" if namesakes > 1 else trial.method
 
 
+def reduction_of(series: Series) -> str:
+    """What the method was not given, in words."""
+    return str(next(filter(None, (each.metrics.get("reduction") for each in series.records.values())), ""))
+
+
 def mean_cost(series: Series, name: str) -> float:
     """Of a finished trial. NaN if it is unknown for any."""
     spent = [number(record, name) for record in series.records.values() if record.status == "ok"]
@@ -151,7 +156,6 @@ def _ranked(contest: Contest, verdicts: Sequence[Any]) -> list[dict[str, Any]]:
     for series in contest.entrants:
         trial, side = series.first, contest.side(series)
         row, values = by_method.get((trial.method, trial.backend)), list(side.values.values())
-        reductions = (record.metrics.get("reduction") for record in series.records.values())
         verdict = verdict_words(row.verdict) if row else ""
         entries.append(
             {
@@ -166,7 +170,7 @@ def _ranked(contest: Contest, verdicts: Sequence[Any]) -> list[dict[str, Any]]:
                 "picked": picks.get(trial.method, nan),
                 "circuits": mean_cost(series, "circuits"),
                 "seconds": mean_cost(series, "wall_s"),
-                "saw only": next(filter(None, reductions), ""),
+                "saw only": reduction_of(series),
                 "missing": "; ".join(text.removeprefix(f"{trial.method} ") for text in side.what_is_missing),
             }
         )

@@ -14,6 +14,8 @@ _TITLES = {name: metric.title for name, metric in METRICS.items()} | {
     "ari": "ARI",
     "nmi": "NMI",
     "mse": "MSE",
+    "spsa": "SPSA",
+    "ok": "finished",
     "wall_s": "seconds",
     "time_to_loss_s": "time to loss",
     "tts99_s": "TTS99",

@@ -111,8 +111,8 @@ def outliers_and_iterations(
         canvas.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=4)
 
     caption = (
-        f"Means over repeats, and by iteration over the first {_CURVE_REPEATS} at most. A fit that has settled "
-        "keeps its last accuracy."
+        f"Means over repeats, and by iteration over the first {_CURVE_REPEATS} at most. A fit that has "
+        "settled keeps its last accuracy."
     )
     return Figure(name="outliers-and-iterations", caption=caption, draw=draw, size=(8.0, 3.8))
 

@@ -147,12 +147,15 @@ def _cost(view: SuiteView, trials: pd.DataFrame) -> Iterator[Block]:
         caption="Trials by outcome, and the largest error against an independent reference. For SPSA, "
         "the largest error is along its own random direction, and the relative one is of the whole estimate.",
         frame=table.reset_index(),
+        folded=True,
     )
     sizes, exact = ["qubits", "depth"], trials[trials["method"] != "spsa"]
     counts = trials.groupby([*sizes, "method"])["circuits"].first().unstack().rename_axis(columns=None)
     norms = exact.groupby(sizes)[[f"norm_{name}" for name in _GROUPS]].first()
     caption = "Circuits for one gradient by each method, and its norm in each group of parameters"
-    yield Table(name="gradient-circuits", caption=caption, frame=counts.join(norms).reset_index())
+    yield Table(
+        name="gradient-circuits", caption=caption, frame=counts.join(norms).reset_index(), folded=True
+    )
 
 
 def _replica(view: SuiteView, trials: pd.DataFrame) -> Iterator[Block]:
