@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from sklearn.naive_bayes import GaussianNB
 
 import qmlbench as qb
 
@@ -34,7 +35,11 @@ def test_a_dask_cluster_gives_the_serial_numbers_though_a_worker_is_killed(
     with distributed.Client(address) as client:
         client.wait_for_workers(2, timeout=120)
 
-    suite, options = small_suite(), {"estimators": ["unruly:Gated", "unruly:Raises"], **OPTIONS}
+    class Local(GaussianNB):
+        """No worker can import this class, as none can import a notebook's."""
+
+    suite = small_suite()
+    options = {"estimators": ["unruly:Gated", "unruly:Raises"], "quantum": Local, **OPTIONS}
     with ThreadPoolExecutor(1) as background:
         running = background.submit(qb.run, suite, scheduler=address, **options)
         try:
@@ -43,6 +48,7 @@ def test_a_dask_cluster_gives_the_serial_numbers_though_a_worker_is_killed(
             Path("gate").unlink()
         run = running.result(timeout=180)
     assert numbers(run) == numbers(qb.run(suite, workers=0, **options))
+    assert set(run.trials.query("method == 'Local'")["status"]) == {"ok"}
     assert all(run.workers[record.worker].packages["numpy"] for record in run.records)
 
 

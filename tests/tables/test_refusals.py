@@ -56,7 +56,7 @@ def test_a_bad_line_is_named(line, message, read):
         ("x,kind\n", "t.xlsx", "as an Excel workbook"),
         ("x,kind\n", "t.parquet", "as Parquet"),
         ("x,kind\n", "t.csv.gz", "Not a gzipped file"),
-        (gzip.compress(b"x,kind\n1,a\n")[:-9], "t.csv.gz", "ended before"),
+        (gzip.compress(b"x,kind\n1,a\n", mtime=0)[:-9], "t.csv.gz", "ended before"),
         ("x,kind\n", "t.xls", "Save it as CSV"),
     ],
 )
