@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run setup test lint drift baseline peers constraints
+.PHONY: run setup test lint api drift baseline peers constraints
 
 run: setup
 	$(BIN)/qmlbench run $(ARGS)
@@ -26,6 +26,9 @@ lint: setup
 
 test: lint
 	$(BIN)/pytest -q --numprocesses 2 --dist worksteal --benchmark-disable tests bench/test_hot_paths.py
+
+api: setup
+	$(BIN)/python docs/build_api.py
 
 drift: setup
 	$(BIN)/qmlbench run --baseline reports/baseline $(ARGS)

@@ -1,9 +1,12 @@
 import re
+import shlex
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
+import qmlbench as qb
 from qmlbench.records.run import RunManifest
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.verdicts import COLUMNS
@@ -13,6 +16,7 @@ from qmlbench.tasks.suite import Suite
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 
 
 def examples(page, language):
@@ -23,11 +27,34 @@ def name(page):
     return page.name
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page, "python")], ids=name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page, "python") and page != TUTORIAL], ids=name
+)
 def test_python_examples_run(page, workdir):
     namespace = {"__name__": "__main__"}
     for example in examples(page, "python"):
         exec(compile(example, str(page), "exec"), namespace)
+
+
+def test_the_tutorial_can_be_followed(command):
+    """A block that opens with a file's name is saved, and the others are run, in the page's order."""
+    namespace = {"__name__": "__main__"}
+    sys.path.insert(0, "")
+    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", TUTORIAL.read_text(), flags=re.S | re.M):
+        if file := re.match(r"# (\w+\.\w+)\n", text):
+            Path(file[1]).write_text(text)
+        elif language == "python":
+            exec(compile(text, str(TUTORIAL), "exec"), namespace)
+        elif language == "sh":
+            for _, *arguments in (shlex.split(line, comments=True) for line in text.splitlines()):
+                quickly = ["--workers", 0, "--repeats", 2, "--no-report"] if arguments[0] == "run" else []
+                status, _, errors = command(*arguments, *quickly)
+                assert status == 0, errors
+    assert set(namespace["primary"]["method"]) == {"my-pennylane", "my-qiskit"}
+    assert set(qb.load("sweep").verdicts["shots_per_circuit"]) == {10, 1000}
+    assert "my-qiskit" in Path("study/paper/main-table.tex").read_text()
+    for path in re.findall(r"`(study/[\w./-]+)`", TUTORIAL.read_text()):
+        assert Path(path).exists()
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page, "toml")], ids=name)
@@ -45,6 +72,15 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), flags=re.MULTILINE)
             assert anchor in {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_the_architecture_names_every_package():
+    text = (ROOT / "docs" / "architecture.md").read_text()
+    package = ROOT / "harness" / "qmlbench"
+    folders = {path.parent.relative_to(package).as_posix() for path in package.glob("*/**/__init__.py")}
+    assert [folder for folder in folders if folder.count("/") < 2 and f"`{folder}/`" not in text] == []
+    for path in re.findall(r"`([a-z_]+/[\w/]*(?:\.py)?)`", text):
+        assert (package / path).exists() or (ROOT / path).exists(), path
 
 
 @pytest.mark.parametrize(
