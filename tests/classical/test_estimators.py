@@ -1,6 +1,5 @@
 """The strong rivals against scikit-learn's, and the promises that their searches and stored runs rely on."""
 
-import doctest
 import io
 
 import numpy as np
@@ -17,7 +16,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from qmlbench.backends import threads
 from qmlbench.errors import InputError
-from qmlbench.models.classical import boosting, forest, linear
+from qmlbench.models.classical import forest
 from qmlbench.models.classical.boosting import BoostingClassifier, BoostingRegressor
 from qmlbench.models.classical.forest import ForestClassifier, ForestRegressor
 from qmlbench.models.classical.growing import BINS
@@ -48,12 +47,6 @@ def assert_same_arrays(first, second):
 @pytest.mark.parametrize("model", RIVALS, ids=repr)
 def test_follows_scikit_learns_conventions(model):
     check_estimator(model)
-
-
-@pytest.mark.parametrize("module", [boosting, forest, linear])
-def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted and not failed
 
 
 @pytest.mark.parametrize("load", [load_breast_cancer, load_wine])

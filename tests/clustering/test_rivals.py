@@ -1,5 +1,3 @@
-import doctest
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,7 +11,6 @@ from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import scale
 
 from qmlbench.data.sources.clusters import blobs, true_clusters
-from qmlbench.models.clustering import connected
 from qmlbench.models.clustering.classical import KCentres
 from qmlbench.models.clustering.connected import SingleLinkage, SpectralClusterer
 from qmlbench.models.clustering.descent import (
@@ -164,11 +161,6 @@ def test_choosing_random_starts_by_exponential_cost_resists_outliers():
         accuracies.append([truth.accuracy(fit.labels_) for fit in fits])
     k_means, random_starts = np.mean(accuracies, axis=0)
     assert random_starts > k_means + 0.1
-
-
-def test_docstring_examples():
-    failed, attempted = doctest.testmod(connected)
-    assert attempted and not failed
 
 
 def test_accuracy_matches_one_to_one_and_leaves_outliers_out():

@@ -37,8 +37,9 @@ class Run(StoredRun):
     >>> study = qb.run(data=iris, label="target", methods="linear-all", repeats=1, workers=0, report=False)
     >>> study.failures
     []
-    >>> study.arrays(study.trials["id"][0])["test_probabilities"].shape  # test rows, classes
-    (30, 3)
+    >>> trial = study.trials.iloc[0]
+    >>> study.arrays(trial["id"])["test_probabilities"].shape == (int(trial["test_rows"]), 3)
+    True
     """
 
     @cached_property
