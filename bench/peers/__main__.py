@@ -15,6 +15,7 @@ from qmlbench.backends.threads import thread_count
 WORKLOADS = {
     "gram": "bench.peers.gates:gram_cases",
     "states": "bench.peers.gates:states_cases",
+    "wide-states": "bench.peers.gates:wide_cases",
     "jacobian": "bench.peers.gates:jacobian_cases",
     "training": "bench.peers.training:cases",
     "noisy-pairs": "bench.peers.noise:pair_cases",

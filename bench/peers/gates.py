@@ -19,6 +19,12 @@ _STATES: dict[str, Callable[[Circuit], peers.Batch]] = {
     peers.QSIM: peers.qsim_states,
     peers.CUDAQ: partial(peers.backend_states, "cudaq"),
 }
+_WIDE_STATES: dict[str, Callable[[Circuit], peers.Batch]] = {
+    peers.LIGHTNING: peers.lightning_states,
+    peers.QULACS: peers.qulacs_states,
+    peers.QULACS_FUSED: peers.qulacs_fused_states,
+    peers.AER: peers.aer_states,
+}
 _JACOBIANS = {
     OURS: partial(peers.backend_jacobian, "native"),
     peers.LIGHTNING: peers.lightning_jacobian,
@@ -112,6 +118,30 @@ def _states_case(kind: str, qubits: int, layers: int, rows: int) -> Case:
     )
 
 
+def _some_amplitudes(build_states: Callable[[Circuit], peers.Batch], circuit: Circuit) -> peers.Batch:
+    """Whole states are too large to send between processes. The sample is scaled to entries of about 1."""
+    states, size = build_states(circuit), 1 << circuit.qubits
+    places = np.random.default_rng(0).integers(size, size=4096)
+    return lambda params: states(params)[:, places].astype(complex) * size**0.5
+
+
+def _wide_case(kind: str, qubits: int, layers: int, rows: int, against_single: bool = False) -> Case:
+    circuit = layered(kind, qubits, layers)
+    params = np.pi * random_rows(rows, circuit.columns)
+    rivals = {peers.QSIM: peers.qsim_states} if against_single else _WIDE_STATES
+    builders = {OURS: partial(peers.backend_states, "native"), **rivals}
+    precision = "single" if against_single else "double"
+    return Case(
+        name=f"Wide, {layers} x {kind}, {qubits} qubits, {rows} rows, peers in {precision} precision",
+        entrants={
+            peer: _entrant(_some_amplitudes, params, build, circuit) for peer, build in builders.items()
+        },
+        target=1 if against_single else 3,
+        single_precision=frozenset({peers.QSIM}),
+        limit_s=8,
+    )
+
+
 def _jacobian_case(kind: str, qubits: int, layers: int, rows: int) -> Case:
     circuit = layered(kind, qubits, layers)
     params = np.pi * random_rows(rows, circuit.columns)
@@ -144,7 +174,18 @@ def states_cases() -> list[Case]:
         ("rx-rzz", 13, 4, 32),
         ("ry-rz-cnot", 16, 4, 16),
     ]
-    return [_states_case(*size) for size in [*sizes, ("ry-rz-cnot", 16, 4, 1)]]
+    return [_states_case(*size) for size in sizes]
+
+
+def wide_cases() -> list[Case]:
+    sizes = [
+        ("ry-rz-cnot", 16, 4, 1),
+        ("rx-rzz", 18, 4, 3),
+        ("ry-rz-cnot", 21, 4, 1),
+        ("rot-cz", 24, 2, 1),
+        ("ry-rz-cnot", 26, 2, 1),
+    ]
+    return [*(_wide_case(*size) for size in sizes), _wide_case("ry-rz-cnot", 21, 4, 1, against_single=True)]
 
 
 def jacobian_cases() -> list[Case]:

@@ -18,6 +18,7 @@ from qmlbench.records.base import Array
 Batch = Callable[[Array], Array]
 
 QISKIT, LIGHTNING, JAX, QULACS, QSIM, CUDAQ = "Qiskit ML", "Lightning", "JAX", "Qulacs", "qsim", "CUDA-Q"
+AER, QULACS_FUSED = "Aer", "Qulacs, fused"
 
 
 def gate_label(gate: Gate) -> str:
@@ -80,6 +81,26 @@ def qulacs_states(circuit: Circuit) -> Batch:
         return states
 
     return run
+
+
+def qulacs_fused_states(circuit: Circuit) -> Batch:
+    """Its optimiser merges only gates with fixed angles, so each row has a circuit of its own."""
+    import qulacs
+    from qulacs.circuit import QuantumCircuitOptimizer
+
+    (program, bind), state = _qulacs_program(circuit), qulacs.QuantumState(circuit.qubits)
+
+    def run(angles: list[float]) -> Array:
+        bind(angles)
+        fused = qulacs.QuantumCircuit(circuit.qubits)
+        for gate in map(program.get_gate, range(program.get_gate_count())):
+            fused.add_gate(qulacs.gate.to_matrix_gate(gate) if gate.is_parametric() else gate)
+        QuantumCircuitOptimizer().optimize_light(fused)
+        state.set_zero_state()
+        fused.update_quantum_state(state)
+        return state.get_vector()
+
+    return lambda params: np.array([run(angles) for angles in circuit.gate_angles(params).tolist()])
 
 
 def qulacs_jacobian(circuit: Circuit, measured: Sequence[int]) -> Batch:
@@ -213,6 +234,23 @@ def qsim_states(circuit: Circuit) -> Batch:
         return simulator.simulate(cirq.Circuit(operations), qubit_order=wires).final_state_vector
 
     return lambda params: np.array([state(row) for row in (circuit.gate_angles(params) / np.pi).tolist()])
+
+
+def aer_states(circuit: Circuit) -> Batch:
+    """With its gate fusion, and no transpiler. Qiskit counts qubits from the other end."""
+    from qiskit.circuit import QuantumCircuit
+    from qiskit_aer import AerSimulator
+
+    simulator = AerSimulator(method="statevector", max_parallel_threads=thread_count())
+
+    def state(angles: list[float]) -> Array:
+        program = QuantumCircuit(circuit.qubits)
+        for gate, angle in with_angles(circuit, angles):
+            getattr(program, gate_label(gate))(*angle, *(circuit.qubits - 1 - qubit for qubit in gate.qubits))
+        program.save_statevector()
+        return simulator.run(program, shots=1).result().get_statevector().data
+
+    return lambda params: np.array([state(angles) for angles in circuit.gate_angles(params).tolist()])
 
 
 def qiskit_gram(circuit: Circuit) -> Batch:
