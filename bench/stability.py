@@ -43,7 +43,8 @@ def run_here(options: argparse.Namespace) -> None:
     usual, salt = Context.rng, os.environ.get(SALT)
 
     def salted(context, *purpose, **keywords):
-        extra = [salt] if salt and purpose and purpose[0] in SAMPLING else []
+        draws_shots = purpose[0] == "model" and context.suite.shots  # a kernel's seed does
+        extra = [salt] if salt and (purpose[0] in SAMPLING or draws_shots) else []
         return usual(context, *purpose, *extra, **keywords)
 
     with patch.object(Context, "rng", salted):

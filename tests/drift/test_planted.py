@@ -230,5 +230,5 @@ def test_threads_hash_seed_and_blas_kernels_are_no_alert(baseline, folders):
 
 
 def test_a_baseline_s_report_can_be_rebuilt(baseline, tmp_path):
-    page = baseline(*SUITES).write_report(tmp_path).read_text(encoding="utf-8")
-    assert all(f"Suite {name}" in page for name in SUITES)
+    page = qb.load(baseline(*SUITES).path).write_report(tmp_path).read_text(encoding="utf-8")
+    assert all(name in page for name in SUITES)

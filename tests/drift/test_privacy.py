@@ -14,7 +14,7 @@ from qmlbench.records.fingerprint import fingerprint
 from qmlbench.records.folders import command_without_folders, settings_without_folders, text_without_folders
 from qmlbench.reporting.drift.baseline import accept_baseline
 
-SECRETS = ("Oncology", "Cardiology", "relapsed", "recovered", "ward seven", "4711")
+SECRETS = ("Oncology", "Cardiology", "relapsed", "recovered", "ward seven", "Z4711")
 SUITES = {
     "kernel": 'methods = ["zz", "rbf"]\nlearners = ["krr"]\nbudget.candidates = 2\n'
     'estimators = [{ name = "fussy", path = "fussy_model:Fussy" }]',
@@ -27,7 +27,7 @@ FUSSY = """
 from sklearn.svm import SVC
 class Fussy(SVC):
     def fit(self, X, y):
-        raise ValueError(f"cannot use the cell 4711 in {__file__}")
+        raise ValueError(f"cannot use the cell Z4711 in {__file__}")
 """
 
 

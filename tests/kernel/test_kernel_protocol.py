@@ -17,7 +17,7 @@ from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure
 from qmlbench.reporting.sections import kernel as section
 from qmlbench.running import trial as trial_runner
-from qmlbench.tasks.protocol import gram_search
+from qmlbench.tasks.kernel import methods
 
 BOTH = '["krr", "svm"]'
 
@@ -184,7 +184,7 @@ def test_a_numeric_label_is_fitted_by_every_kernel_and_rival(study):
 
 
 def test_a_table_past_the_kernel_limit_is_sampled_and_says_so(study, monkeypatch):
-    monkeypatch.setattr(gram_search, "MAX_TRAINING_ROWS", 20)
+    monkeypatch.setattr(methods, "CIRCUIT_INPUTS", replace(methods.CIRCUIT_INPUTS, max_rows=20))
     run = study(methods='["zz", "linear-all"]')
     found = by_method(run)
     assert found.loc[["zz", "linear-all"], "reduction"].tolist() == ["a sample of 20 training rows", ""]

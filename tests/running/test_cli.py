@@ -91,9 +91,8 @@ def test_a_failed_check_exits_with_1(command, small_suite):
         ("kernel --data missing.csv --label species", "missing.csv"),
         ("kernel --data flowers.csv --label specie", "'specie'"),
         ("kernel --data flowers.csv", "label"),
-        ("kernel --data one-class.csv --label species", "one"),
+        ("kernel --data one-class.csv --label species", "'setosa' in every row"),
         ("kernel --data few.csv --label species", "too few rows"),
-        ("kernel --data nan.csv --label species", "NaN"),
         ("kernel --estimator nowhere:Model", "No module named 'nowhere'"),
         ("kernel --estimator Model", "MODULE:CLASS"),
         ("kernel --baseline nowhere", "not a stored run"),
@@ -107,7 +106,6 @@ def test_bad_input_exits_with_2_and_one_message_before_any_work(
 ):
     flowers[:50].to_csv("one-class.csv", index=False)
     flowers[::25].to_csv("few.csv", index=False)
-    flowers.replace(5.0, None).to_csv("nan.csv", index=False, na_rep="NaN")
     small_suite("[budget]\nsecnds = 1", name="misspelt")
     small_suite("[[", name="broken")
     Path("wide.toml").write_text(

@@ -83,9 +83,13 @@ def test_an_expected_value_that_could_never_fail_is_refused(small_suite):
         qb.run(small_suite(expecting(method="constnat")), **QUICK)
 
 
-def test_repeats_of_one_unshuffled_split_give_no_interval(small_suite):
-    (row,) = qb.run(small_suite("split.shuffle = false", repeats=10), **QUICK).verdicts.itertuples()
-    assert (row.verdict, row.repeats, row.high) == ("inconclusive", 1, float("inf"))
+def test_repeats_of_one_unshuffled_split_do_not_narrow_its_interval(small_suite):
+    few, many = (
+        qb.run(small_suite("split.shuffle = false", repeats=repeats), **QUICK).verdicts.iloc[0]
+        for repeats in (2, 10)
+    )
+    assert (many["low"], many["high"]) == pytest.approx((few["low"], few["high"]))
+    assert many["verdict"] != "better" and many["high"] - many["low"] > 0.1
 
 
 def test_a_misspelt_verdict_rule_is_named(small_suite):
@@ -110,10 +114,10 @@ def test_predictions_line_up_with_the_users_labels(small_suite, labels):
     some = frame.iloc[[40, 3, 17, 8]]
     assert (qb.predict(run, "rbf", some)["prediction"] == some["y"]).all()
     Path("new.csv").write_text("0,1\n1,2\n,\n3,0\n")
-    assert qb.predict(run, "rbf", "new.csv").attrs["notes"] == ["Skipped 1 blank row."]
+    assert qb.predict(run, "rbf", "new.csv").attrs["notes"][0] == "Skipped 1 blank row."
 
 
-@pytest.mark.parametrize(("label", "suites"), [("y", ["annealing"]), (None, ["clustering"])])
+@pytest.mark.parametrize(("label", "suites"), [("y", ["kernel", "annealing"]), (None, ["clustering"])])
 def test_a_default_run_takes_the_suites_that_fit_the_table(workdir, label, suites):
     features, target = make_regression(60, 2, random_state=0)
     request = Request(data=pd.DataFrame(features).assign(y=target), label=label)

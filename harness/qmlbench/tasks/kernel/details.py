@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.stats import binom, norm
 
 from qmlbench.circuits.storage import CIRCUIT_KEY, circuit_arrays
 from qmlbench.data.sampling import even_sample
@@ -60,13 +61,18 @@ def _diagnose(spec: MethodSpec, fit: Fit, gram: Array, sample: Array) -> dict[st
 
 
 def _shot_residuals(fit: Fit, gram: Gram, shots: int) -> Array:
-    """Measured fidelities less exact ones, in standard errors: independent draws for a drift check."""
+    """Each measured fidelity's place in its binomial distribution, as a standard normal draw.
+
+    Their distribution is then the same whichever bandwidth was chosen, so a drift check can compare them.
+    """
     first = fit.rows.train[:_RESIDUAL_ROWS]
     kernel = fit.model.method.build(fit.settings, replace(fit.model.setup, shots=None)).kernel
     pairs = np.triu_indices(len(first), 1)
     exact = kernel.between(first, None)[pairs]
-    errors = np.sqrt((exact * (1 - exact)).clip(1e-12) / shots)
-    return ((gram.measured[pairs] - exact) / errors).astype(np.float32)
+    counts = np.rint(gram.measured[pairs] * shots)
+    below, up_to = (binom.cdf(count, shots, exact.clip(0, 1)) for count in (counts - 1, counts))
+    place = below + (up_to - below) * fit.context.rng("draws").random(len(counts))
+    return norm.ppf(place.clip(1e-15, 1 - 1e-15)).astype(np.float32)
 
 
 def _for_figures(fit: Fit, gram: Gram) -> dict[str, Array]:
