@@ -41,6 +41,11 @@ def test_a_generators_option_moves_only_the_datasets_that_have_it(run_toml):
     assert sorted(reductions) == [f"2 principal components of {columns} columns" for columns in (3, 4, 5)]
 
 
+def test_a_swept_margin_is_not_lost_to_the_margin_of_equivalence(run_toml):
+    verdicts = run_toml(KERNEL + "sweep.margin = [0.05, 0.1]").verdicts
+    assert (set(verdicts["generator_margin"]), set(verdicts["margin"])) == ({0.05, 0.1}, {0.02})
+
+
 def test_points_share_their_starting_weights(run_toml):
     suite = """task = "gradient"
     repeats = 1

@@ -20,7 +20,7 @@ def cautions(view: SuiteView) -> Iterator[str]:
     if places := _usual(trials, "at_grid_edge"):
         yield (
             f"{view.name}: validation mostly chose a setting at the edge of its grid for {places}. "
-            "A wider grid might score better; at_grid_edge in the trials names the setting."
+            "A wider grid might score better; the exported trials name the setting."
         )
     yield from _unequal_budgets(view.name, trials)
 

@@ -10,6 +10,7 @@ from qmlbench.reporting.stored import StoredRun
 from qmlbench.tasks.task import CLASSICAL_BACKEND
 
 _MOST_LINES = 10
+_MOST_ANSWERS_IN_FULL = 2  # with more, each keeps its first sentence of detail, and the report has the rest
 
 
 def print_summary(run: StoredRun) -> None:
@@ -17,13 +18,13 @@ def print_summary(run: StoredRun) -> None:
     from qmlbench.reporting.answer import all_sides, answer, lead, remarks
     from qmlbench.reporting.run_tables import published
 
-    print(run.status_line)
+    print(run.status_line, end="\n\n")
     sides = all_sides(run)
     for found in map(answer, sides):
         tally = ", ".join(f"{count} {verdict}" for verdict, count in found.tally.items())
-        print(f"\n{one_line(found.topic)}" + (f" ({tally})" if sum(found.tally.values()) > 1 else ""))
-        for text in filter(None, [found.headline, " ".join(found.sentences), " ".join(found.caveats)]):
-            print(_wrapped(text, "  "))
+        print(f"{one_line(found.topic)}" + (f" ({tally})" if sum(found.tally.values()) > 1 else ""))
+        sentences = found.sentences if len(sides) <= _MOST_ANSWERS_IN_FULL else found.sentences[:1]
+        print(_wrapped(" ".join([found.headline, *sentences, *found.caveats]), "  "))
     for text in filter(None, [*remarks(run, sides), lead(sides)]):
         print(f"\n{_wrapped(text, '')}")
     outcomes = published(run).groupby(["suite", "outcome"]).size()

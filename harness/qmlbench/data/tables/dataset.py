@@ -71,7 +71,7 @@ def table_dataset(
         stored["labels"] = labels.as_written(labelled_by, targets[0])
         notes += [labels.describe(labelled_by, targets[0]), *_copies(used, blocks[0], targets[0])]
     elif len(used) > 1:  # with no label to miss, a row of dashes or remarks would be imputed into a sample
-        valueless = np.isnan(features[: len(others[0].cells)]).all(axis=1)
+        valueless = np.asarray(np.isnan(features[: len(others[0].cells)]).all(axis=1))
         others[0].refuse(valueless, "no feature has a value. Fill some in, or remove the row.", quote=False)
     if grouped_by:
         notes.append(f"Rows with the same {grouped_by.name!r} are a group, kept on one side of every split.")
