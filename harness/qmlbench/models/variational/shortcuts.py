@@ -25,7 +25,8 @@ def light_cone(gates: Sequence[Gate], words: Sequence[PauliWord]) -> list[Gate]:
             continue
         kept.append(gate)
         touched.update(gate.qubits)
-        mixed.update(moved)
+        if gate.name != "x" or not mixed.isdisjoint(gate.qubits):  # flips of bits keep a diagonal diagonal
+            mixed.update(moved)
     return kept[::-1]
 
 
