@@ -86,6 +86,26 @@ def test_a_score_that_weighs_classes_is_no_more_certain_than_its_folds_agree(fro
     assert row.high - row.difference == pytest.approx(1.96 * between_folds, rel=0.01)
 
 
+def test_a_smooth_score_allows_for_the_training_rows_as_nadeau_and_bengio_do(repeats, judge):
+    truth, rows = np.array([0.0, 1.0] * 200), np.arange(2000).reshape(5, -1)
+    errors = {"q": np.array([0.1, 0.2, 0.1, 0.3, 0.2]), "c": np.full(5, 0.2)}  # alike on all rows of a fold
+    records, arrays = [], {}
+    for name, role in (("q", "quantum"), ("c", "classical")):
+        records += repeats(name, role, 1 - 4 * errors[name] ** 2, metric="r2", arrays=("test_predicted",))
+        for seed, error in enumerate(errors[name]):
+            arrays[f"{name}_{seed}"] = {
+                "test_rows": rows[seed],
+                "test_truth": truth,
+                "test_predicted": truth + error,
+            }
+    (row,) = judge(
+        records, info={"design": "folds", "metric": "r2"}, arrays=arrays, **OWN_DESIGN
+    ).itertuples()
+    overlap = records[0].metrics["test_rows"] / records[0].metrics["train_rows"]
+    error = np.std(4 * errors["q"] ** 2, ddof=1) * np.sqrt(1 / 5 + overlap)
+    assert row.high - row.difference == pytest.approx(1.96 * error, rel=0.01)
+
+
 def test_rows_that_repeat_their_group_add_no_certainty(from_rows):
     right = RNG.random((2, 50)) < 0.8
     by_group = two_passes(50, lambda fold: right[:, fold])

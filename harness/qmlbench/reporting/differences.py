@@ -43,16 +43,17 @@ class Differences:
         if not seeds or criterion.censored:
             return PairedDifference.of(by_repeat)
         pairs = [(ours.picks[seed], theirs.picks[seed]) for seed in seeds]
-        if criterion.design in DESIGNS_OVER_ROWS and (by_row := self._by_row(pairs)):
-            if criterion.design == "folds":
-                return _over_folds(by_repeat, by_row, criterion.unit, METRICS[criterion.metric])
-            return _over_one_split(by_repeat, by_row, criterion.unit, in_order=criterion.design == "ordered")
-        if criterion.design in ("fixed", "ordered"):  # repeats of one split say nothing of other rows
-            return PairedDifference.of(by_repeat.mean(keepdims=True))
         test_rows, train_rows = (
             fmean(number(record, name) or np.nan for record, _ in pairs)
             for name in ("test_rows", "train_rows")
         )
+        if criterion.design in DESIGNS_OVER_ROWS and (by_row := self._by_row(pairs)):
+            if criterion.design == "folds":
+                metric = METRICS[criterion.metric]
+                return _over_folds(by_repeat, by_row, criterion.unit, metric, test_rows / train_rows)
+            return _over_one_split(by_repeat, by_row, criterion.unit, in_order=criterion.design == "ordered")
+        if criterion.design in ("fixed", "ordered"):  # repeats of one split say nothing of other rows
+            return PairedDifference.of(by_repeat.mean(keepdims=True))
         counts_rows = criterion.metric in METRICS and METRICS[criterion.metric].counts_rows
         step = 1 / test_rows if counts_rows and test_rows > 0 else 0.0
         if criterion.design == "blocks":
@@ -104,7 +105,7 @@ def _variance_of_mean(differences: Array, centre: float, units: Array) -> tuple[
 
 
 def _over_folds(
-    by_repeat: Array, by_row: Sequence[ScoredRows], unit: float, metric: Metric
+    by_repeat: Array, by_row: Sequence[ScoredRows], unit: float, metric: Metric, overlap: float
 ) -> PairedDifference:
     """SE² = (var(d) + 1/n) / n, for the differences d on the n rows or groups that were tested.
 
@@ -122,6 +123,10 @@ def _over_folds(
         # With a handful of a class's rows in a fold, the linearisation misses spread that the folds show.
         share_in_a_fold = fmean(units for _, units in folds) / tested
         variance = max(variance, float(by_repeat.var(ddof=1)) * share_in_a_fold)
+    elif not metric.counts_rows:
+        # A smooth score also moves with the training rows, which the spread over test rows leaves out.
+        # Nadeau and Bengio's variance allows for that.
+        variance = max(variance, float(by_repeat.var(ddof=1)) * (1 / len(by_repeat) + overlap))
     effective_rows = tested / fmean(fold.heaviest_row for fold in by_row)
     error = float(np.sqrt(variance + (unit / effective_rows) ** 2))
     return PairedDifference(mean=mean, error=error, freedom=effective_rows - 1, repeats=len(by_repeat))
