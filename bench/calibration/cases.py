@@ -59,7 +59,10 @@ def _suite_case(task: str) -> Case:
 
     def rates(pools: tuple[Study, Study], count: int) -> Iterator[tuple[str, Rates]]:
         default, noise = pools
-        yield f"{task}, draws", from_pool(default.only(*_GENERATORS[task]), count, of_draws)
+        for name, times in (("draws", False), ("times", True)):
+            pool = default.only(*_GENERATORS[task]).judging(times=times)
+            if pool.suite["verdicts"]:
+                yield f"{task}, {name}", from_pool(pool, count, of_draws)
         yield f"{task}, draws of noise", on_noise(several(count, partial(of_draws, noise)))
         if (planted := default.only("positive-control")).records:
             yield (

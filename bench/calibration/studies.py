@@ -37,6 +37,11 @@ class Study:
     def judged_on(self, metric: str) -> Self:
         return replace(self, datasets=[info.model_copy(update={"metric": metric}) for info in self.datasets])
 
+    def judging(self, *, times: bool) -> Self:
+        """With only its verdicts on times, or only those on scores. Each kind is a family of its own."""
+        rules = [rule for rule in self.suite["verdicts"] if (rule["design"] == "censored") == times]
+        return replace(self, suite={**self.suite, "verdicts": rules})
+
     def only(self, *datasets: str) -> Self:
         return replace(self, records=[record for record in self.records if record.dataset in datasets])
 

@@ -204,6 +204,7 @@ def test_says_whether_the_control_did_as_well(repeats, judge, lag, answer):
     ("ours", "theirs", "verdict"),
     [
         (0.1 + JITTER, 1 + JITTER, "better"),
+        ([0.0001] * 9 + [np.inf], 1 + JITTER, "inconclusive"),
         ([np.inf] * 10, 1 + JITTER, "worse"),
         ([0.001] * 3 + [np.inf] * 7, 1 + JITTER, "inconclusive"),
         ([np.inf] * 10, [np.inf] * 10, "inconclusive"),

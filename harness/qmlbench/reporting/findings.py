@@ -27,7 +27,7 @@ class Finding:
     over_strongest: PairedDifference  # the quantum side less the one classical method that tested best
     strongest: str  # that method's name
     widest: float  # no difference can be larger
-    quantum_failed: bool  # in some repeat a method of this side measured nothing
+    quantum_failed: bool  # in some repeat a method of this side measured nothing, or missed its target
     classical_failed: bool
     classical_missed_target: bool
     nothing_learned: bool
@@ -98,7 +98,7 @@ def finding_of(pairing: Pairing, differences: Differences, suite: Mapping[str, A
         over_strongest=differences.between(quantum, strongest),
         strongest=strongest.usual.method if strongest.usual else "",
         widest=metric.width if metric else np.inf,
-        quantum_failed=bool(quantum.failed_repeats),
+        quantum_failed=bool(quantum.failed_repeats or quantum.missed_targets),
         classical_failed=bool(baseline.failed_repeats),
         classical_missed_target=bool(baseline.missed_targets),
         nothing_learned=all(_learned_nothing(side, pairing, differences) for side in (baseline, quantum)),
