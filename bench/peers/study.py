@@ -42,7 +42,7 @@ def cases() -> list[Case]:
             Case(
                 name=f"{name}, {rows} rows, {qubits} qubits",
                 entrants={OURS: partial(_ours, name, options, qubits), **entrants},
-                target=20.0,
+                target=10.0,
                 tolerance=5e-3,  # SVC keeps its default stopping tolerance, 1e-3, where we reach the optimum
                 difference=_difference,
                 limit_s=120.0,
