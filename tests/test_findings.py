@@ -14,7 +14,7 @@ TITLES = {
 
 def interval(row):
     if row.metric.endswith("_s"):
-        return f"{10**row.difference:.1f}× as long ({10**row.low:.1f} to {10**row.high:.1f})"
+        return f"{10**row.difference:.1f} times as long ({10**row.low:.1f} to {10**row.high:.1f})"
     return f"{row.difference:+.3f} ({row.low:+.3f} to {row.high:+.3f})"
 
 
@@ -30,7 +30,7 @@ def findings(verdicts):
         tally = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
         yield f"| {title} | {tally} | {interval(across)} | {across.verdict.replace('_', ' ')} |"
     (control,) = primary[is_control].itertuples()
-    yield f"| The positive control, built for a quantum kernel | 1 {control.verdict} | {interval(control)} | |"
+    yield f"| The positive control, built for `zz` | 1 {control.verdict} | {interval(control)} | |"
 
 
 def test_the_readmes_findings_are_those_of_the_baseline():
