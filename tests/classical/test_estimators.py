@@ -161,3 +161,12 @@ def test_damaged_trees_are_refused(name):
     stored[name][0] = 10**6
     with pytest.raises(InputError, match="damaged"):
         ForestRegressor(2).load_arrays(stored)
+
+
+def test_logistic_regression_ends_at_one_optimum_from_any_start():
+    X, y = load_breast_cancer(return_X_y=True)
+    *_, along_a_path = LogisticClassifier().fit_path(scale(X), y, [100, 1, 0.05])
+    direct = LogisticClassifier(0.05).fit(scale(X), y)
+    np.testing.assert_allclose(
+        along_a_path.predict_proba(scale(X)), direct.predict_proba(scale(X)), atol=1e-10, rtol=0
+    )

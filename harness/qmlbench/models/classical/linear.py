@@ -118,7 +118,7 @@ class _Problem:
                     break
                 step, decrease = step / 2, decrease / 2
             self.solution = self.solution + step
-            if decrease < 1e-9:
+            if decrease < 1e-17:  # any looser, and another BLAS would raise a drift alert
                 return
 
     def _gradient(self, solution: Array, penalty: Array) -> tuple[Array, Array]:
