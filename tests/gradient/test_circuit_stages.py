@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose
 
 import qmlbench as qb
 from qmlbench.backends import gradients
-from qmlbench.models.hybrid import layer
 from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure
 from qmlbench.reporting.sections import gradient as section
@@ -53,7 +52,7 @@ def test_a_counted_budget_leaves_a_trial_out_and_backend_option_lifts_it(run_sui
 
 def test_a_wrong_shift_constant_fails_the_check(run_suite, monkeypatch):
     monkeypatch.setattr(gradients, "_TWO_TERMS", ((np.pi / 2, 0.5), (-np.pi / 2, -0.500001)))
-    monkeypatch.setattr(layer, "_compiled", layer._compiled.__wrapped__)
+    monkeypatch.setattr(gradients, "_prepared", {})
     failures = run_suite(COST).failures
     assert len(failures) == 2
     assert all("parameter-shift" in failure for failure in failures)

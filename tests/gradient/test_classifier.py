@@ -18,6 +18,7 @@ import qmlbench as qb
 from qmlbench.backends.ledger import Ledger
 from qmlbench.models.hybrid.layer import QuantumLayer
 from qmlbench.models.hybrid.networks import HybridNetwork, TanhNetwork
+from qmlbench.models.variational.training import loss_and_gradient
 
 IRIS = datasets.load_iris(return_X_y=True)
 
@@ -31,20 +32,21 @@ IRIS = datasets.load_iris(return_X_y=True)
 )
 def test_the_chain_rule_agrees_with_differences_of_the_loss(features, qubits, depth, gradient, seed):
     network = HybridNetwork(features, QuantumLayer(qubits=qubits, depth=depth, gradient=gradient))
-    network = TanhNetwork.matching(network) if gradient == "perceptron" else network
-    rng = np.random.default_rng(seed)
-    parameters, inputs = rng.normal(0, 0.7, (2, network.size)), rng.normal(size=(5, features))
-    targets = rng.integers(2, size=(2, 5))
+    network = TanhNetwork.matching(network, outputs=3) if gradient == "perceptron" else network
+    rng, engine = np.random.default_rng(seed), network.engine
+    weights, inputs = rng.normal(0, 0.7, engine.network.weight_count), rng.normal(size=(11, features))
+    targets = rng.integers(2, size=(network.sharers, 11))
 
     def loss(at):
-        return np.square(network.outputs(at, inputs) - targets).mean(axis=1)
+        return (
+            np.square(network.outputs(network.to_parameters(at[None]), inputs) - targets).mean(axis=1).sum()
+        )
 
-    slopes = [
-        (loss(parameters + move) - loss(parameters - move)) / 2e-6 for move in 1e-6 * np.eye(network.size)
-    ]
-    result = network.backward(parameters, inputs, targets)
-    assert_allclose(result.loss, loss(parameters), atol=1e-14)
-    assert_allclose(result.gradient, np.transpose(slopes), atol=1e-8)
+    slopes = [(loss(weights + move) - loss(weights - move)) / 2e-6 for move in 1e-6 * np.eye(len(weights))]
+    table = engine.network.table(inputs, targets.T)
+    found, found_slopes = loss_and_gradient(engine, weights, table, np.column_stack([range(11)] * 2))
+    assert found == pytest.approx(loss(weights), abs=1e-14)
+    assert_allclose(found_slopes, slopes, atol=1e-8)
 
 
 @given(
@@ -57,12 +59,15 @@ def test_the_matching_perceptron_is_the_smallest_that_is_no_smaller(features, qu
     assert fewer < outputs * hybrid.size <= enough == twin.free_parameters(outputs)
 
 
-def test_a_shared_hidden_layer_gets_the_gradient_of_all_its_outputs():
+def test_the_perceptrons_outputs_share_a_hidden_layer_and_follow_the_formula():
     network, rng = TanhNetwork(2, 4, sharers=3), np.random.default_rng(0)
-    parameters, inputs, targets = network.initial(3, rng), rng.normal(size=(5, 2)), rng.random((3, 5))
-    alone = TanhNetwork(2, 4).backward(parameters, inputs, targets).gradient
-    alone[:, network.encoder] = alone[:, network.encoder].sum(axis=0)
-    assert_allclose(network.backward(parameters, inputs, targets).gradient, alone, atol=1e-15)
+    parameters, inputs = network.initial(6, rng), rng.normal(size=(5, 2))
+    assert_array_equal(network.to_parameters(network.to_weights(parameters)), parameters)
+    for copy_of_it, found in zip(parameters, network.outputs(parameters, inputs), strict=True):
+        matrix, bias, top, offset = np.split(copy_of_it, [8, 12, 16])
+        assert_allclose(
+            found, expit(np.tanh(inputs @ matrix.reshape(2, 4) + bias) @ top + offset), atol=1e-14
+        )
 
 
 def test_it_is_a_scikit_learn_estimator():

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from qmlbench.backends import threads
 from qmlbench.backends.ledger import Ledger
-from qmlbench.backends.program import Noise
+from qmlbench.backends.program import Noise, Program
 from qmlbench.errors import InputError, OverBudgetError
 from qmlbench.models.variational import compiled
 from qmlbench.models.variational.classifier import VariationalClassifier
@@ -140,6 +140,57 @@ def test_a_batch_equals_lone_fits_and_a_failure_costs_one_candidate(two_blobs, m
         assert_array_equal(clone(models[index]).fit(*data[index]).weights_, models[index].weights_)
 
 
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_thread_that_is_held_up_changes_nothing(has_begun, two_blobs, monkeypatch):
+    model = VariationalClassifier("dressed", layers=2, batch_size=29, max_steps=500, random_state=0)
+    monkeypatch.setattr(threads, "_count", 1)
+    expected = clone(model).fit(*two_blobs)
+    new_board, shares = compiled._new_board, []
+
+    def board_of_a_stuck_thread(*arguments):
+        board = new_board(*arguments)
+        board.marks[:, 1:] = has_begun
+        return board
+
+    def first_thread_only(work, count):
+        shares.append(count)
+        work(0, 1)
+
+    monkeypatch.setattr(threads, "_count", 3)
+    monkeypatch.setattr(compiled, "CYCLES_PER_SHARE", 1)
+    monkeypatch.setattr(compiled, "_new_board", board_of_a_stuck_thread)
+    monkeypatch.setattr(compiled, "in_parallel", first_thread_only)
+    assert_array_equal(model.fit(*two_blobs).weights_, expected.weights_)
+    assert shares == [min(3, -(-29 // compiled.LANES))]
+
+
+@pytest.mark.parametrize(
+    ("options", "calls"), [({"gradient": "parameter-shift"}, 6), ({"shots": 50}, 6 + 4 + 6)]
+)
+def test_fits_send_their_circuits_as_one_batch_unless_their_shots_would_mix(
+    options, calls, two_blobs, monkeypatch
+):
+    X, y = two_blobs
+    models = [
+        VariationalClassifier(
+            "dressed", layers=1, max_steps=steps, learning_rate=rate, random_state=seed, **options
+        )
+        for steps, rate, seed in ((6, 0.1, 0), (4, 0.01, 0), (6, 0.1, 1))
+    ]
+    data = [(X, y), (X[:50], y[:50]), (X[30:], y[30:])]
+    alone = [clone(model).fit(*rows).weights_ for model, rows in zip(models, data, strict=True)]
+    gradient, sizes = Program.gradient, []
+
+    def counted(program, params, *arguments, **keywords):
+        sizes.append(len(params))
+        return gradient(program, params, *arguments, **keywords)
+
+    monkeypatch.setattr(Program, "gradient", counted)
+    assert fit_together(models, data) == [None] * 3
+    assert_array_equal([model.weights_ for model in models], alone)
+    assert (len(sizes), sum(sizes)) == (calls, 32 * (6 + 4 + 6))
+
+
 def test_a_control_may_be_wider_than_any_state():
     X = np.random.default_rng(0).normal(size=(60, 80))
     model = VariationalClassifier("dressed", layers=1, max_steps=60, random_state=0)
@@ -173,7 +224,11 @@ def test_mistakes_are_named(options, message, two_blobs):
 
 @pytest.mark.parametrize(
     ("name", "entangle", "features", "message"),
-    [("tree-tensor", True, 257, "amplitudes of 16 qubits"), ("dressed", False, 500, "over 200,000")],
+    [
+        ("tree-tensor", True, 257, "amplitudes of 16 qubits"),
+        ("dressed", False, 4000, "limit is 10,000,000"),
+        ("separable-variational", False, 12_000, "over 200,000"),
+    ],
 )
 def test_a_model_past_a_limit_is_refused(name, entangle, features, message):
     with pytest.raises(InputError, match=message):

@@ -35,14 +35,14 @@ def some_batch(name, network, features, rows=5, regression=False):
     targets = 2.0 * labels[:, None] - 1 if scheme == "sign" or regression else np.eye(2)[labels]
     table = network.table(rng.uniform(-1, 1, (rows, features)), targets)
     examples = rng.integers(rows, size=(rows + 6, 2 if scheme == "pairs" else 1))
-    return rng.uniform(-1, 1, len(network.weights)), table, examples
+    return rng.uniform(-1, 1, network.weight_count), table, examples
 
 
 @pytest.mark.parametrize("backend", ["native", "numpy"])
 @pytest.mark.parametrize(("name", "features", "settings", "sizes", "expected"), REFERENCE)
 def test_outputs_equal_the_reference(network_of, backend, name, features, settings, sizes, expected):
     network = network_of(name, features, **settings)
-    assert len(network.weights) == sum(sizes)
+    assert network.weight_count == sum(sizes)
     table = network.table(np.array([X[:features], np.resize([0.5, 0.1], features)]))
     outputs = Execution(backend=backend).engine(network).outputs(ramps(sizes), table, np.array([[0, 1]]))
     assert_allclose(outputs[0], expected, rtol=0, atol=1e-11)
@@ -108,7 +108,7 @@ def test_a_control_has_no_entanglement_and_sees_every_feature(network_of, name):
     assert all(len(gate.qubits) == 1 for gate in network.circuit.gates)
     rng = np.random.default_rng(0)
     table = network.table(X[:5] + np.eye(6, 5, -1))  # each later row has one feature moved
-    weights, examples = rng.uniform(-1, 1, len(network.weights)), np.column_stack([range(6), [0] * 6])
+    weights, examples = rng.uniform(-1, 1, network.weight_count), np.column_stack([range(6), [0] * 6])
     outputs = Execution().engine(network).outputs(weights, table, examples)
     assert (np.abs(outputs[1:] - outputs[0]) > 1e-6).all()
 

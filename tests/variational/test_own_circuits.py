@@ -2,15 +2,17 @@
 
 import pickle
 
+import cirq
 import numpy as np
 import pytest
+import sympy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from qmlbench.circuits.ansatz import ansatz
 from qmlbench.circuits.circuit import ANGLE_GATES, FIXED_GATES, Angle, Circuit, Gate
-from qmlbench.circuits.columns import SLOPES
+from qmlbench.circuits.columns import FUNCTIONS
 from qmlbench.models.variational.classifier import VariationalClassifier
 from qmlbench.models.variational.engines import Execution
 from qmlbench.models.variational.graph import Graph, uniform
@@ -28,7 +30,7 @@ def of_formula(formula):
     return Execution().engine(graph.finish([z], z))
 
 
-@pytest.mark.parametrize("function", [*SLOPES, np.logaddexp], ids=lambda function: function.__name__)
+@pytest.mark.parametrize("function", [*FUNCTIONS, np.logaddexp], ids=lambda function: function.__name__)
 def test_every_function_of_an_angle_has_its_value_and_slope(function):
     def expected(w):
         return np.cos(w[1] + function(*[w[0] - 0.1, w[1] + 0.25][: function.nin]))
@@ -68,7 +70,7 @@ def circuits(draw):
 def test_shortcuts_change_no_value_or_gradient(circuit, observable):
     network = own_model(ansatz(circuit, 2)).network(Graph(2), {"observable": observable}, regression=False)
     rng = np.random.default_rng(0)
-    weights, table = rng.normal(size=len(network.weights)), rng.normal(size=(3, 3))
+    weights, table = rng.normal(size=network.weight_count), rng.normal(size=(3, 3))
     quick, plain = (
         np.hstack(loss_and_gradient(Execution(backend=name).engine(network), weights, table, np.c_[0:3]))
         for name in ("native", "numpy")
@@ -96,6 +98,23 @@ def test_a_qiskit_circuit_trains_and_equals_qiskits_simulator(two_blobs):
     assert model.decision_function([row])[0] == pytest.approx(
         scale * state.expectation_value(Pauli("ZZZ")).real + shift
     )
+
+
+def test_a_cirq_circuit_trains_and_equals_cirqs_simulator(two_blobs):
+    qubits, x, w = cirq.LineQubit.range(3), sympy.symbols("x:3"), sympy.symbols("w:3")
+    circuit = cirq.Circuit(
+        [cirq.ry(x[index] + w[index]).on(qubit) for index, qubit in enumerate(qubits)],
+        cirq.CZ(*qubits[:2]) ** (w[0] * x[2]),
+        cirq.CNOT(*qubits[1:]),
+    )
+    model = VariationalClassifier(circuit, observable="X0 Z2", scaling="none", random_state=0).fit(*two_blobs)
+    assert model.score(*two_blobs) > 0.95
+    *weights, scale, shift = model.weights_[0]
+    row = two_blobs[0][0]
+    (expected,) = cirq.Simulator(dtype=np.complex128).simulate_expectation_values(
+        circuit, cirq.X(qubits[0]) * cirq.Z(qubits[2]), dict(zip((*x, *w), (*row, *weights), strict=True))
+    )
+    assert model.decision_function([row])[0] == pytest.approx(scale * expected.real + shift)
 
 
 def test_a_pennylane_function_trains_and_is_restored_without_its_source(two_blobs):

@@ -117,12 +117,14 @@ def differentiate(
     observable: str,
     shots: int | None = None,
     seed: Seed = None,
+    *,
+    columns: Sequence[int] | None = None,
 ) -> tuple[Array, Array]:
-    """(expectation, Jacobian) by the named method."""
+    """(expectation, Jacobian by `columns`, by default all) by the named method."""
     if chosen_method(method, program, shots) == "adjoint":
-        return program.adjoint(params, observable)
+        return program.adjoint(params, observable, columns=columns)
     objective = Objective([observable], shots, np.random.default_rng(seed))
-    jacobian = from_forward_runs(method, program, program.checked_rows(params), objective)
+    jacobian = from_forward_runs(method, program, program.checked_rows(params), objective, columns)
     return program.expectation(params, observable, shots, objective.rng), jacobian
 
 

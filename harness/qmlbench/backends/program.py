@@ -232,11 +232,18 @@ class Program(ABC):
 
         return parameter_shift(self, params, observable)
 
-    def adjoint(self, params: ArrayLike, observable: str) -> tuple[Array, Array]:
-        """(expectation, Jacobian) in one backward sweep. Hardware cannot, so it is charged as shifts."""
+    def adjoint(
+        self, params: ArrayLike, observable: str, *, columns: Sequence[int] | None = None
+    ) -> tuple[Array, Array]:
+        """(expectation, Jacobian by `columns`, by default all) in one backward sweep.
+
+        Hardware cannot, so it is charged as shifts.
+        """
         rows, word = self.checked_rows(params), parse_pauli(observable, self.circuit.qubits)
-        charge(circuits=len(rows) * self._circuits_to_shift, simulations=len(rows))
+        charge(circuits=len(rows) * self._circuits_to_shift(columns), simulations=len(rows))
         values, slopes = self._adjoint(rows, word)
+        if columns is not None:
+            slopes = slopes[:, columns]
         if self.noise.readout:
             contrast = self._contrasts([word])[0]
             return contrast * values, contrast * slopes
@@ -328,11 +335,18 @@ class Program(ABC):
         """The factor by which readout error shrinks each word's expectation."""
         return [(1 - 2 * self.noise.readout) ** len(word) for word in words]
 
-    @cached_property
-    def _circuits_to_shift(self) -> int:
-        from qmlbench.backends.gradients import shifted_circuit_count
+    def _circuits_to_shift(self, columns: Sequence[int] | None) -> int:
+        key = None if columns is None else tuple(columns)
+        if key not in self._shift_counts:
+            from qmlbench.backends.gradients import checked_columns, shifted_circuit_count
 
-        return 1 + shifted_circuit_count(self.circuit)
+            wanted = checked_columns(self.circuit, columns).tolist()
+            self._shift_counts[key] = 1 + shifted_circuit_count(self.circuit, wanted)
+        return self._shift_counts[key]
+
+    @cached_property
+    def _shift_counts(self) -> dict[tuple[int, ...] | None, int]:
+        return {}
 
     def _measured(self, qubits: Sequence[int] | None, rows: int) -> tuple[int, ...]:
         every = range(self.circuit.qubits)

@@ -1,13 +1,14 @@
 """Circuit backends by name, ours and those that other packages add."""
 
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pkgutil import resolve_name
 
 from qmlbench.backends.gpu import gpu_model
-from qmlbench.backends.program import Backend
+from qmlbench.backends.program import Backend, Noise, Program
+from qmlbench.circuits.circuit import Circuit
 from qmlbench.errors import UnavailableError, unknown_name
 
 ENTRY_POINT_GROUP = "qmlbench.backends"
@@ -100,3 +101,9 @@ def get_backend(name: str = "native") -> Backend:
             raise
         raise UnavailableError(f"Backend {name!r} cannot be imported: {error}") from error
     return create(*arguments)
+
+
+@lru_cache(maxsize=32)
+def compiled_program(circuit: Circuit, backend: str, noise: Noise | None) -> Program:
+    """Kept here and not in a model, which must clone and pickle where an SDK's kernel cannot."""
+    return get_backend(backend).compile(circuit, noise)

@@ -55,10 +55,6 @@ class Ansatz:
         values[:, self.features :] = weights
         return self.lifted.parameters(values) if self.lifted.parameters.steps else values
 
-    def pull_back(self, parameters: Array, gradient: Array) -> Array:
-        """From derivatives by `parameters`, (rows, columns), to those by the weights, (rows, weights)."""
-        return self.lifted.parameters.pull_back(parameters, gradient)[:, self.features :]
-
 
 def ansatz(source: Any, features: int, *, feature_parameters: Any = None, weight_shape: Any = None) -> Ansatz:
     """Convert a user's circuit for training.

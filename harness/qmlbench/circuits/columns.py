@@ -1,7 +1,7 @@
-"""From the values of a circuit's symbols to its columns of parameters, and derivatives back again."""
+"""From the values of a circuit's symbols to its columns of parameters."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,32 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
-from scipy.special import xlogy
 
 from qmlbench.circuits.circuit import Angle
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 
-# The partial derivatives of each function that a step may apply, given its arguments.
-SLOPES: dict[np.ufunc, Callable[..., tuple[Array, ...]]] = {
-    np.multiply: lambda a, b: (b, a),
-    np.divide: lambda a, b: (1 / b, -a / b**2),
-    np.power: lambda a, b: (b * a ** (b - 1), xlogy(a**b, a)),
-    np.arctan2: lambda a, b: (b / _or_one(a**2 + b**2), -a / _or_one(a**2 + b**2)),
-    np.hypot: lambda a, b: (a / _or_one(np.hypot(a, b)), b / _or_one(np.hypot(a, b))),
-    np.sin: lambda a: (np.cos(a),),
-    np.cos: lambda a: (-np.sin(a),),
-    np.tan: lambda a: (1 / np.cos(a) ** 2,),
-    np.arcsin: lambda a: (1 / np.sqrt(1 - a**2),),
-    np.arccos: lambda a: (-1 / np.sqrt(1 - a**2),),
-    np.arctan: lambda a: (1 / (1 + a**2),),
-    np.tanh: lambda a: (1 - np.tanh(a) ** 2,),
-    np.exp: lambda a: (np.exp(a),),
-    np.log: lambda a: (1 / a,),
-    np.sqrt: lambda a: (0.5 / np.sqrt(a),),
-    np.absolute: lambda a: (np.sign(a),),
-    np.sign: lambda a: (np.zeros_like(a),),
-}
+# What a step may apply.
+FUNCTIONS: tuple[np.ufunc, ...] = (
+    *(np.multiply, np.divide, np.power, np.arctan2, np.hypot, np.sin, np.cos, np.tan, np.arcsin),
+    *(np.arccos, np.arctan, np.tanh, np.exp, np.log, np.sqrt, np.absolute, np.sign),
+)
 
 
 class Step(NamedTuple):
@@ -60,22 +44,6 @@ class FeatureColumns:
         for stage in self._stages:
             table[stage.columns] = finite(stage.function, stage.arguments(table))
         return np.ascontiguousarray(table.T)
-
-    def pull_back(self, parameters: Array, gradient: Array) -> Array:
-        """Apply the chain rule, from derivatives by the circuit's columns to derivatives by its symbols.
-
-        `parameters` is what calling this object returned, and `gradient` has the same shape,
-        (rows, columns). The result has shape (rows, symbols).
-        """
-        table = np.ascontiguousarray(parameters.T)
-        total = np.array(gradient.T, dtype=np.float64, order="C")
-        with np.errstate(all="ignore"):
-            for stage in reversed(self._stages):
-                slopes = np.array(SLOPES[stage.function](*stage.arguments(table)))
-                # A slope of zero wins over an infinite one further out, as in sqrt(w * x) at x = 0.
-                flows = np.where(slopes == 0, 0.0, slopes * total[stage.columns])
-                total += stage.transposed @ flows.reshape(len(stage.offsets), table.shape[1])
-        return total[: len(self.names)].T
 
     def depending_on(self, symbols: Sequence[int]) -> Array:
         """Whether each column changes with any of the numbered symbols, (columns,)."""
@@ -106,7 +74,6 @@ class _Stage:
         entries = [(row, column, scale) for row, angle in enumerate(angles) for column, scale in angle.terms]
         rows, columns, scales = zip(*entries, strict=True)
         self.scales = csr_array((scales, (rows, columns)), shape=(len(angles), width))
-        self.transposed = self.scales.T.tocsr()
         self.offsets = np.array([[angle.offset] for angle in angles])
 
     def arguments(self, table: Array) -> Array:
@@ -124,7 +91,3 @@ def finite(function: np.ufunc, arguments: Sequence[float] | Array) -> Array:
         given = ", ".join(f"{column.flat[index]:g}" for column in np.broadcast_arrays(*arguments))
         raise InputError(f"An angle needs {function.__name__}({given}), which is not a finite number.")
     return values
-
-
-def _or_one(divisor: Array) -> Array:
-    return np.where(divisor == 0, 1.0, divisor)

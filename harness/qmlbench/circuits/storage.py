@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
-from qmlbench.circuits.columns import SLOPES, FeatureColumns, Step
+from qmlbench.circuits.columns import FUNCTIONS, FeatureColumns, Step
 from qmlbench.circuits.lifting import Lifted
 from qmlbench.circuits.pauli import Observable
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 
 CIRCUIT_KEY = "circuit_json"
-_FUNCTIONS = {function.__name__: function for function in SLOPES}
+_FUNCTIONS = {function.__name__: function for function in FUNCTIONS}
 
 
 def circuit_json(lifted: Lifted) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from qmlbench.circuits.circuit import Angle
-from qmlbench.circuits.columns import SLOPES
+from qmlbench.circuits.columns import FUNCTIONS
 from qmlbench.circuits.lifting import Formulas
 from qmlbench.records.base import Array
 
@@ -79,7 +79,7 @@ class Imaginary:
         return self * (1 / other)
 
 
-for _function in SLOPES:  # on an array of objects, np.sin calls each one's `sin` method
+for _function in FUNCTIONS:  # on an array of objects, np.sin calls each one's `sin` method
     setattr(Traced, _function.__name__, _operator(_function))
 
 

@@ -1,7 +1,7 @@
 """What the hybrid network and its classical twin share as scikit-learn classifiers."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -115,11 +115,13 @@ class TanhClassifier(NetworkClassifier):
         return TanhNetwork(self.n_features_in_, self.units, output_count(len(self.classes_)))
 
 
-def train_together(estimators: Sequence[NetworkClassifier], X: ArrayLike, y: ArrayLike) -> Iterator[Array]:
+def train_together(
+    estimators: Sequence[NetworkClassifier], X: ArrayLike, y: ArrayLike, stops: Iterable[int] = ()
+) -> Iterator[tuple[int, Array]]:
     """Fit, in one batch, estimators that differ only in their learning rate and penalty.
 
-    Yields the parameters of every restart, (estimators, restarts, networks, size), at the start and after
-    each step. The estimators are fitted once it is exhausted.
+    Yields the step and the parameters of every restart, (estimators, restarts, networks, size), at the
+    start, at each of `stops` and at the end. The estimators are fitted once it is exhausted.
     """
     first = estimators[0]
     inputs, labels = first._start(X, y)
@@ -133,10 +135,11 @@ def train_together(estimators: Sequence[NetworkClassifier], X: ArrayLike, y: Arr
         steps=first.steps,
         batch_size=first.batch_size,
         rng=rng,
+        stops=stops,
     )
-    for sets in path:
+    for step, sets in path:
         parameters = sets.reshape(len(estimators), first.restarts, *sets.shape[1:])
-        yield parameters
+        yield step, parameters
     fitted = {name: value for name, value in vars(first).items() if name.endswith("_")}
     judged = some_rows(len(inputs), rng)
     for estimator, restarts in zip(estimators, parameters, strict=True):

@@ -1,11 +1,11 @@
 """The quantum layer: a circuit, what is measured, and how it is run and differentiated."""
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from qmlbench.backends.gradients import GradientChoice, GradientMethod, chosen_method, differentiate
 from qmlbench.backends.program import Noise, Program, Seed
-from qmlbench.backends.registry import get_backend
+from qmlbench.backends.registry import compiled_program
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.records.base import Array
 
@@ -42,9 +42,13 @@ class QuantumLayer:
     def observable(self) -> str:
         return " ".join(f"Z{qubit}" for qubit in range(self.qubits))
 
+    @cached_property
+    def circuit(self) -> Circuit:
+        return layered_circuit(self.qubits, self.depth, self.entangle)
+
     @property
     def program(self) -> Program:
-        return _compiled(self.qubits, self.depth, self.entangle, self.backend, self.noise or None)
+        return compiled_program(self.circuit, self.backend, self.noise or None)
 
     @cached_property
     def method(self) -> GradientMethod:
@@ -56,9 +60,3 @@ class QuantumLayer:
     def derivatives(self, angles: Array, seed: Seed = None) -> tuple[Array, Array]:
         """(values, Jacobian), with a column for each input and each weight."""
         return differentiate(self.method, self.program, angles, self.observable, self.shots, seed)
-
-
-# Kept apart from the layer, so that a fitted model can be copied even where an SDK's kernel cannot.
-@lru_cache(maxsize=32)
-def _compiled(qubits: int, depth: int, entangle: bool, backend: str, noise: Noise | None) -> Program:
-    return get_backend(backend).compile(layered_circuit(qubits, depth, entangle), noise)

@@ -1,36 +1,38 @@
-"""Networks with one sigmoid output and the Brier loss, and their chain rule.
+"""Networks with one sigmoid output and the Brier loss, written as graphs for the variational trainer.
 
-Parameters come as a table with a row for each of several copies of the network. Classes, restarts and
-candidate settings are all such copies, so that one batch of circuits serves them together.
+Parameters come as a table with a row for each of several copies of the network: classes, restarts and
+candidate settings are all such copies.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain
 from math import ceil
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import expit
 
+from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.program import Seed
 from qmlbench.models.hybrid.layer import QuantumLayer
+from qmlbench.models.variational import network as variational
+from qmlbench.models.variational.engines import Execution
+from qmlbench.models.variational.graph import Expression, Graph, constant
+from qmlbench.models.variational.stepwise import Gradients, StepwiseEngine
+from qmlbench.models.variational.training import Engine
 from qmlbench.records.base import Array
 
-BLOCK_ROWS = 1 << 15  # rows times copies in one forward pass
-
-
-class Backward(NamedTuple):
-    loss: Array  # (copies,)
-    gradient: Array  # (copies, size)
-    jacobian: Array  # the quantum layer's, by its inputs and weights; empty where there is none
+BLOCK_ROWS = 1 << 15  # in one forward pass
+_UNSET = constant(0.0)  # `Network.initial` draws the starting weights
 
 
 class Network(ABC):
     """sigmoid(top(tanh(x @ W + b))). A copy's parameters are W (row-major), b, the top's, and the bias c."""
 
     features: int
-    sharers = 1  # so many copies in a row hold one and the same encoder
+    sharers = 1  # so many copies in a row hold one and the same encoder, and are one vector of weights
 
     @property
     @abstractmethod
@@ -60,52 +62,72 @@ class Network(ABC):
     def free_parameters(self, copies: int) -> int:
         return copies * (self.size - self.encoder.stop) + copies // self.sharers * self.encoder.stop
 
+    @property
+    def execution(self) -> Execution:
+        return Execution()
+
+    @property
+    def engine(self) -> Engine:
+        return _engine(self)
+
+    def to_weights(self, parameters: Array) -> Array:
+        """The graph's vectors of weights, from (copies, size)."""
+        weights = np.empty((len(parameters) // self.sharers, self.free_parameters(self.sharers)))
+        weights[:, self._places] = parameters.reshape(len(weights), self.sharers, self.size)
+        return weights
+
+    def to_parameters(self, weights: Array) -> Array:
+        return weights[:, self._places].reshape(-1, self.size)
+
     def forward(self, parameters: Array, inputs: Array, seed: Seed = None) -> dict[str, Array]:
         """Each layer's values, in order, as (copies, rows) or (copies, rows, width)."""
-        hidden = self._hidden(parameters, inputs)
-        layers = {"hidden": hidden, **self._top(parameters[:, self.encoder.stop :], hidden, seed)}
-        return layers | {"output": expit(layers["logit"])}
+        engine, rng = self.engine, np.random.default_rng(seed)
+        table, examples = engine.network.table(inputs), _own_pairs(len(inputs))
+        found = np.array([engine.outputs(each, table, examples, rng) for each in self.to_weights(parameters)])
+        hidden = found[..., : self.width].repeat(self.sharers, axis=0)
+        tops = found[..., self.width :].reshape(len(found), len(inputs), self.sharers, -1)
+        *inner, logit = tops.transpose(3, 0, 2, 1).reshape(-1, len(parameters), len(inputs))
+        return {"hidden": hidden, **self._inner_layers(hidden, inner), "logit": logit, "output": expit(logit)}
 
     def outputs(self, parameters: Array, inputs: Array, seed: Seed = None) -> Array:
         """The last layer alone, (copies, rows), in bounded memory."""
         rng, step = np.random.default_rng(seed), max(1, BLOCK_ROWS // len(parameters))
-        blocks = (inputs[start : start + step] for start in range(0, max(1, len(inputs)), step))
+        blocks = (inputs[start : start + step] for start in range(0, len(inputs), step))
         return np.hstack([self.forward(parameters, block, rng)["output"] for block in blocks])
 
-    def backward(self, parameters: Array, inputs: Array, targets: Array, seed: Seed = None) -> Backward:
-        """The mean of (output - target)^2 and its gradient. Targets are (copies, rows) or (rows,)."""
-        hidden = self._hidden(parameters, inputs)
-        top = parameters[:, self.encoder.stop :]
-        logit, by_hidden, by_top, jacobian = self._top_derivatives(top, hidden, seed)
-        output = expit(logit)
-        miss = output - targets
-        by_logit = (2 / len(inputs)) * miss * output * (1 - output)
-        by_affine = by_logit[:, :, None] * by_hidden * (1 - hidden * hidden)
-        if self.sharers > 1:
-            by_affine = by_affine.reshape(-1, self.sharers, *hidden.shape[1:]).sum(axis=1)
-        parts = (
-            (inputs.T @ by_affine).reshape(len(by_affine), -1).repeat(self.sharers, axis=0),
-            by_affine.sum(axis=1).repeat(self.sharers, axis=0),
-            (by_logit[:, None, :] @ by_top)[:, 0],
-            by_logit.sum(axis=1, keepdims=True),
-        )
-        return Backward((miss * miss).sum(axis=1) / len(inputs), np.concatenate(parts, axis=1), jacobian)
+    def graph(self) -> variational.Network:
+        """Its outputs are the hidden layer, and then what `_top` gives for each sharer.
 
-    def _hidden(self, parameters: Array, inputs: Array) -> Array:
-        affine = parameters[:: self.sharers, self.encoder].reshape(-1, self.features + 1, self.width)
-        return np.tanh(inputs @ affine[:, :-1] + affine[:, -1:]).repeat(self.sharers, axis=0)
+        An example is two rows, one for the features and one for the targets, so all classes share a table.
+        """
+        graph = Graph(self.features)
+        sums = graph.linear(_UNSET, self.width) + graph.weights(_UNSET, self.width)
+        hidden = [graph.apply(np.tanh, each) for each in sums]
+        tops = [self._top(graph, hidden) for _ in range(self.sharers)]
+        sigmoids = [(1 + graph.apply(np.tanh, top[-1] / 2)) / 2 for top in tops]
+        misses = graph.targets(self.sharers, member=1) - sigmoids
+        return graph.finish([*hidden, *chain(*tops)], graph.dot(misses, misses))
+
+    @cached_property
+    def _places(self) -> Array:
+        """Where each sharer's parameters are in the graph's weights, which hold W transposed."""
+        places = np.tile(np.arange(self.size), (self.sharers, 1))
+        matrix = np.arange(self.width * self.features).reshape(self.width, self.features)
+        places[:, : matrix.size] = matrix.T.ravel()
+        places[:, self.encoder.stop :] += (self.size - self.encoder.stop) * np.arange(self.sharers)[:, None]
+        return places
 
     @abstractmethod
     def initial(self, copies: int, rng: np.random.Generator) -> Array:
         """Random parameters that suit standardised inputs."""
 
     @abstractmethod
-    def _top(self, top: Array, hidden: Array, seed: Seed) -> dict[str, Array]:
-        """The layers above `hidden`, ending with `logit`."""
+    def _top(self, graph: Graph, hidden: list[Expression]) -> list[Expression]:
+        """Write the layers above `hidden`, and return those of one number, ending with the logit."""
 
-    @abstractmethod
-    def _top_derivatives(self, top: Array, hidden: Array, seed: Seed) -> tuple[Array, ...]:
-        """The logit, its derivatives by `hidden` and by `top` without the bias, and the layer's Jacobian."""
+    def _inner_layers(self, hidden: Array, inner: list[Array]) -> dict[str, Array]:
+        """The layers between `hidden` and the logit, by name."""
+        return {}
 
 
 @dataclass(frozen=True)
@@ -146,26 +168,30 @@ class HybridNetwork(Network):
         parameters[:, -2] = 2.0
         return parameters
 
-    def angles(self, parameters: Array, inputs: Array) -> Array:
-        """The rows that the quantum layer runs, copy by copy."""
-        return self._angles(parameters[:, self.encoder.stop :], self._hidden(parameters, inputs))
+    @property
+    def execution(self) -> Execution:
+        layer = self.layer
+        return Execution(backend=layer.backend, gradient=layer.gradient, shots=layer.shots, noise=layer.noise)
 
-    def _angles(self, top: Array, hidden: Array) -> Array:
-        angles = np.empty((*hidden.shape[:2], self.width + self.layer.weight_count))
-        angles[:, :, : self.width] = np.pi * hidden
-        angles[:, :, self.width :] = top[:, None, :-2]
-        return angles.reshape(-1, angles.shape[2])
+    def backward(self, parameters: Array, inputs: Array, targets: Array, seed: Seed = None) -> Gradients:
+        """For each copy, the mean loss and its gradient by the parameters, with the layer's Jacobian."""
+        engine = _stepwise_engine(self)
+        rows = engine.network.table(inputs, targets[:, None])[_own_pairs(len(inputs))]
+        found = engine.gradients(
+            self.to_weights(parameters), np.array([rows] * len(parameters)), np.random.default_rng(seed)
+        )
+        return found._replace(gradient=self.to_parameters(found.gradient))
 
-    def _top(self, top: Array, hidden: Array, seed: Seed) -> dict[str, Array]:
-        values = self.layer.values(self._angles(top, hidden), seed).reshape(hidden.shape[:2])
-        return {"angle": np.pi * hidden, "expectation": values, "logit": top[:, -2:-1] * values + top[:, -1:]}
+    def _top(self, graph: Graph, hidden: list[Expression]) -> list[Expression]:
+        graph.allocate(self.layer.qubits)
+        angles = [graph.stored(np.pi * each) for each in hidden]
+        graph.include(self.layer.circuit, [*angles, *graph.weights(_UNSET, self.layer.weight_count)])
+        (expectation,) = graph.measure([self.layer.observable])
+        scale, bias = graph.weights(_UNSET, 2)
+        return [expectation, scale * expectation + bias]
 
-    def _top_derivatives(self, top: Array, hidden: Array, seed: Seed) -> tuple[Array, ...]:
-        values, jacobian = self.layer.derivatives(self._angles(top, hidden), seed)
-        values = values.reshape(hidden.shape[:2])
-        by_angle = top[:, -2, None, None] * jacobian.reshape(*values.shape, -1)
-        by_top = np.concatenate([by_angle[:, :, self.width :], values[:, :, None]], axis=2)
-        return top[:, -2:-1] * values + top[:, -1:], np.pi * by_angle[:, :, : self.width], by_top, jacobian
+    def _inner_layers(self, hidden: Array, inner: list[Array]) -> dict[str, Array]:
+        return {"angle": np.pi * hidden, "expectation": inner[0]}
 
 
 @dataclass(frozen=True)
@@ -201,8 +227,24 @@ class TanhNetwork(Network):
         parameters[:, self.encoder] = encoders.repeat(self.sharers, axis=0)
         return parameters
 
-    def _top(self, top: Array, hidden: Array, seed: Seed) -> dict[str, Array]:
-        return {"logit": (hidden @ top[:, :-1, None])[:, :, 0] + top[:, -1:]}
+    def _top(self, graph: Graph, hidden: list[Expression]) -> list[Expression]:
+        *weights, bias = graph.weights(_UNSET, self.units + 1)
+        return [graph.dot(weights, hidden) + bias]
 
-    def _top_derivatives(self, top: Array, hidden: Array, seed: Seed) -> tuple[Array, ...]:
-        return self._top(top, hidden, seed)["logit"], top[:, None, :-1], hidden, np.empty(0)
+
+def _own_pairs(rows: int) -> Array:
+    """Examples in which each row has its own targets."""
+    return np.arange(rows)[:, None].repeat(2, axis=1)
+
+
+# Kept apart from the networks, so that a fitted model can be copied even where an SDK's kernel cannot.
+@lru_cache(maxsize=32)
+def _engine(network: Network) -> Engine:
+    with unrecorded(compiling=True):
+        return network.execution.engine(network.graph())
+
+
+@lru_cache(maxsize=32)
+def _stepwise_engine(network: Network) -> StepwiseEngine:
+    with unrecorded(compiling=True):
+        return network.execution.stepwise_engine(network.graph())

@@ -1,19 +1,22 @@
-"""Adam on minibatches, and the one-against-the-rest scheme for more than two classes."""
+"""What the variational trainer is given for these networks: starts, rates, penalties and batches."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import cycle, islice
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qmlbench.backends.ledger import charge, unrecorded
+from qmlbench.errors import InputError
 from qmlbench.models.hybrid.networks import Network
-from qmlbench.models.variational.descent import Descent, load_optimiser
-from qmlbench.models.variational.kernels.adam import Adam
+from qmlbench.models.variational.batches import given_batches
+from qmlbench.models.variational.kernels.adam import DIVERGED, Adam
+from qmlbench.models.variational.training import Fit, train
 from qmlbench.records.base import Array
 
 JUDGED_ROWS = 1000
 MOMENTUM, MEMORY = 0.8, 0.99
 FLOOR = 1e-5  # far above rounding error, which Adam would otherwise scale up into whole steps
+_ROWS_DRAWN_AT_ONCE = 1 << 16
 
 
 def output_count(classes: int) -> int:
@@ -54,37 +57,70 @@ def descend(
     steps: int,
     batch_size: int,
     rng: np.random.Generator,
-) -> Iterator[Array]:
+    stops: Iterable[int] = (),
+) -> Iterator[tuple[int, Array]]:
     """Train a set of networks for each (rate, penalty).
 
-    Yields parameters, (sets, networks, size), at the start and after each step.
+    Yields the step and the parameters, (sets, networks, size), at the start, at `stops` and at the end.
     The rate falls to zero along a half cosine, so that the last step is also the one to keep.
     """
     rate, penalty = (np.repeat(each, len(targets))[:, None] for each in np.broadcast_arrays(rates, penalties))
-    decay, target_of_copy = 2 * penalty * network.penalised, np.arange(len(rate))[:, None] % len(targets)
-    rate = rate * network.pace
     # With a stream of their own for shots and SPSA, all gradient methods see the same start and batches.
     data_rng, circuit_rng = rng.spawn(2)
     parameters = network.initial(len(rate), data_rng)
     share = (targets.sum(axis=1) + 0.5) / (len(inputs) + 1)
-    parameters[:, -1:] = np.log(share / (1 - share))[target_of_copy]
+    parameters[:, -1] = np.resize(np.log(share / (1 - share)), len(parameters))
     optimiser = Adam(momentum=MOMENTUM, memory=MEMORY, floor=FLOOR, fade_steps=int(steps))
-    descent = Descent(parameters.ravel(), optimiser, rate.ravel(), decay.ravel())
-    with unrecorded(compiling=True):
-        load_optimiser()
-    batches = _batches(len(inputs), batch_size, data_rng)
-    yield parameters.reshape(-1, len(targets), network.size)
-    for _ in range(steps):
-        charge()
-        rows = next(batches)
-        result = network.backward(parameters, inputs[rows], targets[target_of_copy, rows], circuit_rng)
-        descent.take_step(result.loss.sum(), result.gradient.ravel())
-        parameters = descent.weights.reshape(parameters.shape).copy()
-        yield parameters.reshape(-1, len(targets), network.size)
+    size, engine = min(batch_size, len(inputs)), network.engine
+    settings = map(network.to_weights, (parameters, rate * network.pace, 2 * penalty * network.penalised))
+    table, no_batches = _table(network, inputs), given_batches(np.empty(0))
+    fits = [
+        Fit(
+            engine,
+            table,
+            weights,
+            no_batches,
+            batch_size=size,
+            max_steps=0,
+            rate=rates,
+            decay=decays,
+            optimiser=optimiser,
+            seed=circuit_rng,
+        )
+        for weights, rates, decays in zip(*settings, strict=True)
+    ]
+    batches, step = _batches(len(inputs), size, data_rng), 0
+    for stop in sorted({0, *stops, steps}):
+        while step < stop:
+            rows = np.array(list(islice(batches, min(stop - step, 1 + _ROWS_DRAWN_AT_ONCE // size))))
+            by_sharer = targets[:, rows].reshape(-1, network.sharers, *rows.shape)
+            target_rows = len(inputs) + np.einsum("vs...,s->v...", by_sharer, 1 + np.arange(network.sharers))
+            _take_steps(fits, [np.stack([rows, each], axis=-1) for each in target_rows])
+            step += len(rows)
+        parameters = network.to_parameters(np.array([fit.weights for fit in fits]))
+        yield step, parameters.reshape(-1, len(targets), network.size)
+
+
+def _table(network: Network, inputs: Array) -> Array:
+    """The inputs, then a row whose targets are all 0, and one for each sharer in which its target is 1."""
+    rows, features = inputs.shape
+    table = np.zeros((rows + 1 + network.sharers, features + network.sharers))
+    table[:rows, :features], table[rows + 1 :, features:] = inputs, np.eye(network.sharers)
+    return table
+
+
+def _take_steps(fits: list[Fit], by_class: list[Array]) -> None:
+    """The fits take the classes in turn. Each class has its batches, (steps, examples, 2)."""
+    for fit, batches in zip(fits, cycle(by_class)):
+        fit.batches, fit.max_steps = given_batches(batches), fit.steps + len(batches)
+    train(fits)
+    if any(fit.status == DIVERGED for fit in fits):
+        raise InputError(
+            "The loss or a weight became NaN or infinite. Scale the features, or lower the rate."
+        )
 
 
 def _batches(rows: int, size: int, rng: np.random.Generator) -> Iterator[Array]:
     """Batches of one size, reshuffled whenever too few rows remain."""
-    size = min(size, rows)
     while True:
         yield from rng.permutation(rows)[: rows // size * size].reshape(-1, size)

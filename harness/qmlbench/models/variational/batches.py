@@ -11,6 +11,18 @@ def random_rows(rows: int, size: int, rng: np.random.Generator) -> Batches:
     return lambda steps: _below(rows, rng.random((steps, size, 1)))
 
 
+def given_batches(batches: Array) -> Batches:
+    """These, (steps, examples, members), each once."""
+    drawn = 0
+
+    def draw(steps: int) -> Array:
+        nonlocal drawn
+        drawn += steps
+        return batches[drawn - steps : drawn]
+
+    return draw
+
+
 def random_pairs(labels: Array, size: int, rng: np.random.Generator) -> Batches:
     """Pairs of rows, alternately of two classes and of one. Every class is equally likely."""
     by_class, counts = np.argsort(labels, kind="stable"), np.bincount(labels)

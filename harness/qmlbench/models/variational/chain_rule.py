@@ -6,7 +6,7 @@ import numpy as np
 
 from qmlbench.backends.native.execution import NO_TABLE, scratch
 from qmlbench.backends.native.kernels.lanes import LANES
-from qmlbench.circuits.columns import Step
+from qmlbench.circuits.columns import FeatureColumns, Step
 from qmlbench.models.variational.kernels import tape as fields
 from qmlbench.models.variational.kernels.entry_points import Tape, sweep
 from qmlbench.models.variational.network import Network
@@ -44,20 +44,37 @@ def split_at_circuit(network: Network) -> tuple[dict[int, Step], dict[int, Step]
     return before, {slot: step for slot, step in network.steps.items() if slot >= columns}
 
 
-def values_before_circuit(
-    network: Network, tape: Tape, weights: Array, table: Array, examples: Array
-) -> Array:
-    """Each example's slots as they stand when the circuit starts, (examples, slots).
+def values_before_circuit(network: Network, tape: Tape, weights: Array, rows: Array) -> Array:
+    """Each example's slots as they stand when the circuit starts, (vectors * examples, slots).
 
-    `examples` holds row numbers of `table`, (examples, members).
+    `weights` is (vectors, weights), and `rows` has their examples: (vectors, examples, members, columns).
     """
-    slots, members, columns = np.array(network.inputs).T
-    values = np.zeros((len(examples), tape.width))
-    values[:, slots] = table[examples[:, members], columns]
-    values[:, network.weights] = weights
-    values[:, -1] = 1.0
+    linear, values = network.linear, np.zeros((*rows.shape[:2], tape.width))
+    slots, members, columns = np.array(network.inputs, np.intp).reshape(-1, 3).T
+    values[..., slots] = rows[:, :, members, columns]
+    matrices = weights[:, : linear.size].reshape(len(weights), linear.units, linear.width)
+    values[..., linear.slots] = rows[:, :, 0, : linear.width] @ matrices.swapaxes(1, 2)
+    values[..., network.weights] = weights[:, None, linear.size :]
+    values[..., -1] = 1.0
+    values = values.reshape(-1, tape.width)
     run_before(tape, values)
     return values
+
+
+def weight_gradients(network: Network, derivatives: Array, rows: Array) -> Array:
+    """From the derivatives by each example's slots to their sums by each weight, (vectors, weights)."""
+    linear, by_slot = network.linear, derivatives.reshape(*rows.shape[:2], -1)
+    by_matrix = by_slot[..., linear.slots].swapaxes(1, 2) @ rows[:, :, 0, : linear.width]
+    return np.hstack([by_matrix.reshape(len(rows), -1), by_slot.sum(axis=1)[:, network.weights]])
+
+
+def pull_back(columns: FeatureColumns, parameters: Array, by_column: Array) -> Array:
+    """From derivatives by a circuit's columns at `parameters`, (rows, columns), to those by its symbols."""
+    symbols, steps = len(columns.names), dict(enumerate(columns.steps, start=len(columns.names)))
+    values, derivatives = (np.column_stack([each, np.ones(len(each))]) for each in (parameters, by_column))
+    if steps:
+        run_before(write_tape(steps, {}, steps, parameters.shape[1]), values, derivatives)
+    return derivatives[:, :symbols]
 
 
 def run_before(tape: Tape, values: Array, derivatives: Array = NO_TABLE) -> None:

@@ -1,6 +1,6 @@
 """The engine for exact, noiseless training on `native`: whole runs of steps in one compiled loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeAlias
 
@@ -10,15 +10,23 @@ from qmlbench.backends.gradients import shifted_circuit_count
 from qmlbench.backends.ledger import charge, unrecorded
 from qmlbench.backends.memory import memory_limit, require_memory
 from qmlbench.backends.native.backend import as_floats
-from qmlbench.backends.native.execution import NO_REQUEST, NO_TABLE, execute, load_kernels
+from qmlbench.backends.native.execution import (
+    CYCLES_PER_THREAD,
+    NO_REQUEST,
+    NO_TABLE,
+    execute,
+    load_kernels,
+    scratch,
+)
 from qmlbench.backends.native.kernels import layout
 from qmlbench.backends.native.kernels.lanes import LANES
 from qmlbench.backends.program import Seed, measurement_bases
 from qmlbench.backends.threads import in_parallel, thread_count
 from qmlbench.models.variational import chain_rule
-from qmlbench.models.variational.descent import load_optimiser
-from qmlbench.models.variational.kernels.adam import GRADIENT, WEIGHTS, Adam
+from qmlbench.models.variational.descent import Descent
+from qmlbench.models.variational.kernels.adam import Adam
 from qmlbench.models.variational.kernels.entry_points import run_batches
+from qmlbench.models.variational.kernels.sharing import Board
 from qmlbench.models.variational.lowering import lower, observed_words, simulated_parts, with_embedding
 from qmlbench.models.variational.network import Network
 from qmlbench.models.variational.training import Engine, Fit
@@ -27,7 +35,8 @@ from qmlbench.records.base import Array
 EMBEDDED_BYTES = 1 << 28  # a table whose states would take more is embedded afresh at each step
 CYCLES_PER_CALL = 100_000_000  # budgets and Ctrl-C are checked this often
 MOST_STEPS_PER_CALL = 1000
-CYCLES_PER_SHARE = 600_000  # a smaller share of one step does not repay a thread
+CYCLES_PER_SHARE = 40_000  # a smaller share of one step does not repay a thread
+_BOARD_FLOATS = 1 << 17
 _EMBEDDED_ROWS_PER_CALL = 256
 _NO_FLOATS = np.empty(0)
 _Run: TypeAlias = Callable[..., tuple[int, int]]  # `run_batches`, with its network and data given
@@ -48,10 +57,10 @@ class CompiledEngine(Engine):
             self._whole_tape = chain_rule.write_tape(
                 chain_rule.split_at_circuit(network)[0], {}, (), network.slots
             )
-            load_kernels()
-            load_optimiser()
-            chain_rule.run_before(self._whole_tape, np.empty((0, self._whole_tape.width)))
-            self._forward(np.zeros(len(network.weights)), NO_TABLE, np.empty((0, 1, 1), np.int64), NO_TABLE)
+            if any(part.embedding for part in self._embedded.parts):
+                load_kernels()
+                chain_rule.run_before(self._whole_tape, np.empty((0, self._whole_tape.width)))
+            self._forward(np.zeros(network.weight_count), NO_TABLE, np.empty((0, 1, 1), np.int64), NO_TABLE)
         self.is_threadsafe = 8 * self._embedded.scratch_floats * thread_count() < memory_limit() // 2
 
     def outputs(self, weights: Array, table: Array, examples: Array, seed: Seed = None) -> Array:
@@ -59,11 +68,12 @@ class CompiledEngine(Engine):
         block = LANES * max(1, 4 * CYCLES_PER_CALL // self._plain.cost)
         for start in range(0, len(examples), block):
             batch = np.ascontiguousarray(examples[None, start : start + block], np.int64)
-            charge(circuits=batch.shape[1] * self._bases, simulations=batch.shape[1])
+            self._charge(batch.shape[1], shifts=0)
             self._forward(weights, table, batch, outputs[start : start + block])
         return outputs
 
-    def begin(self, fit: Fit, threads: int) -> Callable[[], None]:
+    def begin(self, fits: Sequence[Fit], threads: int) -> Callable[[], None]:
+        (fit,) = fits
         state_bytes = 8 * len(fit.table) * sum(part.state_floats for part in self._embedded.parts)
         is_repaid = len(fit.table) <= fit.max_steps * fit.batch_size
         lowered, states = self._plain, _NO_FLOATS
@@ -71,20 +81,25 @@ class CompiledEngine(Engine):
             lowered, states = self._embedded, self._embed(fit)
         run = partial(run_batches, lowered.tape, lowered.layout, fit.table, states)
         groups = -(-fit.batch_size // LANES)
-        shares = min(threads, groups, lowered.cost * groups // CYCLES_PER_SHARE)
-        if shares > 1:
-            return partial(_take_shared_step, fit, run, np.zeros((shares, lowered.scratch_floats)))
-        most = min(max(1, CYCLES_PER_CALL // (lowered.cost * groups)), MOST_STEPS_PER_CALL)
-        return partial(_take_steps, fit, run, np.zeros(lowered.scratch_floats), most)
+        cost = lowered.cost * groups
+        shares = max(1, min(threads, groups, cost // CYCLES_PER_SHARE))
+        if cost * (fit.max_steps - fit.steps) < 2 * CYCLES_PER_THREAD:
+            shares = 1
+        most = min(CYCLES_PER_CALL // cost, MOST_STEPS_PER_CALL, _BOARD_FLOATS // (shares * len(fit.weights)))
+        scratches = [np.zeros(lowered.scratch_floats) for _ in range(shares)]
+        return partial(_take_steps, fit, run, scratches, max(1, most), cost // shares)
 
     def charge_steps(self, steps: int, examples: int) -> None:
-        runs = steps * examples
-        charge(circuits=runs * self._bases * (1 + self._shifts), simulations=runs)
+        self._charge(steps * examples, self._shifts)
+
+    def _charge(self, examples: int, shifts: int) -> None:
+        runs = examples if self.network.observables else 0
+        charge(circuits=runs * self._bases * (1 + shifts), simulations=runs)
 
     def _forward(self, weights: Array, table: Array, batch: Array, outputs: Array) -> None:
-        tape, arrays, scratch = self._plain.tape, self._plain.layout, np.zeros(self._plain.scratch_floats)
-        state = np.array(weights, np.float64, ndmin=2)
-        run_batches(tape, arrays, table, _NO_FLOATS, batch, Adam(), state, _NO_FLOATS, 0, outputs, scratch)
+        run = partial(run_batches, self._plain.tape, self._plain.layout, table, _NO_FLOATS)
+        state, memory = Descent(weights, Adam(), rate=0.0).state, np.zeros(self._plain.scratch_floats)
+        run(batch, Adam(), state, _NO_FLOATS, 0, _new_board(1, 1, 0, 1), 0, outputs, memory)
 
     def _embed(self, fit: Fit) -> Array:
         """Each row's state after the fixed gates, part after part, as one flat array."""
@@ -95,7 +110,7 @@ class CompiledEngine(Engine):
             block = np.arange(start, min(rows, start + _EMBEDDED_ROWS_PER_CALL))
             examples = np.column_stack([block, block])  # the fixed gates never read a pair's second row
             values = chain_rule.values_before_circuit(
-                self.network, self._whole_tape, fit.weights, fit.table, examples
+                self.network, self._whole_tape, fit.weights[None], fit.table[examples][None]
             )
             params = np.ascontiguousarray(values[:, : self.network.slots])
             for part, table in zip(self._embedded.parts, tables, strict=True):
@@ -108,24 +123,22 @@ class CompiledEngine(Engine):
         return np.concatenate([table.ravel() for table in tables])
 
 
-def _take_steps(fit: Fit, run: _Run, scratch: Array, most: int) -> None:
+def _take_steps(fit: Fit, run: _Run, scratches: list[Array], most: int, share_cycles: int) -> None:
+    """On a thread for each of `scratches`. All reach the same weights, and the first one's are kept."""
     batches = fit.next_batches(most)
-    taken, fit.status = run(batches, fit.optimiser, fit.state, fit.losses, fit.steps, NO_TABLE, scratch)
-    fit.steps += taken
+    board = _new_board(len(batches), len(scratches), len(fit.weights), share_cycles)
+    states, first_step = [fit.state, *(fit.state.copy() for _ in scratches[1:])], fit.steps
+
+    def work(share: int, _: int) -> None:
+        arguments = batches, fit.optimiser, states[share], fit.losses, first_step, board, share
+        taken, status = run(*arguments, NO_TABLE, scratches[share])
+        if share == 0:
+            fit.steps, fit.status = first_step + taken, status
+
+    in_parallel(work, len(scratches))
 
 
-def _take_shared_step(fit: Fit, run: _Run, scratches: Array) -> None:
-    """Each thread finds the gradient of a share of the batch, by a step whose rate is zero."""
-    batch, shares, groups = fit.next_batches(1), len(scratches), -(-fit.batch_size // LANES)
-    edges = np.minimum(np.arange(shares + 1) * groups // shares * LANES, fit.batch_size)
-    states, losses = np.zeros((shares, *fit.state.shape)), np.zeros((shares, 1))
-    states[:, WEIGHTS] = fit.weights
-
-    def work(first: int, last: int) -> None:
-        for share in range(first, last):
-            examples = batch[:, edges[share] : edges[share + 1]]
-            run(examples, Adam(), states[share], losses[share], 0, NO_TABLE, scratches[share])
-
-    in_parallel(work, shares)
-    fractions = np.diff(edges) / fit.batch_size
-    fit.take_step(float(fractions @ losses[:, 0]), fractions @ states[:, GRADIENT])
+def _new_board(steps: int, shares: int, weights: int, patience: int) -> Board:
+    return Board(
+        np.zeros((steps, shares), np.int64), scratch("board", steps * shares * (1 + weights)), patience
+    )

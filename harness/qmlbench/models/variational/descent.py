@@ -1,4 +1,4 @@
-"""Weights under Adam. The variational models and the hybrid network all take their steps through this."""
+"""Weights under Adam."""
 
 import numpy as np
 from numpy.typing import ArrayLike

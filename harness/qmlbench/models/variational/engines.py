@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from qmlbench.backends.gradients import GradientChoice
 from qmlbench.backends.program import Noise
-from qmlbench.backends.registry import get_backend
+from qmlbench.backends.registry import compiled_program, get_backend
 from qmlbench.circuits.circuit import Circuit
 from qmlbench.models.variational.compiled import CompiledEngine
 from qmlbench.models.variational.network import Network
@@ -31,7 +31,8 @@ class Execution:
         get_backend(self.backend).require_room(Circuit(qubits=qubits, gates=()), self.noise or Noise())
 
     def engine(self, network: Network) -> Engine:
-        if self.is_compiled:
-            return CompiledEngine(network)
-        program = get_backend(self.backend).compile(network.circuit, self.noise)
+        return CompiledEngine(network) if self.is_compiled else self.stepwise_engine(network)
+
+    def stepwise_engine(self, network: Network) -> StepwiseEngine:
+        program = compiled_program(network.lean_circuit(), self.backend, self.noise or None)
         return StepwiseEngine(network, program, self.gradient, self.shots)

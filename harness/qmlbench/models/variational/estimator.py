@@ -124,7 +124,7 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
             self._source: str | Ansatz = Ansatz(circuit_from_arrays(arrays), self.n_features_in_)
         else:
             self._source = self._converted_model(self.n_features_in_)
-        stored, needed = self.weights_.shape[1], len(self._settle_model().network.weights)
+        stored, needed = self.weights_.shape[1], self._settle_model().network.weight_count
         if stored != needed:
             del self.weights_
             raise InputError(
@@ -264,8 +264,9 @@ def fit_together(
 ) -> list[InputError | None]:
     """Fit many variational estimators as one batch, such as the candidates, folds and seeds of a search.
 
-    Those with the same circuit share its compiled form, and the fits are spread over the threads. Each
-    estimator ends exactly as its own `fit` would leave it.
+    Those with the same circuit share its compiled form. Exact fits on `native` are spread over the threads.
+    Elsewhere they send each step's circuits to the backend in one batch, unless they draw shots or use SPSA.
+    Each estimator ends exactly as its own `fit` would leave it.
 
     Parameters
     ----------

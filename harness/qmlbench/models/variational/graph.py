@@ -11,10 +11,11 @@ from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.circuits.columns import Step
 from qmlbench.circuits.lifting import Formulas, added
 from qmlbench.errors import InputError
-from qmlbench.models.variational.network import Initialiser, Input, Network
+from qmlbench.models.variational.network import Initialiser, Input, Linear, Network
 from qmlbench.records.base import Array
 
 MOST_SLOTS = 200_000  # a model this large takes seconds to build, and one of the field's has a few thousand
+MOST_LINEAR_WEIGHTS = 10_000_000  # a fit holds about ten copies of them
 Operand: TypeAlias = "Expression | float"
 
 
@@ -71,7 +72,7 @@ class Graph:
     >>> graph.gate("ry", 0, angle=w[0] * x[0])
     >>> (z,) = graph.measure(["Z0"])
     >>> network = graph.finish([z], loss=(z - graph.targets(1)[0]).squared())
-    >>> len(network.weights), len(network.circuit.gates)
+    >>> network.weight_count, len(network.circuit.gates)
     (1, 1)
     """
 
@@ -88,11 +89,14 @@ class Graph:
         self._slots = 0
         self._steps: dict[int, Step] = {}
         self._inputs: list[Input] = []
+        self._linear = Linear()
         self._weights: list[int] = []
         self._initialisers: list[tuple[int, Initialiser]] = []
         self._encode: Callable[[Array], Array] = np.asarray
         self._encoded_width = features
+        self.qubits = 1
         self.gates: list[Gate] = []
+        self.measure([])  # as it stays in a classical model
 
     def allocate(self, qubits: int) -> None:
         self._require_room(qubits if self.entangle else 1)
@@ -110,6 +114,18 @@ class Graph:
     def targets(self, count: int, member: int = 0) -> Array:
         return self._from_table(range(self._encoded_width, self._encoded_width + count), member)
 
+    def linear(self, initialiser: Initialiser, units: int) -> Array:
+        """A x, for the row x and a new matrix of weights, (units, features). These must be the first."""
+        assert not self._initialisers
+        self._linear = Linear(self._slots, units, self._encoded_width)
+        if self._linear.size > MOST_LINEAR_WEIGHTS:
+            raise InputError(
+                f"This model's linear layer has {self._linear.size:,} weights, and the limit is "
+                f"{MOST_LINEAR_WEIGHTS:,}. Take fewer features."
+            )
+        self._initialisers.append((self._linear.size, initialiser))
+        return self._expressions(self._new_slots(units))
+
     def weights(self, initialiser: Initialiser, *shape: int) -> Array:
         """New weights, which take the next places of the weight vector in row-major order."""
         slots = self._new_slots(prod(shape))
@@ -124,6 +140,10 @@ class Graph:
             self._steps[self._slots] = Step(function, arguments)
             self._slots += 1
         return Expression(self, angle)
+
+    def stored(self, expression: Expression) -> Expression:
+        """The same value in a slot of its own. Differences and SPSA move slots, whatever their scale."""
+        return self._expressions([self._slot_for(expression)])[0]
 
     def total(self, operands: Iterable[Operand]) -> Expression:
         return Expression(self, added(*map(_angle, operands)))
@@ -164,10 +184,11 @@ class Graph:
 
     def finish(self, outputs: Sequence[Expression], loss: Expression) -> Network:
         """`loss` is that of one example. The trainer minimises its mean."""
-        *output_slots, loss_slot = (self._stored(each) for each in (*outputs, loss))
+        *output_slots, loss_slot = (self._slot_for(each) for each in (*outputs, loss))
         return Network(
             slots=self._slots,
             inputs=tuple(self._inputs),
+            linear=self._linear,
             weights=tuple(self._weights),
             steps=self._steps,
             circuit=self._circuit,
@@ -183,7 +204,7 @@ class Graph:
         if self.entangle or len(gate.qubits) < 2:
             self.gates.append(gate)
 
-    def _stored(self, expression: Expression) -> int:
+    def _slot_for(self, expression: Expression) -> int:
         (slot,) = self._new_slots(1)
         self._steps[slot] = Step(np.positive, (expression.angle,))
         return slot

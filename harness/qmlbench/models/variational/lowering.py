@@ -13,7 +13,8 @@ from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.circuits.columns import Step
 from qmlbench.circuits.pauli import PauliWord, parse_pauli
 from qmlbench.models.variational.chain_rule import split_at_circuit, write_tape
-from qmlbench.models.variational.kernels.entry_points import PART_FIELDS, Layout, Tape
+from qmlbench.models.variational.kernels.entry_points import Layout, Tape
+from qmlbench.models.variational.kernels.parts import PART_FIELDS
 from qmlbench.models.variational.network import ALL_ZEROS, Network, depending_on, needed_for, slots_read
 from qmlbench.models.variational.shortcuts import fixed_start, independent_parts, light_cone
 from qmlbench.records.base import Array
@@ -81,7 +82,7 @@ def lower(network: Network, parts: list[Part]) -> Lowered:
     """Each part's readings get new slots, whose products are the network's own readings."""
     factors: list[list[int]] = [[] for _ in network.readings]
     slots, vectors, state_floats = network.slots, 0, 0
-    code, numbers, fields = _Joined(), _Joined(), []
+    code, numbers, fields = _Joined(np.int64), _Joined(np.float64), []
     for part in parts:
         words = pauli_request(tuple(part.words.values()), part.plan.qubits)
         if network.observables == (ALL_ZEROS,):
@@ -114,6 +115,7 @@ def lower(network: Network, parts: list[Part]) -> Lowered:
     tape = write_tape(before, products | after, [*network.trainable, *products], slots)
     arrays = Layout(
         inputs=np.array([each for each in network.inputs if each.slot in needed], np.int64).reshape(-1, 3),
+        linear=(network.linear.first_slot, network.linear.units, network.linear.width),
         weights=np.array(network.weights, np.int64),
         outputs=np.array(network.outputs, np.int64),
         loss=network.loss,
@@ -121,7 +123,7 @@ def lower(network: Network, parts: list[Part]) -> Lowered:
         code=np.concatenate(code.pieces),
         numbers=np.concatenate(numbers.pieces),
     )
-    cost = 4 * sum(part.plan.cost for part in parts) + 40 * len(tape.steps)
+    cost = 4 * sum(part.plan.cost for part in parts) + 40 * len(tape.steps) + LANES * network.linear.size
     return Lowered(tape, arrays, parts, LANES * (tape.vectors + vectors + 4), cost)
 
 
@@ -139,8 +141,8 @@ def _varying_angles(plan: Plan) -> Array:
 class _Joined:
     """Arrays that will be laid end to end."""
 
-    def __init__(self) -> None:
-        self.pieces: list[Array] = []
+    def __init__(self, kind: type) -> None:
+        self.pieces: list[Array] = [np.empty(0, kind)]
         self._length = 0
 
     def add(self, piece: Array) -> int:

@@ -1,7 +1,7 @@
 """A model as the trainer sees it: formulas, then a circuit, then more formulas that end in a loss."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
@@ -23,6 +23,25 @@ class Input(NamedTuple):
     column: int
 
 
+class Linear(NamedTuple):
+    """A linear layer on the table's first `width` columns, whose sums fill `units` slots in a row.
+
+    Its matrix, (units, width), starts the vector of weights. Its entries have no slots, so it may be large.
+    """
+
+    first_slot: int = 0
+    units: int = 0
+    width: int = 0
+
+    @property
+    def slots(self) -> slice:
+        return slice(self.first_slot, self.first_slot + self.units)
+
+    @property
+    def size(self) -> int:
+        return self.units * self.width
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Network:
     """Every number that an example involves has a *slot*: inputs, weights, readings and steps' results.
@@ -32,7 +51,8 @@ class Network:
 
     slots: int
     inputs: tuple[Input, ...]
-    weights: tuple[int, ...]
+    linear: Linear
+    weights: tuple[int, ...]  # the slots of the weights that follow the linear layer's
     steps: Mapping[int, Step]  # by slot, in the order in which they run
     circuit: Circuit
     observables: tuple[str, ...]
@@ -41,6 +61,10 @@ class Network:
     loss: int
     encode: Callable[[Array], Array]  # from scaled features to the table's first columns; targets follow
     initialisers: tuple[tuple[int, Initialiser], ...]  # each with its number of weights
+
+    @property
+    def weight_count(self) -> int:
+        return self.linear.size + len(self.weights)
 
     def initial_weights(self, rng: np.random.Generator) -> Array:
         return np.concatenate([draw(rng, count) for count, draw in self.initialisers])
@@ -58,17 +82,38 @@ class Network:
     @cached_property
     def trainable(self) -> frozenset[int]:
         """The slots that change with a weight."""
-        return depending_on([*self.weights, *self.readings], self.steps)
+        return depending_on([*self._sums, *self.weights, *self.readings], self.steps)
 
     @cached_property
     def varying(self) -> frozenset[int]:
         """The slots before the circuit that change with the example."""
-        return depending_on([each.slot for each in self.inputs], self.steps)
+        return depending_on([*self._sums, *(each.slot for each in self.inputs)], self.steps)
+
+    @cached_property
+    def turning_columns(self) -> list[int]:
+        """The circuit's columns that turn a gate."""
+        return sorted(slots_read(gate.angle for gate in self.circuit.gates))
 
     @cached_property
     def trainable_columns(self) -> list[int]:
-        """The circuit's columns that turn a gate and change with a weight."""
-        return sorted(self.trainable & slots_read(gate.angle for gate in self.circuit.gates))
+        """Those of them that change with a weight."""
+        return [column for column in self.turning_columns if column in self.trainable]
+
+    def lean_circuit(self) -> Circuit:
+        """The circuit with `turning_columns` as its only columns."""
+        place = {slot: column for column, slot in enumerate(self.turning_columns)}
+
+        def renumbered(angle: Angle) -> Angle:
+            return Angle(tuple((place[slot], scale) for slot, scale in angle.terms), angle.offset)
+
+        gates = tuple(
+            replace(gate, angle=gate.angle and renumbered(gate.angle)) for gate in self.circuit.gates
+        )
+        return Circuit(qubits=self.circuit.qubits, gates=gates, columns=len(place))
+
+    @property
+    def _sums(self) -> range:
+        return range(self.slots)[self.linear.slots]
 
 
 def slots_read(angles: Iterable[Angle | None]) -> set[int]:

@@ -1,11 +1,12 @@
 """The one trainer: Adam on batches until the loss stops moving, for any number of fits at once."""
 
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Sequence
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from qmlbench.backends.program import Seed
 from qmlbench.backends.threads import in_parallel, thread_count
@@ -29,8 +30,12 @@ class Engine(ABC):
         """(examples, outputs). `examples` holds row numbers of `table`, (examples, members)."""
 
     @abstractmethod
-    def begin(self, fit: "Fit", threads: int) -> Callable[[], None]:
-        """Get ready for a fit on up to so many threads. Returns a function that takes its next steps."""
+    def begin(self, fits: Sequence["Fit"], threads: int) -> Callable[[], None]:
+        """Get ready for one team of fits, on up to so many threads. Returns what takes their next steps."""
+
+    def team_of(self, fit: "Fit") -> Hashable:
+        """Fits with equal teams take each step together."""
+        return fit
 
     def charge_steps(self, steps: int, examples: int) -> None:  # noqa: B027
         """Charge the ledger for steps just taken, if taking them did not."""
@@ -49,8 +54,8 @@ class Fit(Descent):
         Where to start.
     batches : callable
         Gives the row numbers of the next steps' examples.
-    rate : float
-        The learning rate.
+    rate, decay : float or array of shape (weights,)
+        As for `Descent`.
     seed : int or Generator
         For shots and SPSA.
     """
@@ -64,11 +69,12 @@ class Fit(Descent):
         *,
         batch_size: int,
         max_steps: int,
-        rate: float,
+        rate: ArrayLike,
+        decay: ArrayLike = 0.0,
         optimiser: Adam = Adam(),  # noqa: B008
         seed: Seed = None,
     ) -> None:
-        super().__init__(weights, optimiser, rate)
+        super().__init__(weights, optimiser, rate, decay)
         self.engine, self.table, self.batches = engine, table, batches
         self.batch_size, self.max_steps = batch_size, max_steps
         self.rng = np.random.default_rng(seed)
@@ -85,9 +91,12 @@ class Fit(Descent):
 
 
 def train(fits: Sequence[Fit]) -> None:
-    """Finish every fit: one on each thread, or a lone fit on all. No result depends on other fits."""
-    waiting = deque(fits)
-    running: list[tuple[Fit, Callable[[], None]]] = []
+    """Finish every fit: a team on each thread, or a lone one on all."""
+    teams = defaultdict(list)
+    for fit in fits:
+        teams[fit.engine.team_of(fit)].append(fit)
+    waiting = deque(teams.values())
+    running: list[tuple[list[Fit], Callable[[], None]]] = []
     threads = thread_count() if all(fit.engine.is_threadsafe for fit in fits) else 1
 
     def advance(first: int, last: int) -> None:
@@ -96,13 +105,13 @@ def train(fits: Sequence[Fit]) -> None:
 
     while waiting or running:
         while waiting and len(running) < threads:
-            fit = waiting.popleft()
-            running.append((fit, fit.engine.begin(fit, threads if len(fits) == 1 else 1)))
-        steps_before = [fit.steps for fit, _ in running]
+            team = waiting.popleft()
+            running.append((team, team[0].engine.begin(team, threads if len(teams) == 1 else 1)))
+        steps_before = {fit: fit.steps for team, _ in running for fit in team}
         in_parallel(advance, len(running))
-        for (fit, _), before in zip(running, steps_before, strict=True):
+        for fit, before in steps_before.items():
             fit.engine.charge_steps(fit.steps - before, fit.batch_size)
-        running[:] = [each for each in running if not each[0].is_finished]
+        running[:] = [each for each in running if not all(fit.is_finished for fit in each[0])]
 
 
 def loss_and_gradient(

@@ -11,7 +11,8 @@ from qmlbench.backends.gradients import default_step
 from qmlbench.backends.ledger import Ledger
 from qmlbench.backends.program import Noise
 from qmlbench.models.hybrid.layer import QuantumLayer
-from qmlbench.models.hybrid.networks import Backward, HybridNetwork
+from qmlbench.models.hybrid.networks import HybridNetwork
+from qmlbench.models.variational.stepwise import Gradients
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Check
 from qmlbench.tasks.gradient.layers import GradientContext, warm_layer
@@ -44,22 +45,23 @@ def run_cost(context: GradientContext, spec: Cost) -> Outcome:
     parameters, inputs = rng.normal(0, 0.5, (1, network.size)), rng.normal(size=(spec.rows, FEATURES))
     targets, draws = np.arange(spec.rows) % 2, context.rng("draws")
 
-    def backward() -> Backward:
+    def backward() -> Gradients:
         return network.backward(parameters, inputs, targets, draws)
 
     counted = Ledger()
     with context.timed(), counted.recording():
         result = backward()
     seconds = _fastest(backward, counted.seconds)
-    reference = _reference(network.angles(parameters, inputs).tobytes(), spec.rows, layer.qubits, layer.noise)
+    jacobian = np.asarray(result.jacobian)
+    reference = _reference(
+        _angles(network, parameters[0], inputs).tobytes(), spec.rows, layer.qubits, layer.noise
+    )
     random = layer.shots is not None or layer.method == "spsa"
     measured = {
         f"norm_{name}": np.linalg.norm(result.gradient[0, part]) for name, part in network.groups.items()
     }
-    measured["relative_error"] = np.linalg.norm(result.jacobian - reference) / (
-        np.linalg.norm(reference) or 1
-    )
-    check = _check(layer, result.jacobian, reference)
+    measured["relative_error"] = np.linalg.norm(jacobian - reference) / (np.linalg.norm(reference) or 1)
+    check = _check(layer, jacobian, reference)
     return Outcome(
         metrics={
             **measured,
@@ -69,11 +71,18 @@ def run_cost(context: GradientContext, spec: Cost) -> Outcome:
             "per_circuit_s": seconds / counted.circuits,
         },
         checks=[check] if check else [],
-        watched={} if random else {"gradient": result.gradient, "jacobian": result.jacobian},
+        watched={} if random else {"gradient": result.gradient, "jacobian": jacobian},
         sampled=list(measured) if random else [],
         uncompared=["max_error"] if random else ["max_error", "relative_error"],
         precision=layer.program.backend.precision,
     )
+
+
+def _angles(network: HybridNetwork, parameters: Array, inputs: Array) -> Array:
+    """The rows that the circuit should have been given, worked out without the network's own code."""
+    *matrix, bias = parameters[network.encoder].reshape(-1, network.width)
+    weights = np.tile(parameters[network.groups["quantum"]], (len(inputs), 1))
+    return np.hstack([np.pi * np.tanh(inputs @ np.array(matrix) + bias), weights])
 
 
 def _fastest(work: Callable[[], object], first_seconds: float) -> float:

@@ -17,8 +17,10 @@ from qmlbench.tasks.gradient.training import describe_network, train_hybrids, tr
 from qmlbench.tasks.protocol.method import CLASSES, Control, Inputs, Method, Setup, fit_a_few_rows
 from qmlbench.tasks.protocol.space import Choice, Settings
 
+CURVE_POINTS = 24
 
-def network_methods(suite: GradientSuite) -> dict[str, Method]:
+
+def network_methods(suite: GradientSuite, curve_points: int = 0) -> dict[str, Method]:
     spec, count = suite.training, suite.budget.candidates
     hybrid = Method(
         name="hybrid",
@@ -29,7 +31,7 @@ def network_methods(suite: GradientSuite) -> dict[str, Method]:
         space={"learning_rate": _values(spec.learning_rates, count)},
         inputs=Inputs(reduced=True),
         control=Control("separable"),
-        search=partial(train_hybrids, suite),
+        search=partial(train_hybrids, suite, curve_points),
         details=describe_network,
     )
     control = replace(hybrid, role="control", control=None)
@@ -43,7 +45,7 @@ def network_methods(suite: GradientSuite) -> dict[str, Method]:
             name="mlp",
             build=partial(_twin, spec),
             space={"penalty": _values(spec.mlp_penalties, count)},
-            search=train_twins,
+            search=partial(train_twins, curve_points),
         ),
         Method(
             name="logistic",
@@ -62,9 +64,9 @@ def network_methods(suite: GradientSuite) -> dict[str, Method]:
 def descent_method(suite: GradientSuite, name: str) -> Method:
     """A method of the `descent` stage, where a gradient method's name stands for the hybrid trained by it."""
     if name not in GRADIENT_METHODS:
-        return network_methods(suite)[name]
+        return network_methods(suite, CURVE_POINTS)[name]
     training = suite.training.model_copy(update={"gradient": name})
-    return network_methods(suite.model_copy(update={"training": training}))["hybrid"]
+    return network_methods(suite.model_copy(update={"training": training}), CURVE_POINTS)["hybrid"]
 
 
 def _hybrid(spec: Training, settings: Settings, setup: Setup, **variant: bool) -> HybridClassifier:

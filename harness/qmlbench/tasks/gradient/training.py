@@ -23,25 +23,27 @@ from qmlbench.tasks.protocol.model import decide
 from qmlbench.tasks.protocol.space import Settings
 from qmlbench.tasks.task import Outcome
 
-CURVE_POINTS = 24
-_PACE_STEPS = 3
+_PACE_SHARE = 0.002  # of the budget, which must pass before a pace is more than the cost of starting
 _TWIN_PASSES, _TWIN_MOST_STEPS = 20, 4000
 
 
 def train_hybrids(
-    suite: GradientSuite, method: Method, tuning: Tuning, wanted: Sequence[Settings]
+    suite: GradientSuite, curve_points: int, method: Method, tuning: Tuning, wanted: Sequence[Settings]
 ) -> Iterator[Candidate]:
     first = method.build(wanted[0], tuning.setup)
     network = HybridNetwork(tuning.setup.features, first.quantum_layer)
     warm_up_layer(suite, network.layer)
-    return _train(method, tuning, wanted, _affordable_steps(network, tuning, len(wanted), first.batch_size))
+    steps = _affordable_steps(network, tuning, len(wanted), first.batch_size)
+    return _train(method, tuning, wanted, steps, curve_points)
 
 
-def train_twins(method: Method, tuning: Tuning, wanted: Sequence[Settings]) -> Iterator[Candidate]:
+def train_twins(
+    curve_points: int, method: Method, tuning: Tuning, wanted: Sequence[Settings]
+) -> Iterator[Candidate]:
     """No circuit budget binds the classical twin, so a long table must not leave it half trained."""
     first = method.build(wanted[0], tuning.setup)
     for_passes = _TWIN_PASSES * len(tuning.train) // first.batch_size
-    return _train(method, tuning, wanted, max(first.steps, min(for_passes, _TWIN_MOST_STEPS)))
+    return _train(method, tuning, wanted, max(first.steps, min(for_passes, _TWIN_MOST_STEPS)), curve_points)
 
 
 def describe_network(fit: Fit) -> Outcome:
@@ -75,31 +77,35 @@ def describe_network(fit: Fit) -> Outcome:
     return outcome
 
 
-def _train(method: Method, tuning: Tuning, wanted: Sequence[Settings], steps: int) -> Iterator[Candidate]:
+def _train(
+    method: Method, tuning: Tuning, wanted: Sequence[Settings], steps: int, curve_points: int
+) -> Iterator[Candidate]:
     estimators: list[NetworkClassifier] = [method.build(settings, tuning.setup) for settings in wanted]
     for estimator in estimators:
         estimator.steps = steps
-    ledger, marks = tuning.ledger, set(np.round(np.linspace(0, 1, CURVE_POINTS) ** 2 * steps).tolist())
-    path = _in_time(train_together(estimators, tuning.train, tuning.targets), steps, ledger)
+    ledger, marks = tuning.ledger, {round(share**2 * steps) for share in np.linspace(0, 1, curve_points)}
+    paced = {8**power for power in range(1, steps.bit_length()) if 2 * 8**power < steps}
+    path = _in_time(train_together(estimators, tuning.train, tuning.targets, marks | paced), steps, ledger)
     kept: list[tuple[int, float, Any]] = [
-        (ledger.circuits, ledger.seconds, sets) for step, sets in enumerate(path) if step in marks
+        (ledger.circuits, ledger.seconds, sets) for step, sets in path if step in marks
     ]
     for at, (settings, estimator) in enumerate(zip(wanted, estimators, strict=True)):
         estimator.history_ = [(circuits, seconds, sets[at, 0]) for circuits, seconds, sets in kept]
         yield fitted_candidate(method, tuning, settings, estimator)
 
 
-def _in_time(path: Iterable[Array], steps: int, ledger: Ledger) -> Iterator[Array]:
-    """Give up early when even the fastest step so far is too slow for the rest to fit the budget."""
-    allowed, fastest, before = ledger.limits.get("seconds", inf), inf, 0.0
-    for step, sets in enumerate(path):
+def _in_time(path: Iterable[tuple[int, Array]], steps: int, ledger: Ledger) -> Iterator[tuple[int, Array]]:
+    """Give up early when even the fastest stretch so far is too slow for the rest to fit the budget."""
+    allowed, fastest, last_step, before = ledger.limits.get("seconds", inf), inf, 0, 0.0
+    for step, sets in path:
         now = ledger.seconds
         if step:
-            fastest = min(fastest, now - before)
-        before, needed = now, now + fastest * (steps - step)
-        if step >= _PACE_STEPS and needed > allowed:
-            raise OverBudgetError(f"needs about {needed:.0f} seconds, and the budget is {allowed:g}")
-        yield sets
+            fastest = min(fastest, (now - before) / (step - last_step))
+            needed = now + fastest * (steps - step)
+            if now - before > _PACE_SHARE * allowed and needed > allowed:
+                raise OverBudgetError(f"needs about {needed:.0f} seconds, and the budget is {allowed:g}")
+        last_step, before = step, now
+        yield step, sets
 
 
 def _affordable_steps(network: HybridNetwork, tuning: Tuning, candidates: int, batch_size: int) -> int:

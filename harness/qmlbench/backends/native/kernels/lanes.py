@@ -176,6 +176,20 @@ def largest(typing: Any, value: Any) -> Any:
 
 
 @intrinsic
+def lane_sum(typing: Any, value: Any) -> Any:
+    """The sum of the lanes of `Reals`."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        double, name = ir.DoubleType(), f"llvm.vector.reduce.fadd.v{LANES}f64"
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(double, [double, _VECTOR]), name
+        )
+        return builder.call(function, [double(-0.0), *values], fastmath=("reassoc",))
+
+    return types.float64(value), lower
+
+
+@intrinsic
 def parity_sign(typing: Any, bits: Any) -> Any:
     """-1.0 if an odd number of bits are set, else 1.0."""
 

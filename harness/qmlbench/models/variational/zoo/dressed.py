@@ -19,10 +19,9 @@ from qmlbench.models.variational.zoo.blocks import ANY_ANGLE, measure_each
 def build(graph: Graph, layers: int) -> Head:
     qubits = graph.features
     graph.allocate(qubits)
-    x = graph.inputs()
-    for qubit, row in enumerate(graph.weights(normal(1 / qubits), qubits, qubits)):
+    for qubit, total in enumerate(graph.linear(normal(1 / qubits), qubits)):
         graph.gate("h", qubit)
-        graph.gate("ry", qubit, angle=np.pi / 2 * graph.apply(np.tanh, graph.dot(row, x)))
+        graph.gate("ry", qubit, angle=np.pi / 2 * graph.apply(np.tanh, total))
     for weights in graph.weights(ANY_ANGLE, layers, qubits):
         for qubit in range(qubits):
             graph.gate("ry", qubit, angle=weights[qubit])
