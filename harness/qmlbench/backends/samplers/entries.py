@@ -57,18 +57,22 @@ def rescale(values: Array, factor: float, rounded: Array) -> None:
 
 
 @jit()
-def settle(biases: Array, matrix: Array, doubtful: Array, states: Array) -> None:
-    """Bring each read to a local minimum, given that only its `doubtful` variables can be out of place."""
+def settle(biases: Array, matrix: Array, estimates: Array, doubt: float, states: Array) -> None:
+    """Bring each read to a local minimum, given `estimates` of its fields that are within `doubt`."""
     variables = states.shape[1]
     for read in range(len(states)):
-        moved, again = False, True
+        again = True
         while again:
             again = False
             for i in range(variables):
-                if moved or doubtful[read, i]:
-                    field = biases[i]
+                sign = 1 - 2 * states[read, i]
+                if sign * estimates[read, i] > doubt:
+                    continue
+                field = biases[i]
+                for j in range(variables):
+                    field = np.int32(field + (matrix[i, j] & np.int32(-states[read, j])))
+                if sign * field < 0:
+                    states[read, i] ^= 1
+                    again = True
                     for j in range(variables):
-                        field = np.int32(field + (matrix[i, j] & np.int32(-states[read, j])))
-                    if field > 0 if states[read, i] else field < 0:
-                        states[read, i] ^= 1
-                        moved = again = True
+                        estimates[read, j] += sign * matrix[i, j]

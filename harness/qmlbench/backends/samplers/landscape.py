@@ -74,9 +74,9 @@ class Landscape:
                 group = slice(first, min(first + batch, stop * unit))
                 fields = model.anneal(timetable, seeds[group], states[group], abreast=abreast)
                 if model is not self._model:
-                    # Each term was rounded by up to half a step, so a larger field has the right sign.
-                    doubtful = np.abs(fields, order="C") <= model.variables // 2 + 1
-                    entries.settle(self._model.biases, self._model.matrix, doubtful, states[group])
+                    step = self._model.scale / model.scale  # each term of a field is off by up to half of it
+                    estimates, doubt = np.multiply(fields, step, order="C"), step * (model.variables // 2 + 2)
+                    entries.settle(self._model.biases, self._model.matrix, estimates, doubt, states[group])
                 sweeps.score(self._linear, *self._couplings, states[group], energies[group])
 
         in_parallel(share, -(-len(seeds) // unit), worthwhile=states.size * len(betas) > 100_000)
