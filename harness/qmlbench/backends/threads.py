@@ -1,12 +1,16 @@
 """One thread count for BLAS and for our own kernels, and a pool that runs those kernels."""
 
 import os
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TypeVar
 
 from loky import cpu_count
 from threadpoolctl import threadpool_limits
+
+Result = TypeVar("Result")
 
 _count = int(os.environ.get("QMLBENCH_THREADS", 0)) or cpu_count()
 
@@ -36,3 +40,22 @@ def in_parallel(work: Callable[[int, int], object], items: int, *, worthwhile: b
     work(edges[0], edges[1])
     for other in others:
         other.result()
+
+
+def call_all(jobs: Sequence[Callable[[], Result]], *, worthwhile: bool = True) -> list[Result]:
+    """The results of jobs of unequal length, in order. Each thread takes the next job that is waiting."""
+    waiting, results = deque(enumerate(jobs)), dict[int, Result]()
+
+    def work(_start: int, _stop: int) -> None:
+        try:
+            while True:
+                try:
+                    place, job = waiting.popleft()
+                except IndexError:
+                    return
+                results[place] = job()
+        finally:
+            waiting.clear()  # after a failure or Ctrl-C, the other threads start nothing new
+
+    in_parallel(work, len(jobs), worthwhile=worthwhile)
+    return [results[place] for place in range(len(jobs))]

@@ -1,6 +1,8 @@
 """Kernel ridge regression for a series of lambda: solve (K + lambda I) w = y."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from ctypes import CFUNCTYPE, byref, c_int, c_void_p
+from functools import cache
 
 import numpy as np
 from scipy.linalg import lapack
@@ -50,9 +52,20 @@ def _thin_factor(gram: Array) -> Array | None:
 
 def _solve(matrix: Array, shift: float, right: Array) -> Array:
     charge()
-    shifted = matrix.copy()
+    shifted, solution = np.array(matrix, np.float64, order="C"), np.array(right, np.float64, order="F")
     shifted.ravel()[:: len(matrix) + 1] += shift
-    _, solution, failed = lapack.dposv(shifted.T, right, lower=True, overwrite_a=True)
-    if failed:
+    rows, outputs, failed = byref(c_int(len(matrix))), byref(c_int(right.shape[1])), c_int()
+    _dposv()(b"L", rows, outputs, shifted.ctypes.data, rows, solution.ctypes.data, rows, byref(failed))
+    if failed.value:
         raise ArithmeticError(f"lambda = {shift:g} is smaller than the rounding error of the Gram matrix.")
     return solution
+
+
+@cache
+def _dposv() -> Callable[..., None]:
+    """LAPACK's Cholesky solver. `lapack.dposv` keeps the GIL, so fits on several threads would queue."""
+    from numba.extending import get_cython_function_address  # slow to import, and planning needs none
+
+    return CFUNCTYPE(None, *[c_void_p] * 8)(
+        get_cython_function_address("scipy.linalg.cython_lapack", "dposv")
+    )

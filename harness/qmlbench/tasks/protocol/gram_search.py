@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qmlbench.backends.threads import call_all
 from qmlbench.models.calibration import likeliest
 from qmlbench.models.kernels.learners import Expansion, Learner
 from qmlbench.models.kernels.machine import Gram, Kernel, KernelMachine
@@ -18,6 +19,7 @@ MAX_TRAINING_ROWS = 9_000  # a fit holds three matrices of this side, and its ti
 TUNING_ROWS = 800
 STRENGTHS = {"lambda": LogRange(1e-5, 10.0), "C": LogRange(0.05, 5e3)}
 BANDWIDTH_WEIGHT = 3.0  # a score turns far more sharply with the bandwidth than with lambda or C
+_THREADED_ROWS = 100  # a smaller fit is mostly Python, which runs on one thread at a time
 
 
 def kernel_method(kernel: Callable[[Settings, Setup], Kernel], learner: Learner, **fields: Any) -> Method:
@@ -56,6 +58,7 @@ def _share_gram_matrices(
     by_kernel: dict[tuple[Any, ...], list[Settings]] = defaultdict(list)
     for settings in wanted:
         by_kernel[tuple(value for name, value in settings.items() if name != strength)].append(settings)
+    kernels, fits = [], []
     for key, group in by_kernel.items():
         if key not in tuning.shared:
             machine = method.build(group[0], tuning.setup)
@@ -64,10 +67,13 @@ def _share_gram_matrices(
         if tuning.fold:
             gram, cross = _within_fold(machine.kernel, gram, *tuning.fold[1:])
         values = [settings[strength] for settings in group]
-        expansion = machine.learner.fit(gram.repaired, tuning.targets, machine.classes, values)
+        kernels.append((group, machine, gram, cross))
+        fits.append(partial(machine.learner.fit, gram.repaired, tuning.targets, machine.classes, values))
+    expansions = call_all(fits, worthwhile=len(tuning.targets) >= _THREADED_ROWS)
+    for (group, machine, gram, cross), expansion in zip(kernels, expansions, strict=True):
         raw = expansion.outputs(cross)
         for at, settings in enumerate(group):
-            fitted = partial(_fitted, machine, values[at], gram, expansion, at)
+            fitted = partial(_fitted, machine, settings[strength], gram, expansion, at)
             yield Candidate(settings, outputs_from_raw(machine, raw[:, at]), fitted)
 
 
