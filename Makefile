@@ -38,9 +38,11 @@ baseline: setup
 	run=reports/runs/baseline-$$(date +%Y%m%d-%H%M%S) && $(BIN)/qmlbench run --out $$run && $(BIN)/qmlbench accept $$run
 
 # The peers get an environment of their own, so that their pins cannot move ours.
+# MindQuantum pins an old rich, which it needs only to draw circuits.
 .venv-peers/installed: pyproject.toml constraints.txt
 	test -x .venv-peers/bin/python || $(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet --editable '.[peers,cudaq]'
+	.venv-peers/bin/python -m pip install --quiet --no-deps mindquantum
 	touch $@
 
 peers: .venv-peers/installed

@@ -36,6 +36,7 @@ _PACKAGES = (
     "jax",
     "qulacs",
     "quimb",
+    "mindquantum",
     "qsim",
     "cuda-quantum",
     "dwave-sa",

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from bench.peers import mindquantum_peer
 from bench.peers import simulators as peers
 from bench.peers.workload import OURS, Case, Entrant
 
@@ -16,6 +17,7 @@ _STATES: dict[str, Callable[[Circuit], peers.Batch]] = {
     peers.LIGHTNING: peers.lightning_states,
     peers.JAX: peers.jax_states,
     peers.QULACS: peers.qulacs_states,
+    mindquantum_peer.NAME: mindquantum_peer.states,
     peers.QSIM: peers.qsim_states,
     peers.CUDAQ: partial(peers.backend_states, "cudaq"),
 }
@@ -24,12 +26,14 @@ _WIDE_STATES: dict[str, Callable[[Circuit], peers.Batch]] = {
     peers.QULACS: peers.qulacs_states,
     peers.QULACS_FUSED: peers.qulacs_fused_states,
     peers.AER: peers.aer_states,
+    mindquantum_peer.NAME: mindquantum_peer.states,
 }
 _JACOBIANS = {
     OURS: partial(peers.backend_jacobian, "native"),
     peers.LIGHTNING: peers.lightning_jacobian,
     peers.JAX: peers.jax_jacobian,
     peers.QULACS: peers.qulacs_jacobian,
+    mindquantum_peer.NAME: mindquantum_peer.jacobian,
     peers.CUDAQ: partial(peers.backend_jacobian, "cudaq"),  # by parameter shift, as it has no adjoint
 }
 # name: (rotations on each qubit, the gate between neighbours, whether the last qubit meets the first)

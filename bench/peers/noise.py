@@ -1,13 +1,14 @@
-"""The workloads under noise, against Qiskit Aer's density-matrix simulator, and the cost of shots."""
+"""The workloads under noise, against the density matrices of Aer and MindQuantum, and the cost of shots."""
 
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
+from bench.peers import mindquantum_peer
 from bench.peers.gates import layered, random_rows
 from bench.peers.sampled_pairs import difference_on_pairs, scaled_from_pairs
-from bench.peers.simulators import gate_label, with_angles
+from bench.peers.simulators import Batch, gate_label, with_angles
 from bench.peers.workload import OURS, Case
 
 from qmlbench.backends.program import Noise
@@ -21,7 +22,7 @@ NOISE = Noise(depolarizing=0.001, two_qubit_depolarizing=0.01)
 _GRAM_SIZES = [("zz", 6, 200), ("iqp", 7, 200), ("zz", 8, 200)]
 
 
-def _error_rates(circuit: Circuit, noise_first: bool) -> tuple[list[float], list[tuple[float, ...]]]:
+def _error_rates(circuit: Circuit, noise_first: bool) -> mindquantum_peer.ErrorRates:
     """The error on each qubit at the start, and on each of a gate's qubits after it.
 
     Aer is quickest with a noise model, which acts after gates. So earlier noise moves to the gate before.
@@ -83,17 +84,23 @@ def _aer_pairs(circuit: Circuit, params: Array) -> Callable[[Array, Array], Arra
     return lambda rows, columns: np.ravel(run(np.hstack([params[rows], params[columns]])))
 
 
-def _aer_two_simulations(circuit: Circuit, params: Array) -> Callable[[], Array]:
+def _aer_matrices(circuit: Circuit, noise_first: bool) -> Batch:
+    run = _aer_batch(circuit, lambda program: program.save_density_matrix(), noise_first=noise_first)
+    return lambda params: np.array([saved[0].data.ravel("K") for saved in run(params)])
+
+
+def _mindquantum_matrices(circuit: Circuit, noise_first: bool) -> Batch:
+    return mindquantum_peer.states(circuit, _error_rates(circuit, noise_first))
+
+
+def _two_simulations(
+    build: Callable[[Circuit, bool], Batch], circuit: Circuit, params: Array
+) -> Callable[[], Array]:
     """Our own method. Depolarising is its own adjoint, so the reading evolves as a state would."""
-    sides = [
-        _aer_batch(circuit, lambda program: program.save_density_matrix(), noise_first=first)
-        for first in (False, True)
-    ]
+    sides = [build(circuit, noise_first) for noise_first in (False, True)]
 
     def gram() -> Array:
-        states, readings = (
-            np.array([saved[0].data.ravel("K") for saved in run(params)]).view(float) for run in sides
-        )
+        states, readings = (run(params).reshape(len(params), -1).view(float) for run in sides)
         entries = states @ readings.T
         return np.triu(entries) + np.triu(entries, 1).T
 
@@ -126,10 +133,13 @@ def _gram_case(name: str, qubits: int, rows: int) -> Case:
         name=f"Noisy Gram, two simulations a row, {name}, {qubits} qubits, {rows} rows",
         entrants={
             OURS: partial(_our_gram, name, X),
-            "Aer": partial(_aer_two_simulations, encoding.circuit, encoding.lift(X)),
+            **{
+                peer: partial(_two_simulations, build, encoding.circuit, encoding.lift(X))
+                for peer, build in (("Aer", _aer_matrices), (mindquantum_peer.NAME, _mindquantum_matrices))
+            },
         },
         target=5,
-        limit_s=60,
+        limit_s=120,
     )
 
 
@@ -150,9 +160,12 @@ def _expectations_case(kind: str, qubits: int, layers: int, rows: int) -> Case:
 
         return partial(_aer_batch(circuit, save), params)
 
+    def mindquantum() -> Callable[[], Array]:
+        return partial(mindquantum_peer.noisy_expectations(circuit, _error_rates(circuit, False)), params)
+
     return Case(
         name=f"Noisy expectations, {layers} x {kind}, {qubits} qubits, {rows} rows",
-        entrants={OURS: ours, "Aer": aer},
+        entrants={OURS: ours, "Aer": aer, mindquantum_peer.NAME: mindquantum},
         target=5,
         limit_s=30,
     )
