@@ -1,17 +1,14 @@
 """Gradient boosting on all columns. Candidates of one depth are stages of one fit."""
 
-from collections.abc import Iterator, Sequence
+from functools import partial
 
-from qmlbench.backends.ledger import charge
 from qmlbench.models.classical.boosting import BoostingClassifier, BoostingRegressor
 from qmlbench.tasks.protocol.method import (
-    Candidate,
     Inputs,
     Method,
     Setup,
-    Tuning,
+    cut_from_largest,
     fit_a_few_rows,
-    fitted_candidate,
 )
 from qmlbench.tasks.protocol.space import LogRange, Settings
 
@@ -19,16 +16,6 @@ from qmlbench.tasks.protocol.space import LogRange, Settings
 def build(settings: Settings, setup: Setup) -> BoostingClassifier | BoostingRegressor:
     kind = BoostingClassifier if setup.classes else BoostingRegressor
     return kind(settings["trees"], max_depth=settings["tree_depth"], random_state=setup.seed)
-
-
-def search(method: Method, tuning: Tuning, wanted: Sequence[Settings]) -> Iterator[Candidate]:
-    for depth in dict.fromkeys(settings["tree_depth"] for settings in wanted):
-        charge()
-        stages = [settings for settings in wanted if settings["tree_depth"] == depth]
-        longest = build(max(stages, key=lambda settings: settings["trees"]), tuning.setup)
-        longest.fit(tuning.train, tuning.targets)
-        for settings in stages:
-            yield fitted_candidate(method, tuning, settings, longest.truncated(settings["trees"]))
 
 
 METHOD = Method(
@@ -42,7 +29,7 @@ METHOD = Method(
         "trees": LogRange(11, 354, weight=1.25, integer=True),
     },
     inputs=Inputs(tuning_rows=50_000),
-    search=search,
+    search=partial(cut_from_largest, "trees", max, lambda whole, trees: whole.truncated(trees)),
     refine=False,
     warm_up=fit_a_few_rows,
 )

@@ -1,17 +1,15 @@
 """A random forest on all columns. Candidates that differ in how far trees grow are cut from one forest."""
 
-from collections.abc import Iterator, Sequence
+from functools import partial
 
-from qmlbench.backends.ledger import charge
 from qmlbench.models.classical.forest import ForestClassifier, ForestRegressor
 from qmlbench.tasks.protocol.method import (
-    Candidate,
     Inputs,
     Method,
     Setup,
     Tuning,
+    cut_from_largest,
     fit_a_few_rows,
-    fitted_candidate,
 )
 from qmlbench.tasks.protocol.space import LogRange, Settings, Space
 
@@ -37,16 +35,6 @@ def space(tuning: Tuning) -> Space:
     }
 
 
-def search(method: Method, tuning: Tuning, wanted: Sequence[Settings]) -> Iterator[Candidate]:
-    for features in dict.fromkeys(settings["split_features"] for settings in wanted):
-        charge()
-        cuts = [settings for settings in wanted if settings["split_features"] == features]
-        fullest = build(min(cuts, key=lambda settings: settings["split_rows"]), tuning.setup)
-        fullest.fit(tuning.train, tuning.targets)
-        for settings in cuts:
-            yield fitted_candidate(method, tuning, settings, fullest.pruned(settings["split_rows"]))
-
-
 METHOD = Method(
     name="forest",
     description="a random forest of 100 trees, on all columns",
@@ -54,7 +42,7 @@ METHOD = Method(
     build=build,
     space=space,
     inputs=Inputs(tuning_rows=50_000),
-    search=search,
+    search=partial(cut_from_largest, "split_rows", min, lambda whole, split_rows: whole.pruned(split_rows)),
     refine=False,
     warm_up=fit_a_few_rows,
 )

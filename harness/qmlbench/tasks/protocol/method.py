@@ -1,7 +1,9 @@
 """What a supervised method must say of itself. Built-in methods and users' estimators say the same."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -132,6 +134,29 @@ def fit_each(method: "Method", tuning: Tuning, wanted: Sequence[Settings]) -> It
         estimator = method.build(settings, tuning.setup)
         estimator.fit(tuning.train, tuning.targets)
         yield fitted_candidate(method, tuning, settings, estimator)
+
+
+def cut_from_largest(
+    nested: str,
+    largest: Callable[..., Settings],
+    cut: Callable[[Any, Any], Any],
+    method: "Method",
+    tuning: Tuning,
+    wanted: Sequence[Settings],
+) -> Iterator[Candidate]:
+    """A search in which candidates that differ only in the setting `nested` share one fit.
+
+    `largest`, which is `max` or `min`, picks that fit. `cut(estimator, value)` gives each candidate from it.
+    """
+    groups = defaultdict(list)
+    for settings in wanted:
+        groups[tuple(value for name, value in settings.items() if name != nested)].append(settings)
+    for group in groups.values():
+        charge()
+        whole = method.build(largest(group, key=itemgetter(nested)), tuning.setup)
+        whole.fit(tuning.train, tuning.targets)
+        for settings in group:
+            yield fitted_candidate(method, tuning, settings, cut(whole, settings[nested]))
 
 
 def fitted_candidate(method: "Method", tuning: Tuning, settings: Settings, estimator: Any) -> Candidate:
