@@ -51,7 +51,7 @@ def main() -> int:
     parser.add_argument("--match", default="", metavar="TEXT", help="only cases with this in their name")
     parser.add_argument("--peer", action="append", metavar="NAME", help="only this peer (repeatable)")
     parser.add_argument(
-        "--patience", type=float, default=20, metavar="S", help="seconds that JAX may compile"
+        "--patience", type=float, default=90, metavar="S", help="seconds that JAX may compile"
     )
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(WORKLOADS):

@@ -23,6 +23,7 @@ from qmlbench.tasks.protocol.model import decide
 from qmlbench.tasks.protocol.space import Settings
 from qmlbench.tasks.task import Outcome
 
+_PACE_STEPS = 3
 _PACE_SHARE = 0.002  # of the budget, which must pass before a pace is more than the cost of starting
 _TWIN_PASSES, _TWIN_MOST_STEPS = 20, 4000
 
@@ -84,7 +85,7 @@ def _train(
     for estimator in estimators:
         estimator.steps = steps
     ledger, marks = tuning.ledger, {round(share**2 * steps) for share in np.linspace(0, 1, curve_points)}
-    paced = {8**power for power in range(1, steps.bit_length()) if 2 * 8**power < steps}
+    paced = {stop for stop in (1, *(_PACE_STEPS * 8**power for power in range(20))) if 2 * stop < steps}
     path = _in_time(train_together(estimators, tuning.train, tuning.targets, marks | paced), steps, ledger)
     kept: list[tuple[int, float, Any]] = [
         (ledger.circuits, ledger.seconds, sets) for step, sets in path if step in marks
@@ -102,7 +103,7 @@ def _in_time(path: Iterable[tuple[int, Array]], steps: int, ledger: Ledger) -> I
         if step:
             fastest = min(fastest, (now - before) / (step - last_step))
             needed = now + fastest * (steps - step)
-            if now - before > _PACE_SHARE * allowed and needed > allowed:
+            if step >= _PACE_STEPS and now - before > _PACE_SHARE * allowed and needed > allowed:
                 raise OverBudgetError(f"needs about {needed:.0f} seconds, and the budget is {allowed:g}")
         last_step, before = step, now
         yield step, sets
