@@ -10,7 +10,9 @@ from qmlbench.backends.native.product import ProductProgram
 from qmlbench.circuits.circuit import Circuit
 
 
-@pytest.mark.parametrize(("qubits", "noise"), [(11, None), (5, ALL_NOISE), (5, qb.Noise(readout=0.1))])
+@pytest.mark.parametrize(
+    ("qubits", "noise"), [(10, None), (11, None), (5, ALL_NOISE), (5, qb.Noise(readout=0.1))]
+)
 def test_every_question_agrees_with_numpy(qubits, noise):
     gates = tuple(gate for gate in every_gate(qubits, 1).gates if len(gate.qubits) < 2)
     circuit = Circuit(qubits=qubits, gates=gates, columns=3)

@@ -26,7 +26,7 @@ class _Factor(NamedTuple):
 def is_wide_product(circuit: Circuit, noise: Noise) -> bool:
     """Whether the circuit's widest gates have one qubit, and it is wide enough that splitting saves time."""
     widest = max((len(gate.qubits) for gate in circuit.gates), default=0)
-    return widest == 1 and circuit.qubits > 2 * _factor_qubits(noise)
+    return widest == 1 and circuit.qubits >= (5 if noise else 10)
 
 
 def _factor_qubits(noise: Noise) -> int:
