@@ -6,7 +6,8 @@ the same weights and see the same batches, and must agree on the first loss and 
 
 A timed call is a run of steps. Ours includes embedding every row and drawing the batches, which the peer
 gets for free. The notes give a step's CPU time, the compilation, and a whole fit to convergence: ours as
-measured, and the peer's worked out as its compilation plus as many steps as ours took.
+measured, and the peer's worked out as its compilation plus as many steps as ours took. Our note also gives
+a step's share of the time when ten fits train as one batch, as in a search. The peer is not batched.
 """
 
 from collections.abc import Callable
@@ -22,6 +23,7 @@ from bench.peers.workload import OURS, Case, SelfTimed
 FEATURES = (4, 7, 10)
 ROWS, RATE = 240, 0.01
 OUR_STEPS = 400  # no fit converges in fewer
+BATCHED_FITS = 10
 PEER_SECONDS = 0.2
 
 
@@ -60,12 +62,14 @@ def _ours(model: str, features: int) -> Callable[[], SelfTimed]:
     first = _new_fit(model, features, 1)
     train([first])
     result = np.append(first.losses[0], first.state[GRADIENT])
+    batches = ([_new_fit(model, features, OUR_STEPS) for _ in range(BATCHED_FITS)] for _ in range(2))
+    batched_s = min(_timed(partial(train, fits))[0] for fits in batches) / (BATCHED_FITS * OUR_STEPS)
 
     def run() -> SelfTimed:
         wall_s, cpu_s = _timed(partial(train, [_new_fit(model, features, OUR_STEPS)]))
         whole = compile_s + fit_s, compile_cpu_s + fit_cpu_s
         note = _note(cpu_s / OUR_STEPS, (compile_s, compile_cpu_s), estimator.n_iter_, whole)
-        return SelfTimed(wall_s / OUR_STEPS, result, note)
+        return SelfTimed(wall_s / OUR_STEPS, result, f"{note}; in a batch, {1e3 * batched_s:.3g} ms a step")
 
     return run
 
