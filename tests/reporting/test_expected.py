@@ -32,3 +32,25 @@ def test_only_evidence_counts_against_a_claim(repeats, scores, keys, outcome):
     suite = {"expected": [claim], "datasets": [], "split": {"shuffle": True}}
     (found,) = reproductions({"s": suite}, repeats("q", "quantum", scores), [])
     assert found.outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("trials", "outcome"),
+    [
+        ([("single", 0.2)], "reproduced"),
+        ([("single", 0.20000002)], "undecided"),
+        ([("double", 0.2), ("single", 0.20000002)], "undecided"),
+        ([("double", 0.20000002)], "not reproduced"),
+        ([("double", 0.20000001), ("single", 0.20000002)], "not reproduced"),
+        ([("single", 0.201)], "not reproduced"),
+    ],
+)
+def test_the_rounding_of_single_precision_refutes_nothing(repeats, trials, outcome):
+    records = [
+        repeats("q", "quantum", [score])[0].model_copy(update={"precision": precision})
+        for precision, score in trials
+    ]
+    expected = {"where": {}, "metric": "accuracy", "value": 0.2, "tolerance": 1e-9, "source": "A paper"}
+    suite = {"expected": [expected], "datasets": [], "split": {"shuffle": True}}
+    (found,) = reproductions({"s": suite}, records, [])
+    assert found.outcome == outcome

@@ -13,6 +13,8 @@ from qmlbench.reporting.criteria import design_of_repeats, number
 from qmlbench.reporting.statistics import ALPHA, PairedDifference
 from qmlbench.tasks.rules import ClaimOutcome, Expected, claim_outcome
 
+_SINGLE_PRECISION_ERROR = 1e-4  # what the suites' own checks allow such a backend on a probability
+
 
 @dataclass(frozen=True, kw_only=True)
 class Reproduction:
@@ -56,6 +58,8 @@ def _reproduce(suite: str, expected: Expected, ran: Sequence[TrialRecord], desig
         outcome = "reproduced"
     elif not ran or (expected.claim and not complete):
         outcome = "undecided"
+    elif complete and _may_be_rounding(expected, ran, values):
+        outcome = "undecided"
     elif expected.claim and measured is not None and _may_be_chance(expected, ran):
         claimed = expected.value - expected.tolerance, expected.value + expected.tolerance
         outcome = claim_outcome(measured, _interval(ran, expected.metric, design), claimed)
@@ -74,6 +78,15 @@ def _reproduce(suite: str, expected: Expected, ran: Sequence[TrialRecord], desig
         is_claim=expected.claim,
         kind=expected.kind,
         untestable=expected.untestable,
+    )
+
+
+def _may_be_rounding(expected: Expected, ran: Sequence[TrialRecord], values: Sequence[float]) -> bool:
+    """Single precision can neither confirm nor refute the digits that it does not carry."""
+    excesses = (abs(value - expected.value) - expected.tolerance for value in values)
+    return all(
+        excess <= 0 or (record.precision == "single" and excess <= _SINGLE_PRECISION_ERROR)
+        for record, excess in zip(ran, excesses, strict=True)
     )
 
 
