@@ -17,6 +17,7 @@ from qmlbench.backends import gradients
 from qmlbench.backends.ledger import charge, unrecorded
 from qmlbench.backends.native.backend import NativeBackend, NativeProgram
 from qmlbench.backends.program import Program
+from qmlbench.backends.registry import compiled_program
 from qmlbench.backends.samplers.native import AnnealingSampler
 from qmlbench.circuits import feature_maps
 from qmlbench.models.kan.qubo import Reduction
@@ -65,6 +66,7 @@ def drift(baseline, folders):
 
 def forget_circuits():
     """Cached circuits would hide a fault, or carry it into later tests."""
+    compiled_program.cache_clear()
     layers = ("qmlbench.circuits", "qmlbench.models", "qmlbench.tasks.kernel", "qmlbench.tasks.gradient")
     for module in [module for name, module in sys.modules.items() if name.startswith(layers)]:
         for value in vars(module).values():
