@@ -117,6 +117,13 @@ def test_every_format_opens_with_the_same_answer(study, capsys):
             assert words in opening
 
 
+def test_an_interval_as_wide_as_the_metric_is_not_given_as_a_limit(tmp_path):
+    tables = 'datasets = [{ name = "moons" }, { name = "circles" }]'
+    run, text = reported(tmp_path, KERNEL.replace("test_rows = 200", "test_rows = 30") + tables, repeats=2)
+    assert run.verdicts.query("primary and dataset != 'all'")["high"].max() == 1
+    assert "too wide to say how much better it could be" in text and "reaches past" not in text
+
+
 def test_each_dataset_ranks_its_methods_by_its_own_metric_with_its_own_costs(study):
     run, text = study
     for dataset, metric, title in (("hidden-manifold", "accuracy", "accuracy"), ("r3", "r2", "R²")):

@@ -229,6 +229,15 @@ def test_the_next_classical_method_stands_in_for_one_that_missed_its_target(repe
     assert (row.verdict, row.missing) == (verdict, "adam missed the target in 2 of 10 repeats")
 
 
+def test_repeats_that_are_missing_are_counted_for_each_backend(repeats, judge):
+    records = repeats("c", "classical", 0.8 + JITTER) + repeats("q", "quantum", 0.8 - JITTER)
+    for backend in ("cirq", "cudaq"):
+        records += repeats("q", "quantum", [None] * 10, failure="over_budget", backend=backend)
+    assert judge(records)["missing"][0] == (
+        "q on cirq ran over budget in 10 of 10 repeats; q on cudaq ran over budget in 10 of 10 repeats"
+    )
+
+
 def test_equal_censored_times_are_rarely_called_different(repeats, judge):
     rng = np.random.default_rng(2)
     false_alarms = 0

@@ -17,6 +17,7 @@ from qmlbench.reporting.stored import StoredRun
 from qmlbench.reporting.sweep_curves import curves, turning_point
 from qmlbench.reporting.verdicts import VERDICTS
 from qmlbench.reporting.wording import counted, listed
+from qmlbench.tasks.metrics import METRICS
 
 _MOST_NAMED = 4
 _MOST_CURVES = 6
@@ -172,6 +173,8 @@ def _at_most(rows: Sequence[Any]) -> str:
     hopeful, end = max(ends, key=lambda pair: _gain(*pair))
     if (bound := difference_text(hopeful, end)).startswith("<"):
         return f"{text}, but the intervals are too wide to say how much faster it could be."
+    if hopeful.metric in METRICS and abs(end) == METRICS[hopeful.metric].width:
+        return f"{text}, but the intervals are too wide to say how much better it could be."
     scale = "" if hopeful.margin == best.margin else f" on {_place(hopeful)}"
     return f"{text}, and no interval reaches past {bound}{scale}."
 

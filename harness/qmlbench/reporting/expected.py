@@ -56,9 +56,7 @@ def _reproduce(suite: str, expected: Expected, ran: Sequence[TrialRecord], desig
         outcome = "not testable as published"
     elif complete and measured is not None and abs(measured - expected.value) <= expected.tolerance:
         outcome = "reproduced"
-    elif not ran or (expected.claim and not complete):
-        outcome = "undecided"
-    elif complete and _may_be_rounding(expected, ran, values):
+    elif not ran or (expected.claim and not complete) or _may_be_rounding(expected, ran):
         outcome = "undecided"
     elif expected.claim and measured is not None and _may_be_chance(expected, ran):
         claimed = expected.value - expected.tolerance, expected.value + expected.tolerance
@@ -81,13 +79,14 @@ def _reproduce(suite: str, expected: Expected, ran: Sequence[TrialRecord], desig
     )
 
 
-def _may_be_rounding(expected: Expected, ran: Sequence[TrialRecord], values: Sequence[float]) -> bool:
+def _may_be_rounding(expected: Expected, ran: Sequence[TrialRecord]) -> bool:
     """Single precision can neither confirm nor refute the digits that it does not carry."""
-    excesses = (abs(value - expected.value) - expected.tolerance for value in values)
-    return all(
-        excess <= 0 or (record.precision == "single" and excess <= _SINGLE_PRECISION_ERROR)
-        for record, excess in zip(ran, excesses, strict=True)
-    )
+    for record in ran:
+        allowance = _SINGLE_PRECISION_ERROR if record.precision == "single" else 0.0
+        value = number(record, expected.metric)
+        if value is None or abs(value - expected.value) > expected.tolerance + allowance:
+            return False
+    return True
 
 
 def _may_be_chance(expected: Expected, ran: Sequence[TrialRecord]) -> bool:

@@ -118,17 +118,22 @@ class Side:
         """Such as "boosting ran over budget in 1 of 10 repeats"."""
         fates = Counter(
             (
-                series.first.method,
+                self._name(series.first),
                 _FATES[series.records[seed].status] if seed in series.records else "did not run",
             )
             for series, seeds in self._gaps.items()
             for seed in seeds
         )
         missed = [*self.replaced.values(), *(self.picks[seed] for seed in sorted(self.missed_targets))]
-        fates.update((record.method, "missed the target") for record in missed)
+        fates.update((self._name(record), "missed the target") for record in missed)
         return [
             f"{name} {fate} in {count} of {len(self.seeds)} repeats" for (name, fate), count in fates.items()
         ]
+
+    def _name(self, record: TrialRecord) -> str:
+        """The method, and its backend if it ran on several."""
+        backends = {each.first.backend for each in self.candidates if each.first.method == record.method}
+        return f"{record.method} on {record.backend}" if len(backends) > 1 else record.method
 
     @cached_property
     def pick_counts(self) -> Counter[str]:
