@@ -21,6 +21,7 @@ from qmlbench.backends.registry import compiled_program
 from qmlbench.backends.samplers.native import AnnealingSampler
 from qmlbench.circuits import feature_maps
 from qmlbench.models.kan.qubo import Reduction
+from qmlbench.models.kernels.classical import CLASSICAL_KERNELS, polynomial
 from qmlbench.reporting.drift.baseline import accept_baseline
 from qmlbench.tasks import task
 from qmlbench.tasks.registry import get_task
@@ -217,6 +218,26 @@ def test_a_new_random_stream_is_no_alert(suite, options, drift):
     comparison = drift(suite, new_stream, **options)
     assert comparison.alerts == []
     assert any(note.startswith("Sampled") for note in comparison.notes)  # so the stream did change
+
+
+def test_a_tiny_lambda_excuses_rounding_in_scores_and_nothing_in_gram_entries(tmp_path, monkeypatch):
+    suite = tmp_path / "stiff.toml"
+    suite.write_text(
+        'task = "kernel"\nrepeats = 2\nmethods = ["polynomial"]\nlearners = ["krr"]\n'
+        'bandwidths = [3.0]\nlambdas = [1e-5]\ndatasets = [{ name = "moons" }]\n'
+    )
+
+    def run_with(name, change):
+        monkeypatch.setitem(CLASSICAL_KERNELS, "polynomial", lambda *rows: change(polynomial(*rows)))
+        return qb.run(suite, out=tmp_path / name, workers=0, report=False)
+
+    base, rng = run_with("base", lambda gram: gram), np.random.default_rng(0)
+    rounded = run_with("rounded", lambda gram: gram * (1 + rng.uniform(-4e-15, 4e-15, gram.shape)))
+    moved = (base.trials["log_loss"] - rounded.trials["log_loss"]).abs().max()
+    assert moved > 1e-9  # four times what a score of this size may move after a stable fit
+    assert qb.compare(base, rounded).alerts == []
+    scaled = run_with("scaled", lambda gram: gram * (1 + 1e-8))
+    assert "gram" in {alert.quantity for alert in qb.compare(base, scaled).alerts}
 
 
 def test_threads_hash_seed_and_blas_kernels_are_no_alert(baseline, folders):

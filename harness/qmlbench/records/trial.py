@@ -78,7 +78,8 @@ class TrialRecord(Trial):
 
     Drift checks read a quantity's kind from the record. A name that ends in `_s` is a time in seconds,
     one in `sampled` depends on a random stream, and one in `uncompared` is only shown. Of the others,
-    floats and arrays must agree within the tolerance of `precision`, and everything else must be equal.
+    floats and arrays must agree within the tolerance of `precision` and `condition`, and everything else
+    must be equal.
     """
 
     model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants")
@@ -94,6 +95,7 @@ class TrialRecord(Trial):
     sampled: tuple[str, ...] = ()
     uncompared: tuple[str, ...] = ()
     precision: Precision = "double"
+    condition: float = 1.0  # how much its fit may magnify rounding errors, as ridge does at a tiny lambda
     worker: str = Field(default="", pattern=r"^\w*$")  # the key of the environment that ran it
 
     @field_validator("reason")

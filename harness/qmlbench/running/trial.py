@@ -111,6 +111,7 @@ def _measured(outcome: Outcome, ledger: Ledger, secret: bytes) -> dict[str, Any]
         "sampled": sorted(outcome.sampled),
         "uncompared": sorted(outcome.uncompared),
         "precision": outcome.precision,
+        "condition": float(f"{outcome.condition:.1g}"),
     }
 
 

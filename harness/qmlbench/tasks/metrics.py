@@ -129,9 +129,20 @@ def _brier_rows(predictions: Predictions) -> Array:
     return np.einsum("ij,ij->i", errors, errors) / 2
 
 
+def _probabilities_of_truth(predictions: Predictions) -> Array:
+    return _probabilities(predictions)[np.arange(len(predictions.truth)), predictions.truth]
+
+
 def _log_loss_rows(predictions: Predictions) -> Array:
-    of_truth = _probabilities(predictions)[np.arange(len(predictions.truth)), predictions.truth]
-    return -np.log(of_truth.clip(_LEAST_PROBABILITY, 1))
+    return -np.log(_probabilities_of_truth(predictions).clip(_LEAST_PROBABILITY, 1))
+
+
+def steepest_slope(predictions: Predictions) -> float:
+    """How much a score may magnify an error in the predictions, as the log loss does near 0."""
+    if predictions.probabilities is None:
+        return 1.0
+    chances = _probabilities_of_truth(predictions)
+    return max(1.0, float((1 / chances[chances > _LEAST_PROBABILITY]).sum() / len(chances)))
 
 
 def _class_counts(predictions: Predictions) -> tuple[Array, Array, Array]:

@@ -41,6 +41,7 @@ class Outcome:
     sampled: Iterable[str] = ()
     uncompared: Iterable[str] = ()  # metrics that may differ between machines, such as a rounding error
     precision: Precision = "double"
+    condition: float = 1.0
     is_random: bool = False  # a random stream moves every score, as it does with shots
     role: Role | None = None  # in place of the trial's, when running it showed which side it is on
 

@@ -58,6 +58,11 @@ class KernelMachine(BaseEstimator):
         self.gram_, self.anchors_, self.expansion_ = gram, gram.anchors, expansion
         return self
 
+    def condition(self) -> float:
+        """An upper limit on the condition number of K + lambda I. An SVM's 1 / C acts as its lambda."""
+        ridge = self.strength if self.learner.setting == "lambda" else 1 / self.strength
+        return float(1 + np.trace(self.gram_.repaired) / ridge)
+
     def cross(self, X: Array) -> Array:
         """The kernel between these rows and the training rows."""
         return self.kernel.between(self.kernel.embed(X), self.anchors_)

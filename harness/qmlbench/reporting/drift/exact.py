@@ -42,7 +42,7 @@ def metric_alerts(pair: Pair) -> Iterator[Alert]:
         elif not pair.is_exact(name):
             continue
         elif isinstance(was, float) and isinstance(now, int | float) and math.isfinite(was):
-            if abs(now - was) > (tolerance := pair.tolerance(abs(was))):
+            if abs(now - was) > (tolerance := pair.tolerance_of(name, abs(was))):
                 yield pair.alert("exact", name, was, now, tolerance=tolerance)
         else:
             yield pair.alert("exact", name, was, now)
@@ -74,7 +74,7 @@ def _entry_alert(pair: Pair, name: str, base: Array, new: Array) -> Alert | None
         return pair.alert("exact", name, str(base.shape), str(new.shape), detail="shape")
     kinds, tolerance = {base.dtype.kind, new.dtype.kind}, None
     if kinds <= set("biufc") and kinds & set("fc"):
-        tolerance = float(pair.tolerance(np.abs(base[np.isfinite(base)]).max(initial=0)))
+        tolerance = float(pair.tolerance_of(name, np.abs(base[np.isfinite(base)]).max(initial=0)))
         if np.finfo(np.result_type(base, np.float32)).bits < 64:  # stored short, so its last bit may flip
             tolerance *= 200
         moved = ~np.isclose(new, base, rtol=0, atol=tolerance, equal_nan=True)

@@ -1,5 +1,6 @@
 """What a comparison of two runs finds."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
@@ -70,6 +71,11 @@ class Pair:
         if "single" in (self.base.precision, self.new.precision):
             return 1e-5 + 1e-4 * size
         return 1e-10 + 1e-9 * size
+
+    def tolerance_of(self, name: str, size: Any) -> Any:
+        """A fit magnifies the rounding in its scores, but not in the watched arrays that it starts from."""
+        condition = 1.0 if name in self.base.fingerprints else max(self.base.condition, self.new.condition)
+        return self.tolerance(size) + sys.float_info.epsilon * condition * max(1.0, size)
 
     def alert(self, kind: Kind, quantity: str, base: Scalar, new: Scalar, **more: Any) -> Alert:
         return Alert(

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from qmlbench.backends.registry import get_backend
+from qmlbench.models.kernels.learners import KernelRidge
+from qmlbench.models.kernels.machine import KernelMachine
 from qmlbench.records.base import Array
-from qmlbench.tasks.metrics import Predictions, scores
+from qmlbench.tasks.metrics import Predictions, scores, steepest_slope
 from qmlbench.tasks.protocol.method import Method, Setup
 from qmlbench.tasks.protocol.model import Model
 from qmlbench.tasks.protocol.rows import Rows
@@ -45,6 +47,9 @@ def evaluate(context: Context[Any], method: Method) -> Outcome:
         outcome.add(Outcome(metrics={"searched": selection.searched}, uncompared=["searched"]))
     if method.runs_circuits:
         outcome.precision = get_backend(setup.backend).precision
+    if isinstance(selection.model.estimator, KernelMachine):
+        tested = Predictions(outcome.arrays["test_truth"], predicted, probabilities)
+        outcome.condition = _condition(selection.model.estimator, tested, selection.validation)
 
     is_stored = context.suite.stores_model(context.trial)
     if is_stored and selection.model.can_be_stored:
@@ -107,6 +112,12 @@ def mark_as_sampled(outcome: Outcome) -> None:
         *(outcome.arrays.keys() - outcome.sampled),
     }
     outcome.watched = {}
+
+
+def _condition(machine: KernelMachine, *scored: Predictions) -> float:
+    """Ridge gives probabilities directly. An SVM's are a softmax, whose logarithm is never steep."""
+    is_ridge = isinstance(machine.learner, KernelRidge)
+    return machine.condition() * (max(map(steepest_slope, scored)) if is_ridge else 1.0)
 
 
 def _choice(method: Method, selection: Selection) -> dict[str, Any]:
