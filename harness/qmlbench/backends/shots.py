@@ -21,6 +21,7 @@ _CHUNK = 64  # entries that step through their distributions together, in vector
 _LARGEST_MEAN = 48.0  # above it, rejection is quicker than inversion
 _MOST_SHOTS = 1 << 24  # above it, rounding 1 - p would show in (1 - p)**shots
 _NEGLIGIBLE = 1e-17  # a tail of the distribution ends here, even if rounding has left its sum short of 1
+_LOG_FACTORIALS = np.array([lgamma(count + 1) for count in range(1 << 14)])
 _SIGNATURE = (types.float64[:, :], types.int64, types.boolean, typeof(np.random.default_rng(0)), types.int64)
 
 
@@ -143,9 +144,15 @@ def _reject(probabilities: Array, rng: np.random.Generator, shots: int, counts: 
             if margin >= 0.07 and v <= 0.92 - 4.2 / b:  # surely under the distribution
                 break
             height = v * (2.83 + 5.1 / b) * deviation / (a / margin**2 + b)
-            log_ways = (
-                lgamma(mode + 1) + lgamma(shots - mode + 1) - lgamma(count + 1) - lgamma(shots - count + 1)
-            )
+            log_ways = _log_factorials(mode, shots) - _log_factorials(int(count), shots)
             if log(height) <= log_ways + (count - mode) * log(rare / (1 - rare)):
                 break
         counts[place] = count if probability <= 0.5 else shots - count
+
+
+@jit()
+def _log_factorials(count: int, shots: int) -> float:
+    """log(count! (shots - count)!). Computing it would take most of a draw's time, so it is looked up."""
+    if shots < len(_LOG_FACTORIALS):
+        return _LOG_FACTORIALS[count] + _LOG_FACTORIALS[shots - count]
+    return lgamma(count + 1) + lgamma(shots - count + 1)
