@@ -124,6 +124,15 @@ def test_an_interval_as_wide_as_the_metric_is_not_given_as_a_limit(tmp_path):
     assert "too wide to say how much better it could be" in text and "reaches past" not in text
 
 
+def test_a_dataset_is_described_by_the_widths_that_were_swept(tmp_path):
+    swept = (
+        'qubits = 2\ndatasets = [{ name = "hidden-manifold" }, { name = "iris" }]\nsweep.features = [3, 5]'
+    )
+    _, text = reported(tmp_path, KERNEL.replace("train_rows = 60", "") + swept, repeats=2)
+    assert "hidden-manifold (drawn afresh, 3 to 5 columns, 2 classes)" in text
+    assert "iris (150 rows, 4 columns, 3 classes)" in text
+
+
 def test_each_dataset_ranks_its_methods_by_its_own_metric_with_its_own_costs(study):
     run, text = study
     for dataset, metric, title in (("hidden-manifold", "accuracy", "accuracy"), ("r3", "r2", "R²")):

@@ -206,4 +206,7 @@ def _size(view: SuiteView, dataset: str) -> str:
         return ""
     label = f", {len(info.classes)} classes" if info.classes else ", numeric label" if info.metric else ""
     rows = "drawn afresh" if info.design == "draws" else wording.counted(info.rows, "row")
-    return f"{rows}, {wording.counted(len(info.feature_names), 'column')}{label}"
+    swept = view.trials[view.trials["dataset"] == dataset].get("features", pd.Series())
+    widths = [int(width) for width in swept.dropna()] or [len(info.feature_names)]
+    fewest = f"{min(widths):,} to " if min(widths) < max(widths) else ""
+    return f"{rows}, {fewest}{wording.counted(max(widths), 'column')}{label}"
