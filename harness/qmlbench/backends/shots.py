@@ -152,7 +152,7 @@ def _reject(probabilities: Array, rng: np.random.Generator, shots: int, counts: 
 
 @jit()
 def _log_factorials(count: int, shots: int) -> float:
-    """log(count! (shots - count)!). Computing it would take most of a draw's time, so it is looked up."""
+    """log(count! (shots - count)!). A table is far quicker than `lgamma`."""
     if shots < len(_LOG_FACTORIALS):
         return _LOG_FACTORIALS[count] + _LOG_FACTORIALS[shots - count]
     return lgamma(count + 1) + lgamma(shots - count + 1)

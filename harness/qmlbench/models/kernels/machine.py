@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from qmlbench.models.calibration import likeliest
-from qmlbench.models.kernels.learners import Expansion, Learner
+from qmlbench.models.kernels.learners import Expansion, KernelRidge, Learner
 from qmlbench.models.kernels.quantum import nearest_psd
 from qmlbench.records.base import Array
 
@@ -60,7 +60,7 @@ class KernelMachine(BaseEstimator):
 
     def condition(self) -> float:
         """An upper limit on the condition number of K + lambda I. An SVM's 1 / C acts as its lambda."""
-        ridge = self.strength if self.learner.setting == "lambda" else 1 / self.strength
+        ridge = self.strength if isinstance(self.learner, KernelRidge) else 1 / self.strength
         return float(1 + np.trace(self.gram_.repaired) / ridge)
 
     def cross(self, X: Array) -> Array:

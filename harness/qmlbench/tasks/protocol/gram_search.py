@@ -1,6 +1,5 @@
 """Kernel machines as methods. One Gram matrix serves every value of the learner's setting."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -12,7 +11,15 @@ from qmlbench.models.calibration import likeliest
 from qmlbench.models.kernels.learners import Expansion, Learner
 from qmlbench.models.kernels.machine import Gram, Kernel, KernelMachine
 from qmlbench.records.base import Array
-from qmlbench.tasks.protocol.method import Candidate, Method, Outputs, Setup, Tuning, fit_a_few_rows
+from qmlbench.tasks.protocol.method import (
+    Candidate,
+    Method,
+    Outputs,
+    Setup,
+    Tuning,
+    differing_only_in,
+    fit_a_few_rows,
+)
 from qmlbench.tasks.protocol.space import LogRange, Settings
 
 MAX_TRAINING_ROWS = 9_000  # a fit holds three matrices of this side, and its time grows up to their cube
@@ -55,11 +62,8 @@ def _machine_outputs(machine: KernelMachine, rows: Array, classes: int) -> Outpu
 def _share_gram_matrices(
     strength: str, method: Method, tuning: Tuning, wanted: Sequence[Settings]
 ) -> Iterator[Candidate]:
-    by_kernel: dict[tuple[Any, ...], list[Settings]] = defaultdict(list)
-    for settings in wanted:
-        by_kernel[tuple(value for name, value in settings.items() if name != strength)].append(settings)
     kernels, fits = [], []
-    for key, group in by_kernel.items():
+    for key, group in differing_only_in(strength, wanted).items():
         if key not in tuning.shared:
             machine = method.build(group[0], tuning.setup)
             tuning.shared[key] = machine, *_measure(machine, tuning)

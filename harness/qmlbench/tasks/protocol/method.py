@@ -136,6 +136,14 @@ def fit_each(method: "Method", tuning: Tuning, wanted: Sequence[Settings]) -> It
         yield fitted_candidate(method, tuning, settings, estimator)
 
 
+def differing_only_in(setting: str, wanted: Sequence[Settings]) -> dict[tuple[Any, ...], list[Settings]]:
+    """The candidates, grouped by the values of all their other settings."""
+    groups = defaultdict(list)
+    for settings in wanted:
+        groups[tuple(value for name, value in settings.items() if name != setting)].append(settings)
+    return groups
+
+
 def cut_from_largest(
     nested: str,
     largest: Callable[..., Settings],
@@ -148,10 +156,7 @@ def cut_from_largest(
 
     `largest`, which is `max` or `min`, picks that fit. `cut(estimator, value)` gives each candidate from it.
     """
-    groups = defaultdict(list)
-    for settings in wanted:
-        groups[tuple(value for name, value in settings.items() if name != nested)].append(settings)
-    for group in groups.values():
+    for group in differing_only_in(nested, wanted).values():
         charge()
         whole = method.build(largest(group, key=itemgetter(nested)), tuning.setup)
         whole.fit(tuning.train, tuning.targets)
