@@ -15,7 +15,7 @@ from unittest.mock import patch
 
 import qmlbench as qb
 from qmlbench.reporting.drift.baseline import accept_baseline
-from qmlbench.tasks.task import Context
+from qmlbench.tasks.context import Context
 
 # The purposes of the streams behind shots, reads and minibatches. The others choose a trial's inputs.
 SAMPLING = ("shots", "draws", "pilot", "measured")

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import qmlbench as qb
-from qmlbench.tasks.registry import DEFAULT_SUITES
+from qmlbench.tasks.presets import DEFAULT_SUITES
 
 BASELINE = Path(__file__).parents[1] / "reports" / "baseline"
 

@@ -11,7 +11,7 @@ from qmlbench.records.run import RunManifest
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.verdicts import COLUMNS
 from qmlbench.running.suites import validate_suite
-from qmlbench.tasks.registry import TASK_NAMES, get_task
+from qmlbench.tasks.presets import TASK_NAMES, get_task
 from qmlbench.tasks.suite import Suite
 
 ROOT = Path(__file__).parents[1]

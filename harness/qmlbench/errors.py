@@ -24,6 +24,10 @@ class UnavailableError(InputError):
     """A backend is missing here, or cannot do what was asked. A trial that meets it is `skipped`."""
 
 
+class RefusedError(InputError):
+    """A setting cannot reach a method, which only running it could show. This stops the whole run."""
+
+
 class OverBudgetError(RuntimeError):
     """A budget ran out. A trial that meets it is `over_budget`."""
 

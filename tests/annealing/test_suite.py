@@ -18,8 +18,8 @@ from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure, Table
 from qmlbench.reporting.sections import annealing as section
 from qmlbench.tasks.annealing.readings import time_to_solution
-from qmlbench.tasks.annealing.spec import RACERS
-from qmlbench.tasks.protocol.catalog import STRONG_RIVALS
+from qmlbench.tasks.annealing.suite import RACERS
+from qmlbench.tasks.suite import STRONG_RIVALS
 
 SUITE = """
 task = "annealing"

@@ -3,7 +3,7 @@ import numpy as np
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.criteria import criterion_of
 from qmlbench.reporting.sides import Series, Side
-from qmlbench.tasks.annealing.spec import AnnealingSuite
+from qmlbench.tasks.annealing.suite import AnnealingSuite
 
 
 def series(method, pilots):

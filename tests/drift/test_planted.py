@@ -24,7 +24,7 @@ from qmlbench.models.kan.qubo import Reduction
 from qmlbench.models.kernels.classical import CLASSICAL_KERNELS, polynomial
 from qmlbench.reporting.drift.baseline import accept_baseline
 from qmlbench.tasks import task
-from qmlbench.tasks.registry import get_task
+from qmlbench.tasks.presets import get_task
 
 SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.toml"))}
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from qmlbench.tasks.gradient.task import TASK
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
@@ -18,9 +19,8 @@ from qmlbench.data.splits import SplitSpec, split_rows
 from qmlbench.records.trial import Trial
 from qmlbench.reporting.blocks import Figure, Text
 from qmlbench.reporting.sections import gradient as section
+from qmlbench.tasks.context import Context
 from qmlbench.tasks.gradient.suite import GradientSuite
-from qmlbench.tasks.gradient.task import TASK
-from qmlbench.tasks.task import Context
 
 SPLIT = SplitSpec(design="resampled")
 QUICK = "repeats = 1\nbudget = { circuits = 30000 }\ntraining = { mlp_steps = 20 }\n"

@@ -53,7 +53,7 @@ def test_test_labels_change_the_score_and_nothing_else(study, monkeypatch, valid
     )
     flipped[split.test] ^= 1
     monkeypatch.setattr(trial_runner.Study, "dataset", lambda *_: replace(data, target=flipped))
-    monkeypatch.setattr("qmlbench.tasks.task.split_rows", lambda *_: split)
+    monkeypatch.setattr("qmlbench.tasks.context.split_rows", lambda *_: split)
     tampered = by_method(study(**keys))
     chosen = ["bandwidth", "lambda", "C", "validation_brier", "target_alignment"]
     assert tampered[chosen].equals(honest[chosen])

@@ -17,8 +17,8 @@ from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure
 from qmlbench.reporting.sections.variational import beside_published, blocks, protocol
 from qmlbench.running.suites import bundled_suites
+from qmlbench.tasks.methods.study import STUDY_METHODS
 from qmlbench.tasks.protocol.method import Setup
-from qmlbench.tasks.variational.study import STUDY_METHODS
 
 
 def table(family, features):

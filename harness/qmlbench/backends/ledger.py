@@ -5,10 +5,20 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from time import perf_counter
+from typing import Any, NamedTuple
 
+from qmlbench.circuits.circuit import Circuit
 from qmlbench.errors import OverBudgetError
 
 _open_ledgers: ContextVar[tuple["Ledger", ...]] = ContextVar("ledgers", default=())
+
+
+class CircuitUse(NamedTuple):
+    """A circuit, and where it runs."""
+
+    circuit: Circuit
+    backend: str
+    noise: Any  # a `Noise`
 
 
 @dataclass(kw_only=True)
@@ -27,6 +37,9 @@ class Ledger:
     candidates: int = 0
     compile_seconds: float = 0.0
     discarded_weight: float | None = None
+    # What really reached the circuits: the latest one for each backend and noise, and their numbers of shots.
+    uses: dict[tuple[str, Any], CircuitUse] = field(default_factory=dict)
+    shots_per_circuit: set[int] = field(default_factory=set)
     _banked: float = 0.0
     _since: float | None = None
 
@@ -52,10 +65,22 @@ class Ledger:
             )
 
 
-def charge(*, circuits: int = 0, shots: int = 0, simulations: int = 0, candidates: int = 0) -> None:
+def charge(
+    *,
+    circuits: int = 0,
+    shots: int = 0,
+    simulations: int = 0,
+    candidates: int = 0,
+    use: CircuitUse | None = None,
+    shots_per_circuit: int | None = None,
+) -> None:
     """Charge for work about to be done, or refuse it. With no arguments, only check the time."""
     ledgers = _open_ledgers.get()
     for ledger in ledgers:
+        if use is not None:
+            ledger.uses[use.backend, use.noise] = use
+        if shots_per_circuit is not None:
+            ledger.shots_per_circuit.add(int(shots_per_circuit))
         ledger._require("circuits", ledger.circuits + circuits)
         ledger._require("shots", ledger.shots + shots)
         ledger._require("candidates", ledger.candidates + candidates)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from qmlbench.backends.ledger import charge, unrecorded
+from qmlbench.backends.ledger import CircuitUse, charge, unrecorded
 from qmlbench.backends.memory import require_memory
 from qmlbench.circuits.circuit import Circuit
 from qmlbench.circuits.pauli import PauliWord, parse_pauli
@@ -105,13 +105,17 @@ class Program(ABC):
     def __init__(self, backend: Backend, circuit: Circuit, noise: Noise) -> None:
         self.backend, self.circuit, self.noise = backend, circuit, noise
 
+    @cached_property
+    def use(self) -> CircuitUse:
+        return CircuitUse(self.circuit, self.backend.name, self.noise)
+
     def states(self, params: ArrayLike) -> Array:
         """Amplitudes, (rows, 2**qubits). Qubit 0 is the most significant bit."""
         if self.noise:
             raise InputError("A noisy circuit has no state vector. Ask for probabilities or expectations.")
         rows = self.checked_rows(params)
         require_memory(len(rows) * 16 << self.circuit.qubits, f"{len(rows)} states")
-        charge(circuits=len(rows), simulations=len(rows))
+        charge(circuits=len(rows), simulations=len(rows), use=self.use)
         return self._states(rows)
 
     def overlaps(self, params: ArrayLike, others: ArrayLike | None = None) -> Array:
@@ -129,11 +133,11 @@ class Program(ABC):
 
             return pair_by_pair(self, left, right)
         if right is not None:
-            charge(circuits=len(left) * width, simulations=len(left) + width)
+            charge(circuits=len(left) * width, simulations=len(left) + width, use=self.use)
         elif self.noise:  # only noise makes a row's overlap with itself worth measuring
-            charge(circuits=width * (width + 1) // 2, simulations=2 * width)
+            charge(circuits=width * (width + 1) // 2, simulations=2 * width, use=self.use)
         else:
-            charge(circuits=width * (width - 1) // 2, simulations=width)
+            charge(circuits=width * (width - 1) // 2, simulations=width, use=self.use)
         return self._overlaps(left, right)
 
     def probabilities(self, params: ArrayLike, qubits: Sequence[int] | None = None) -> Array:
@@ -143,7 +147,7 @@ class Program(ABC):
         """
         rows = self.checked_rows(params)
         measured = self._measured(qubits, len(rows))
-        charge(circuits=len(rows), simulations=len(rows))
+        charge(circuits=len(rows), simulations=len(rows), use=self.use)
         return self._misread(self._probabilities(rows, measured))
 
     def sample(
@@ -152,7 +156,13 @@ class Program(ABC):
         """How often each reading came up, laid out as `probabilities`."""
         rows = self.checked_rows(params)
         measured = self._measured(qubits, len(rows))
-        charge(circuits=len(rows), simulations=len(rows), shots=len(rows) * _checked_shots(shots))
+        charge(
+            circuits=len(rows),
+            simulations=len(rows),
+            shots=len(rows) * _checked_shots(shots),
+            use=self.use,
+            shots_per_circuit=shots,
+        )
         return self._sample(rows, measured, shots, np.random.default_rng(seed))
 
     def expectation(
@@ -179,7 +189,9 @@ class Program(ABC):
         states = self._checked_states(initial, len(rows))
         circuits = len(rows) * (measurement_bases(words) if shots is None else len(words))
         total_shots = 0 if shots is None else circuits * _checked_shots(shots)
-        charge(circuits=circuits, simulations=len(rows), shots=total_shots)
+        charge(
+            circuits=circuits, simulations=len(rows), shots=total_shots, use=self.use, shots_per_circuit=shots
+        )
         if states is None:
             values = self._expectations(rows, words)
         else:
@@ -221,7 +233,7 @@ class Program(ABC):
             return gradients.from_forward_runs(chosen, self, rows, objective, columns)
         wanted = gradients.checked_columns(self.circuit, columns)
         shifted = measurement_bases(words) * gradients.shifted_circuit_count(self.circuit, columns)
-        charge(circuits=len(rows) * shifted, simulations=len(rows))
+        charge(circuits=len(rows) * shifted, simulations=len(rows), use=self.use)
         return self._weighted_adjoint(rows, words, factors * self._contrasts(words), states)[:, wanted]
 
     def jacobian(self, params: ArrayLike, observable: str) -> Array:
@@ -240,7 +252,7 @@ class Program(ABC):
         Hardware cannot, so it is charged as shifts.
         """
         rows, word = self.checked_rows(params), parse_pauli(observable, self.circuit.qubits)
-        charge(circuits=len(rows) * self._circuits_to_shift(columns), simulations=len(rows))
+        charge(circuits=len(rows) * self._circuits_to_shift(columns), simulations=len(rows), use=self.use)
         values, slopes = self._adjoint(rows, word)
         if columns is not None:
             slopes = slopes[:, columns]

@@ -40,7 +40,7 @@ def sample_overlaps(gram: Array, shots: int, seed: Seed, *, square: bool, diagon
         raise ValueError("The backend gave overlaps that are not finite.")
     rows = len(gram)
     measured = rows * (rows - 1) // 2 + (rows if diagonal else 0) if square else gram.size
-    charge(shots=measured * int(shots))
+    charge(shots=measured * int(shots), shots_per_circuit=shots)
     rng = np.random.default_rng(seed)
     if shots <= _MOST_SHOTS:
         _sample_in_bands(gram, rng, shots, square)

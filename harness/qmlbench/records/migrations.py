@@ -36,13 +36,44 @@ def _mark_our_own_checks(manifest: Json) -> None:
                 expected["kind"] = "recomputed"
 
 
+def _remember_format_2(manifest: Json) -> None:
+    manifest.setdefault("stored_version", 2)
+
+
+def _mark_the_users_methods(record: Json, suite: Json) -> None:
+    """A user's method is an estimator, or a table in `methods` whose circuit is more than a built-in name."""
+    names = [estimator["name"] for estimator in suite.get("estimators", ())]
+    for entry in suite.get("methods") or ():
+        circuit = isinstance(entry, dict) and (entry.get("feature_map") or entry.get("model"))
+        if circuit and (":" in circuit or ";" in circuit):
+            names += [entry["name"] + suffix for suffix in ("", "-krr", "-svm")]
+    record["is_own"] = record["method"] in names
+
+
+def _note_the_device(record: Json, suite: Json) -> None:
+    """The suite's shots and noise reached every built-in circuit, and never a user's estimator."""
+    metrics = record.get("metrics", {})
+    if record["backend"] in ("classical", "own") or not metrics.get("circuits"):
+        return
+    point = record.get("params", {})
+    noise = {kind: point.get(kind, rate) for kind, rate in suite["noise"].items()}
+    shots = point.get("shots_per_circuit", suite["shots"])
+    record["conditions"] = {
+        "backends": [record["backend"]],
+        "shots": [shots] if shots and metrics.get("shots") else [],
+        "noise": {kind: rate for kind, rate in noise.items() if rate},
+    }
+
+
 MANIFEST_STEPS: dict[int, list[Callable[[Json], None]]] = {
     1: [_remember_format_1, _mark_our_own_checks],
+    2: [_remember_format_2],
 }
 
 # Each takes a line of trials.jsonl, whose keys at their default are absent, and its suite as it was stored.
 RECORD_STEPS: dict[int, list[Callable[[Json, Json], None]]] = {
     1: [_name_the_kind_of_control],
+    2: [_mark_the_users_methods, _note_the_device],
 }
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from qmlbench.records.base import Strict, changed_values, digest, without_paths
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class Environment(Strict):
@@ -45,6 +45,7 @@ class DatasetInfo(Strict):
     blocks: int = 0  # how many the table was cut into, in that design; a seed has number `seed % blocks`
     metric: str = ""  # the one that is judged; empty for clustering, and in format 1
     label_spread: float | None = None  # a numeric label's standard deviation, to which RMSE's margin scales
+    left_out: dict[str, str] = {}  # the methods that do not fit it, each with its reason
 
 
 def table_notes(datasets: Iterable[DatasetInfo]) -> list[str]:
@@ -65,21 +66,30 @@ class RunManifest(Strict):
     planned_trials: int
     environment: Environment
 
-    def differences(self, other: "RunManifest") -> list[str]:
-        """What would make the trials of the two runs unfit to mix."""
+    def environment_changes(self, other: "RunManifest") -> list[str]:
+        """What would make any trials of the two runs unfit to mix."""
         if self.stored_version != other.stored_version:
             return [f"it was stored by an earlier release, in format {self.stored_version}"]
-        if list(self.suites) != list(other.suites):
-            return [f"the suites were {', '.join(self.suites)}, now {', '.join(other.suites)}"]
         # A package that only one of them has made no trial of the other.
-        packages = sorted(self.environment.packages.keys() & other.environment.packages.keys())
-        return changed_values(self._inputs(packages), other._inputs(packages))
+        shared = sorted(self.environment.packages.keys() & other.environment.packages.keys())
 
-    def _inputs(self, packages: Iterable[str]) -> dict[str, Any]:
-        return {
-            "suite": without_paths(self.suites),
-            "dataset": {f"{info.suite}/{info.name}": {"sha256": info.sha256} for info in self.datasets},
-            "planned_trials": self.planned_trials,
-            "packages": {name: self.environment.packages[name] for name in packages},
-            **self.environment.model_dump(include={"commit", "machine", "threads"}),
-        }
+        def facts(environment: Environment) -> dict[str, Any]:
+            packages = {name: environment.packages[name] for name in shared}
+            return {"packages": packages, **environment.model_dump(include={"commit", "machine", "threads"})}
+
+        return changed_values(facts(self.environment), facts(other.environment))
+
+    def study_changes(self, other: "RunManifest") -> list[str]:
+        """How the other run's suites and data differ from these."""
+        if self.suites.keys() - other.suites.keys():
+            return [f"the suites were {', '.join(self.suites)}, now {', '.join(other.suites)}"]
+        suites = {name: other.suites[name] for name in self.suites}
+        hashes = {(info.suite, info.name): info.sha256 for info in other.datasets}
+        return [
+            *changed_values(without_paths(self.suites), without_paths(suites), "suite"),
+            *(
+                f"the rows of dataset {info.suite}/{info.name} changed"
+                for info in self.datasets
+                if hashes.get((info.suite, info.name), info.sha256) != info.sha256
+            ),
+        ]

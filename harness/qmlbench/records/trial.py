@@ -1,5 +1,6 @@
 """One trial: what was asked, and what came of it."""
 
+import json
 from typing import Literal, Self, TypeAlias
 
 from pydantic import ConfigDict, Field, field_validator
@@ -29,6 +30,7 @@ class Trial(Strict):
     role: Role = "reference"
     control: str | None = None  # the method that is this one with its quantum part taken away
     control_kind: str = ""  # how the control differs, such as "without entanglement"
+    is_own: bool = False  # the method is the user's estimator, circuit or `Method`
 
     @property
     def key(self) -> str:
@@ -56,6 +58,8 @@ class Check(Strict):
     name: str
     error: float
     tolerance: float
+    backend: str = ""  # for a check of a backend on the trial's own circuit: which one, and against which
+    reference: str = ""
 
     @property
     def passed(self) -> bool:
@@ -73,6 +77,44 @@ class Fingerprint(Strict):
     keyed: bool = False  # the weights are a secret that only the holder of the user's table can work out
 
 
+class InputsSeen(Strict):
+    """The rows that a method was given."""
+
+    columns: int  # of the dataset
+    features: int  # fewer than `columns` after a reduction by PCA
+    scaling: tuple[float, float] | Literal["standard", "none"]
+    training_rows: int | None = None  # how many it took, if that was a sample of the split's
+    tuning_rows: int | None = None  # how many its candidates were fitted on, if that was a sample
+
+
+class Conditions(Strict):
+    """What a trial was, as it turned out. Reports describe a method from this, never from its suite."""
+
+    description: str = ""
+    libraries: tuple[str, ...] = ()  # the packages that did its learning, besides qmlbench
+    inputs: InputsSeen | None = None
+    # These three are what the backends saw, and are empty where no circuit ran on them.
+    backends: tuple[str, ...] = ()
+    shots: tuple[int, ...] = ()  # for each circuit
+    noise: dict[str, float] = {}
+    settings: dict[str, Scalar] = {}  # those that were fixed; the chosen ones are among the metrics
+    stopped: str = ""  # why training ended, in words that follow "stopped"
+
+    @property
+    def columns(self) -> dict[str, Scalar]:
+        """For the trials table, without those that do not apply."""
+        flat: dict[str, Scalar] = {
+            "input_features": self.inputs.features if self.inputs else None,
+            "input_scaling": str(self.inputs.scaling) if self.inputs else None,
+            "circuit_backend": ", ".join(self.backends),
+            "circuit_shots": self.shots[0] if len(self.shots) == 1 else ", ".join(map(str, self.shots)),
+            "circuit_noise": ", ".join(f"{kind} {rate:g}" for kind, rate in self.noise.items()),
+            "fixed_settings": json.dumps(self.settings) if self.settings else None,
+            "stopped": self.stopped,
+        }
+        return {name: value for name, value in flat.items() if value}
+
+
 class TrialRecord(Trial):
     """A finished trial, as one line of `trials.jsonl`.
 
@@ -84,10 +126,11 @@ class TrialRecord(Trial):
 
     model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants")
 
-    id: str = Field(pattern=r"^\w+$")  # the hash of the coordinates, the suite's settings and the data
+    id: str = Field(pattern=r"^\w+$")  # the hash of all that decides the result
     position: int = 0  # in the run's plan; workers finish in any order
     status: Status
     reason: str = ""
+    conditions: Conditions = Conditions()
     metrics: dict[str, Scalar] = {}
     checks: tuple[Check, ...] = ()
     arrays: tuple[str, ...] = ()  # what `arrays/<id>.npz` holds
@@ -107,7 +150,8 @@ class TrialRecord(Trial):
     @property
     def row(self) -> dict[str, Scalar]:
         """The record as a row of the trials table."""
-        return {**self.columns, "status": self.status, "reason": self.reason, **self.metrics, "id": self.id}
+        outcome = {"status": self.status, "reason": self.reason, **self.metrics}
+        return {**self.columns, **outcome, "is_own": self.is_own, **self.conditions.columns, "id": self.id}
 
     @classmethod
     def of(cls, trial: Trial, **outcome: object) -> Self:

@@ -3,7 +3,7 @@
 import io
 import os
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -74,11 +74,15 @@ class RunWriter:
 
 @contextmanager
 def open_run(
-    folder: Path, manifest: RunManifest, changed_code: ChangedCode = lambda _: ()
+    folder: Path, manifest: RunManifest, planned: Sequence[str], changed_code: ChangedCode = lambda _: ()
 ) -> Iterator[RunWriter]:
-    """Start a run in an empty folder, or resume the same one. Any other folder is refused untouched."""
+    """Start a run in an empty folder, or go on with one whose trials are all among the `planned` IDs.
+
+    Any other folder is refused untouched.
+    """
+    positions = {trial_id: position for position, trial_id in enumerate(planned)}
     _refuse_strangers(folder)
-    _refuse_another_run(folder, manifest)
+    _refuse_another_run(folder, manifest, positions)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / _LOCK).acquire(timeout=0)
@@ -87,10 +91,10 @@ def open_run(
             f"Another run is writing to {folder}. Wait for it, or choose another --out."
         ) from None
     with held:
-        _refuse_another_run(folder, manifest)  # one may have begun and ended since the first look
+        _refuse_another_run(folder, manifest, positions)  # one may have begun and ended since the first look
         resumption = None
         if (folder / store.MANIFEST).exists():
-            resumption = _resume(folder, manifest, changed_code)
+            resumption = _resume(folder, manifest, positions, changed_code)
         else:
             _write_manifest(folder, manifest)
         with (folder / store.TRIALS).open("a+b") as lines:
@@ -103,15 +107,18 @@ def _write_manifest(folder: Path, manifest: RunManifest) -> None:
     write_whole(folder / store.MANIFEST, manifest.model_dump_json(indent=1).encode())
 
 
-def _resume(folder: Path, manifest: RunManifest, changed_code: ChangedCode) -> Resumption:
+def _resume(
+    folder: Path, manifest: RunManifest, positions: Mapping[str, int], changed_code: ChangedCode
+) -> Resumption:
     """Take out the trials that must run again. A crash between two steps leaves no stale trial in use."""
     stored = store.read_manifest(folder)
     resumption = sort_out(folder, stored, changed_code)
     if results := [record for record in resumption.dropped if record.status in ("ok", "over_budget")]:
         with (folder / store.SUPERSEDED).open("ab") as superseded:
             superseded.writelines(map(record_line, results))
-    if resumption.dropped:
-        write_whole(folder / store.TRIALS, b"".join(map(record_line, resumption.reused)))
+    placed = [record.model_copy(update={"position": positions[record.id]}) for record in resumption.reused]
+    if resumption.dropped or placed != resumption.reused:
+        write_whole(folder / store.TRIALS, b"".join(map(record_line, placed)))
     for record in resumption.dropped:
         store.array_path(folder, record.id).unlink(missing_ok=True)
     for key in store.read_workers(folder).keys() - {record.worker for record in resumption.reused}:
@@ -122,14 +129,18 @@ def _resume(folder: Path, manifest: RunManifest, changed_code: ChangedCode) -> R
     return resumption
 
 
-def _refuse_another_run(folder: Path, manifest: RunManifest) -> None:
+def _refuse_another_run(folder: Path, manifest: RunManifest, planned: Container[str]) -> None:
     if (folder / store.BASELINE_MARKER).exists():
         raise InputError(
             f"{folder} is a baseline, which only `qmlbench accept` changes. Choose another --out."
         )
     if not (folder / store.MANIFEST).exists():
         return
-    if changes := store.read_manifest(folder).differences(manifest):
+    stored = store.read_manifest(folder)
+    changes = stored.environment_changes(manifest)
+    if not changes and (lost := [each for each in store.read_records(folder) if each.id not in planned]):
+        changes = stored.study_changes(manifest) or [f"its trial {lost[0].label} is no longer planned"]
+    if changes:
         raise InputError(f"Cannot resume {folder}: {'; '.join(changes[:5])}. Choose another --out.")
 
 

@@ -52,7 +52,7 @@ def agreement(run: StoredRun) -> pd.DataFrame:
     checked, unfinished = defaultdict(list), defaultdict(list)
     for record in run.records:
         for check in record.checks:
-            checked[record.suite, record.backend, check.name].append((record, check))
+            checked[record.suite, _backend(record, check), check.name].append((record, check))
         if record.stage in _CHECKING_STAGES and record.status != "ok":
             unfinished[record.suite, record.backend].append(record)
     rows = [_checked_row(run, pairs) for pairs in checked.values()]
@@ -79,9 +79,11 @@ def _checked_row(run: StoredRun, pairs: Sequence[tuple[TrialRecord, Check]]) -> 
     record, check = max(pairs, key=lambda pair: _severity(pair[1]))
     backend = record.metrics.get("reference") or run.manifest.suites[record.suite]["backends"][0]
     compared, reference = _REFERENCES.get(check.name, (check.name, f"the backend {backend}"))
+    if check.backend:
+        compared, reference = "values of the circuits that it ran", f"the backend {check.reference}"
     seconds = [time for each, _ in pairs if (time := number(each, "per_circuit_s")) is not None]
     return {
-        "backend": record.backend,
+        "backend": _backend(record, check),
         "result": "agrees" if check.passed else FAILS,
         "suite": record.suite,
         "compared": compared,
@@ -93,6 +95,11 @@ def _checked_row(run: StoredRun, pairs: Sequence[tuple[TrialRecord, Check]]) -> 
         "milliseconds a circuit": 1e3 * median(seconds) if seconds else nan,
         "reason": "The result is not a number." if isnan(check.error) else "",
     }
+
+
+def _backend(record: TrialRecord, check: Check) -> str:
+    """A user's estimator may choose its own, which only its checks name."""
+    return check.backend or record.backend
 
 
 def _severity(check: Check) -> tuple[bool, float]:

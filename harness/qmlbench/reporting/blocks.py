@@ -8,6 +8,7 @@ import pandas as pd
 
 from qmlbench.records.base import Array
 from qmlbench.records.run import FORMAT_VERSION, DatasetInfo
+from qmlbench.records.trial import TrialRecord
 from qmlbench.tasks.rules import ClaimOutcome
 
 if TYPE_CHECKING:
@@ -136,8 +137,9 @@ class Claim:
 class SuiteView:
     """One stored suite, as a module of `sections` sees it.
 
-    Such a module has `blocks(view) -> Iterator[Block]`, `protocol(view) -> str` for the methods paragraph
-    and, if its task has claims that no single expected value can state, `claims(view) -> Iterator[Claim]`.
+    Such a module has `blocks(view) -> Iterator[Block]`. It may have `protocol(view) -> str`, for the task's
+    rules in the methods paragraph, and `claims(view) -> Iterator[Claim]`, for claims that no single expected
+    value can state.
     If some of its trials have other limits than the suite's budget, `other_budgets(view) -> str` says so.
     """
 
@@ -147,6 +149,7 @@ class SuiteView:
     # A row per trial: id, suite, stage, dataset, method, backend, seed, role, control, status, reason,
     # then params and metrics. A column is absent when no trial has it.
     trials: pd.DataFrame
+    records: Sequence[TrialRecord]
     arrays: Callable[[str], Mapping[str, Array]]  # by trial id; empty when the run keeps none for it
     stored_version: int = FORMAT_VERSION  # the format that the trials ran under, and so their protocol
 

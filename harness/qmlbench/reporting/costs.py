@@ -12,8 +12,9 @@ from qmlbench.reporting import style
 from qmlbench.reporting.across import mean_ranks
 from qmlbench.reporting.blocks import Block, Figure, Heading, Table
 from qmlbench.reporting.judged import JudgedSide
-from qmlbench.reporting.pairing import CONSTANT, Contest
+from qmlbench.reporting.pairing import Contest
 from qmlbench.reporting.rankings import mean_cost
+from qmlbench.tasks.suite import CONSTANT
 
 _LABELS = {"mean_rank": "Mean rank (1 is best)", "wall_s": "Seconds a trial", "circuits": "Circuits a trial"}
 

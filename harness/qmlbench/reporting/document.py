@@ -29,7 +29,7 @@ from qmlbench.reporting.stored import StoredRun
 from qmlbench.reporting.sweep_figures import concentration_figure, sweep_blocks
 
 _MOST_IN_VIEW = 8  # items of a list that is not folded
-_OPEN_METHODS = 2  # paragraphs that are not folded: a suite's, and the statistics
+_OPEN_METHODS = 3  # paragraphs that are not folded: a suite's, the statistics and the software
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,7 +182,7 @@ def _methods(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[Block | No
     for part in parts:
         blocks: list[Block] = [part.prose, part.searches] if part.searches else [part.prose]
         yield Fold(title=part.title, blocks=blocks, folded=len(parts) > _OPEN_METHODS)
-    if bibtex := methods.bibtex(parts).strip():
+    if bibtex := methods.bibtex(run, parts).strip():
         yield Fold(title="BibTeX for these methods and data", blocks=[Command(bibtex)])
     yield Text("This command reproduces the run:")
     yield Command(run.command)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from qmlbench.reporting.across import is_positive_control
 from qmlbench.reporting.blocks import SuiteView
-from qmlbench.reporting.pairing import best_of, own_methods
+from qmlbench.reporting.pairing import best_of
 from qmlbench.reporting.sentences import is_time, subject
 
 
@@ -40,7 +40,7 @@ class JudgedSide:
 def judged_sides(view: SuiteView, verdicts: pd.DataFrame) -> Iterator[JudgedSide]:
     """Scores come before times."""
     primary = list(verdicts[(verdicts["suite"] == view.name) & verdicts["primary"].astype(bool)].itertuples())
-    own = set(own_methods(view.spec))
+    own = {record.method for record in view.records if record.is_own}
     named = own | set(view.spec.get("primary") or ())
     picking_roles = {row.role for row in primary if row.method == best_of(row.role)}
     groups = defaultdict(list)

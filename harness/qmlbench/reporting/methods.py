@@ -7,18 +7,21 @@ from typing import Any
 
 import pandas as pd
 
+from qmlbench.records.run import FORMAT_VERSION
+from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting import references, wording
 from qmlbench.reporting.answer import truncation
 from qmlbench.reporting.blocks import Cited, Prose, SuiteView, Table
 from qmlbench.reporting.cells import table_of
+from qmlbench.reporting.conditions import condition_sentences, device_sentences
 from qmlbench.reporting.criteria import design_of_repeats
-from qmlbench.reporting.findings import STRONG_RIVALS
 from qmlbench.reporting.judged import JudgedSide
-from qmlbench.reporting.pairing import CONSTANT, best_of
+from qmlbench.reporting.pairing import best_of
 from qmlbench.reporting.sections import section_of
 from qmlbench.reporting.stored import StoredRun
 from qmlbench.reporting.wording import counted, listed, number, span
 from qmlbench.tasks.metrics import METRICS
+from qmlbench.tasks.suite import CONSTANT
 from qmlbench.tasks.sweeps import sweep_column
 
 _DESIGNS = {
@@ -51,10 +54,14 @@ _INTERVALS = {
         "The verdict across datasets is a t interval over datasets, without any positive control."
     ),
 }
-_ROLES = {
-    "quantum": "The quantum methods were",
-    "quantum-inspired": "The quantum-inspired methods, which ran classically, were",
-    "classical": "The classical methods were",
+_ROLES = {  # for one method, and for several
+    "quantum": ("The quantum method was", "The quantum methods were"),
+    "quantum-inspired": (
+        "The quantum-inspired method, which ran classically, was",
+        "The quantum-inspired methods, which ran classically, were",
+    ),
+    "classical": ("The classical method was", "The classical methods were"),
+    "control": ("The control was", "The controls were"),
 }
 
 
@@ -66,28 +73,33 @@ class Part:
 
 
 def parts(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[Part]:
-    """A paragraph for each suite that has begun, and one on the statistics."""
+    """A paragraph for each suite that has begun, one on the statistics, and one on the software."""
     for view in (view for view in run.views if len(view.trials)):
         own_sides = [side for side in sides if side.view is view]
         yield Part(f"Suite {view.name}", _suite_methods(view, own_sides), _search_table(view))
     if sides:
         yield Part("Statistics", _statistics(run.verdicts, run.manifest.stored_version))
+    yield Part("Software", _software(run))
 
 
-def bibtex(cited_in: Sequence[Part]) -> str:
-    return references.bibtex(
-        key for part in cited_in for sentence in part.prose.sentences for key in sentence.keys
-    )
+def bibtex(run: StoredRun, cited_in: Sequence[Part]) -> str:
+    keys = (key for part in cited_in for sentence in part.prose.sentences for key in sentence.keys)
+    return references.bibtex(keys, run.manifest.environment.packages)
 
 
 def _suite_methods(view: SuiteView, sides: Sequence[JudgedSide]) -> Prose:
-    trials = _judged_trials(view)
+    trials, section = _judged_trials(view), section_of(view)
+    finished = [record for record in view.records if record.status == "ok"]
+    stages = set(trials["stage"])
+    judged = [record for record in finished if record.stage in stages]
     sentences = [
         *_data(view, trials),
-        *_entrants(trials),
-        *_rivals(trials, sides),
-        Cited(section_of(view).protocol(view)),
-        *_reductions(trials),
+        *_roles(trials),
+        *_left_out(view),
+        *_absent_rivals(sides),
+        Cited(section.protocol(view) if hasattr(section, "protocol") else ""),
+        *map(Cited, condition_sentences(judged) if judged else device_sentences(finished)),
+        *_reductions(judged),
         *_sweep(view),
         *_budget(view, trials),
         Cited(truncation(view)),
@@ -122,16 +134,26 @@ def _statistics(verdicts: pd.DataFrame, stored_version: int) -> Prose:
 
 
 def _search_table(view: SuiteView) -> Table | None:
-    """What each method's search covered. A run of format 1 did not record the ranges."""
+    """What each method is, and what its search covered. A run of format 1 recorded neither."""
     trials = _judged_trials(view)
     if "searched" not in trials:
         return None
+    descriptions = {
+        record.method: record.conditions.description
+        for record in reversed(view.records)
+        if record.role != "reference" and record.status == "ok"
+    }
     rows = []
-    for method, own in trials.dropna(subset="searched").groupby("method", sort=False):
-        tried = span(trials.loc[trials["method"] == method, "candidates"])
-        if ranges := _joined_ranges(own["searched"]):
-            rows.append({"method": method, "candidates": tried, "range searched": ranges})
-    caption = f"What each search covered in {view.name}, in the first repeats of all datasets together"
+    for method, own in trials.groupby("method", sort=False):
+        rows.append(
+            {
+                "method": method,
+                "what it is": descriptions.get(str(method), ""),
+                "candidates": span(own["candidates"]),
+                "range searched": _joined_ranges(own["searched"].dropna()),
+            }
+        )
+    caption = f"The methods of {view.name}, and what each search covered in the first repeats of all datasets"
     frame = table_of(rows)
     return Table(name=f"{view.name}-searches", caption=caption, frame=frame, folded=True) if rows else None
 
@@ -191,36 +213,54 @@ def _data(view: SuiteView, trials: pd.DataFrame) -> Iterator[Cited]:
         )
 
 
-def _entrants(trials: pd.DataFrame) -> Iterator[Cited]:
+def _roles(trials: pd.DataFrame) -> Iterator[Cited]:
     trials = trials[trials["method"] != CONSTANT]
-    for role, opening in _ROLES.items():
+    for role, (of_one, of_several) in _ROLES.items():
         if names := list(trials.loc[trials["role"] == role, "method"].unique()):
-            opening = (
-                opening if len(names) > 1 else opening.replace("methods", "method").replace("were", "was")
+            yield Cited(
+                f"{of_several if names[1:] else of_one} {listed(names)}.", references.method_keys(names)
             )
-            yield Cited(f"{opening} {listed(names)}.", references.method_keys(names))
-    if controls := list(trials.loc[trials["role"] == "control", "method"].unique()):
-        yield Cited(f"{'The controls were' if controls[1:] else 'The control was'} {listed(controls)}.")
 
 
-def _rivals(trials: pd.DataFrame, sides: Sequence[JudgedSide]) -> Iterator[Cited]:
-    if present := [name for name in STRONG_RIVALS if name in set(trials["method"])]:
-        yield Cited(f"Among the rivals, {listed(present)} saw all columns.")
+def _left_out(view: SuiteView) -> Iterator[Cited]:
+    datasets_by_cause: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for info in view.datasets.values():
+        for cause in info.left_out.items():
+            datasets_by_cause[cause].append(info.name)
+    for (method, reason), datasets in datasets_by_cause.items():
+        yield Cited(f"On {listed(datasets)}, {method} was left out, since {reason}.")
+
+
+def _absent_rivals(sides: Sequence[JudgedSide]) -> Iterator[Cited]:
     rows = (row for side in sides for row in side.rows)
     if absent := dict.fromkeys(name for row in rows for name in row.absent_rivals.split(", ") if name):
         yield Cited(f"These strong rivals did not take part: {listed(absent)}.")
 
 
-def _reductions(trials: pd.DataFrame) -> Iterator[Cited]:
-    if "reduction" not in trials:
-        return
-    reduced = trials[trials["reduction"].fillna("") != ""]
-    if len(reduced):
-        kinds = reduced.groupby("dataset", sort=False)["reduction"].unique()
-        places = "; ".join(
-            f"on {dataset}, {' or '.join(reductions)}" for dataset, reductions in kinds.items()
+def _reductions(records: Sequence[TrialRecord]) -> Iterator[Cited]:
+    """A sample of a long table, and for formats 1 and 2 any reduction, since they recorded no inputs."""
+    methods_by_place: dict[str, dict[str, None]] = defaultdict(dict)
+    for record in records:
+        inputs = record.conditions.inputs
+        if inputs and inputs.training_rows:
+            methods_by_place[f"On {record.dataset}, a sample of {inputs.training_rows:,} training rows"][
+                record.method
+            ] = None
+        elif not inputs and (reduction := record.metrics.get("reduction")):
+            methods_by_place[f"On {record.dataset}, {reduction}"][record.method] = None
+    for place, methods in methods_by_place.items():
+        yield Cited(f"{place} went to {listed(methods)}.")
+
+
+def _software(run: StoredRun) -> Prose:
+    versions = references.software(run.manifest.environment.packages, run.records)
+    named = [f"{name} {version}" for name, version in versions.items()]
+    sentences = [Cited(f"The study ran on {listed(named)}.", list(versions))]
+    if (stored := run.manifest.stored_version) < FORMAT_VERSION:
+        sentences.append(
+            Cited(f"Its trials are stored in format {stored}, which recorded no scaling or fixed settings.")
         )
-        yield Cited(f"Reduced rows were given to {listed(reduced['method'].unique())}: {places}.")
+    return Prose(sentences)
 
 
 def _sweep(view: SuiteView) -> Iterator[Cited]:

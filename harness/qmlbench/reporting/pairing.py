@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from qmlbench.circuits.feature_maps import NAMED_MAPS
 from qmlbench.records.base import Scalar
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.criteria import Criterion, criterion_of
 from qmlbench.reporting.sides import QUANTUM_ROLES, Series, Side
 from qmlbench.tasks.rules import VerdictRule
-
-CONSTANT = "constant"
+from qmlbench.tasks.suite import CONSTANT
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -114,22 +112,11 @@ def _points(everyone: Sequence[Series]) -> list[dict[str, Scalar]]:
     return [params for items, params in distinct.items() if not any(items < other for other in distinct)]
 
 
-def own_methods(suite: Mapping[str, Any]) -> list[str]:
-    """The names of the user's estimators and circuits."""
-    own_estimators = [spec["name"] for spec in suite.get("estimators", ())]
-    own_circuits = [
-        f"{spec['name']}-{learner}" if len(set(suite["learners"])) > 1 else spec["name"]
-        for spec in suite.get("methods") or ()
-        if isinstance(spec, dict) and spec.get("feature_map") not in (None, *NAMED_MAPS)
-        for learner in suite.get("learners", ())
-    ]
-    return own_estimators + own_circuits
-
-
 def _named_primary(suite: Mapping[str, Any], quantum: Sequence[Series]) -> list[Series]:
     """The methods that the suite names as primary, or else the user's own."""
-    names = suite.get("primary") or own_methods(suite)
-    return [series for series in quantum if series.first.method in names]
+    if names := suite.get("primary"):
+        return [series for series in quantum if series.first.method in names]
+    return [series for series in quantum if series.first.is_own]
 
 
 def _strongest(contest: Contest, classical: Sequence[Series]) -> Side:

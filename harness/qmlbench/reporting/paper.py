@@ -26,7 +26,7 @@ def paper_files(run: StoredRun) -> dict[str, str]:
         pieces.append(f"\\paragraph{{{latex_text(part.title)}.}}\n{sentences}\n")
         if table := part.searches:
             pieces.append(_floated(Cells.of(table.frame).latex(), f"{latex_text(table.caption)}."))
-    files = {"methods.tex": "\n".join(pieces), "references.bib": methods.bibtex(parts)}
+    files = {"methods.tex": "\n".join(pieces), "references.bib": methods.bibtex(run, parts)}
     if sides:
         files["main-table.csv"] = as_csv(verdict_table(sides).saved)
         files["main-table.tex"] = "\n".join(_main_tables(run, sides))

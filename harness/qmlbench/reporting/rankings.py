@@ -13,9 +13,10 @@ from qmlbench.reporting.blocks import Block, Fold, SuiteView, Table, Text
 from qmlbench.reporting.cells import table_of
 from qmlbench.reporting.criteria import number
 from qmlbench.reporting.judged import JudgedSide
-from qmlbench.reporting.pairing import CONSTANT, Contest
+from qmlbench.reporting.pairing import Contest
 from qmlbench.reporting.sentences import difference_text, interval_text, picks_of, score_text, verdict_words
 from qmlbench.reporting.sides import Series
+from qmlbench.tasks.suite import CONSTANT
 
 FROZEN, FROZEN_KIND = "frozen", "with its circuit frozen"  # the gradient suite's second control
 _OPEN_DATASETS = 2  # a suite with no more shows its tables unfolded

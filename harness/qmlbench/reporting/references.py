@@ -1,9 +1,11 @@
 """Which works a run's methods and data should cite. The entries are in `templates/references.bib`."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
+
+from qmlbench.records.trial import TrialRecord
 
 _METHOD_SOURCES = {
     "havlicek2019": ("zz", "iqp", "iqp-variational", "real-amplitudes"),
@@ -23,6 +25,13 @@ _METHOD_SOURCES = {
     "breiman2001": ("forest",),
     "cortes1995": ("rbf-all",),
     "kingma2014": ("adam", "adam-moments", "adam-warm", "mlp"),
+}
+_SDKS = {
+    "cirq": ("cirq-core",),
+    "cudaq": ("cuda-quantum-cu12", "cuda-quantum-cu13"),
+    "cupy": ("cupy-cuda12x", "cupy-cuda13x"),
+    **dict.fromkeys(("neal", "tabu"), ("dwave-samplers",)),
+    **dict.fromkeys(("dwave", "dwave-hybrid", "dwave-emulated"), ("dwave-system",)),
 }
 # By words in a generated dataset's stored `source`.
 _GENERATOR_SOURCES = {
@@ -46,8 +55,29 @@ def dataset_keys(name: str, source: str) -> list[str]:
     return [key for words, key in _GENERATOR_SOURCES.items() if words in source][:1]
 
 
-def bibtex(keys: Iterable[str]) -> str:
-    return "\n\n".join(_entries()[key] for key in dict.fromkeys(keys)) + "\n"
+def software(packages: Mapping[str, str], records: Iterable[TrialRecord]) -> dict[str, str]:
+    """The version of qmlbench, of each library that learned something, and of each backend's SDK."""
+    used = {"qmlbench": None}
+    for record in records:
+        backends = {record.backend, *record.conditions.backends}
+        sdks = [name for backend in sorted(backends) for name in _SDKS.get(backend.partition(":")[0], ())]
+        used |= dict.fromkeys([*record.conditions.libraries, *sdks] if record.status == "ok" else [])
+    return {name: packages[name] for name in used if name in packages}
+
+
+def bibtex(keys: Iterable[str], packages: Mapping[str, str]) -> str:
+    """A key is that of an entry, or else the name of one of the packages."""
+    entries = (_entries().get(key) or _software_entry(key, packages[key]) for key in dict.fromkeys(keys))
+    return "\n\n".join(entries) + "\n"
+
+
+def _software_entry(name: str, version: str) -> str:
+    name, version = (
+        re.sub(r"[^A-Za-z0-9.+-]", "-", text) for text in (name, version)
+    )  # both are stored text
+    fields = {"key": name, "title": "{" + name + "}", "note": f"Software, version {version}"}
+    lines = ",\n".join(f"  {field} = {{{text}}}" for field, text in fields.items())
+    return f"@misc{{{name},\n{lines}\n}}"
 
 
 @cache

@@ -126,6 +126,7 @@ class StoredRun:
             spec=settings_without_folders(self.manifest.suites[suite]),
             datasets={info.name: info for info in self.manifest.datasets if info.suite == suite},
             trials=_frame(record for record in self.records if record.suite == suite),
+            records=[record for record in self.records if record.suite == suite],
             arrays=self.arrays,
             stored_version=self.manifest.stored_version,
         )

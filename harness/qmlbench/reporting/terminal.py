@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from qmlbench.reporting.formats import one_line
 from qmlbench.reporting.stored import StoredRun
-from qmlbench.tasks.task import CLASSICAL_BACKEND
+from qmlbench.tasks.context import CLASSICAL_BACKEND
 
 _MOST_LINES = 10
 _MOST_ANSWERS_IN_FULL = 2  # with more, each keeps its first sentence of detail, and the report has the rest

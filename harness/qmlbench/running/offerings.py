@@ -1,47 +1,36 @@
 """What can be run here: suites, datasets, methods and backends."""
 
 import inspect
+import tomllib
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
+from qmlbench.backends.registry import backend_names, get_backend
+from qmlbench.backends.samplers.registry import get_sampler, sampler_names
 from qmlbench.data.catalog import sources
 from qmlbench.errors import UnavailableError
-from qmlbench.running.suites import bundled_suites, load_suites
-from qmlbench.tasks.protocol.catalog import get_method, method_names
-from qmlbench.tasks.registry import TASK_NAMES, get_task
-
-
-class Registry(NamedTuple):
-    names: list[str]
-    get: Callable[[str], object]
-    knows: Callable[[str], bool]  # true of `names`, and of those names with their options
-
-
-def backend_registry(kind: str) -> Registry:
-    if kind == "sampler":
-        from qmlbench.backends.samplers.registry import get_sampler, sampler_names
-
-        return Registry(sampler_names(), get_sampler, lambda name: name in sampler_names())
-    from qmlbench.backends.registry import backend_names, get_backend, is_backend_name
-
-    return Registry(backend_names(), get_backend, is_backend_name)
+from qmlbench.running.suites import bundled_suites
+from qmlbench.tasks.catalog import catalog
 
 
 def offerings() -> Iterator[tuple[str, dict[str, str]]]:
     """(heading, {name: description})."""
-    yield "Suites", {suite.name: suite.description for suite in load_suites(bundled_suites())}
+    suites = {
+        name: tomllib.loads(path.read_text(encoding="utf-8")) for name, path in bundled_suites().items()
+    }
+    yield "Suites", {name: suite["description"] for name, suite in suites.items()}
     yield "Datasets", {name: (inspect.getdoc(make) or "").split("\n")[0] for name, make in sources().items()}
-    for task in TASK_NAMES:
-        yield f"Methods of the {task} task", dict(get_task(task).methods)
-    yield "Methods of every supervised task", {name: get_method(name).description for name in method_names()}
-    for heading, kind in (("Circuit backends", "circuit"), ("Annealing backends", "sampler")):
-        registry = backend_registry(kind)
-        yield heading, {name: _availability(registry, name) for name in registry.names}
+    for heading, clusters in (("Methods that predict a label", False), ("Methods that cluster", True)):
+        yield (
+            heading,
+            {name: each.description for name, each in catalog().items() if each.clusters == clusters},
+        )
+    yield "Circuit backends", {name: _availability(get_backend, name) for name in backend_names()}
+    yield "Annealing backends", {name: _availability(get_sampler, name) for name in sampler_names()}
 
 
-def _availability(registry: Registry, name: str) -> str:
+def _availability(get: Callable[[str], object], name: str) -> str:
     try:
-        registry.get(name)
+        get(name)
     except (UnavailableError, ImportError) as error:
         return f"unavailable: {error}"
     return "available"

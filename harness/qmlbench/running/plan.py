@@ -1,9 +1,8 @@
 """Expand a request into trials. Whatever is wrong with it is found here, before any work starts."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +10,18 @@ from qmlbench.data.dataset import TABLE_KEYS, Dataset, DatasetSpec
 from qmlbench.data.designs import block_count
 from qmlbench.data.splits import describe_split
 from qmlbench.errors import InputError, unknown_name
-from qmlbench.records.base import digest, without_paths
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import Trial
-from qmlbench.running.offerings import backend_registry
-from qmlbench.running.request import Request
+from qmlbench.running.request import Request, backend_kinds
 from qmlbench.running.suites import load_suites
-from qmlbench.running.sweeping import planned_trials
 from qmlbench.running.trial import Job, Study
+from qmlbench.tasks.backend_names import check_known
 from qmlbench.tasks.metrics import judged_metric
-from qmlbench.tasks.registry import get_task
+from qmlbench.tasks.planner import SuitePlan, plan_suite
+from qmlbench.tasks.prechecks import unused_keys
 from qmlbench.tasks.suite import Suite
 
 MAX_TRIALS = 1_000_000
-_SAMPLED_REPEATS = 100
-# These choose which trials there are, or judge them afterwards, and change no trial's result.
-_OUTSIDE_IDENTITY = {"description", "repeats", "first_seed", "backends", "datasets", "estimators"}
-_JUDGEMENTS = {"expected", "verdicts", "primary"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,33 +37,54 @@ def make_plan(request: Request) -> Plan:
     written = load_suites(request.suites)
     table = _read_table(request.table_spec, request.data, request.test) if request.table_spec else None
     written = request.suites_to_run(written, table)
-    request.check_backends(written)
     if request.metric and not any(suite.splits_rows for suite in written):
         raise InputError("--metric applies to predictions of a label, and clustering makes none.")
-    suites: dict[str, Suite] = {}
+    plans: list[SuitePlan] = []
     tables: dict[tuple[str, str], Dataset] = {}
-    jobs: list[Job] = []
     infos: list[DatasetInfo] = []
-    for original in written:
-        suite = request.apply_to(original, table)
-        _check_backend_names(suite)
+    for suite in request.apply_to(written, table):
+        check_known(suite.backends, backend_kinds(suite))
         datasets = {spec.name: _load(spec, suite, table) for spec in suite.datasets}
-        trials = _trials(suite, datasets, room=MAX_TRIALS - len(jobs))
-        _check_judgements(suite, trials)
-        suites[suite.name] = _with_reachable_expectations(suite, trials, narrowed=request.changes_trials)
+        plans.append(plan := plan_suite(suite, datasets))
         tables |= {(suite.name, spec.name): datasets[spec.name] for spec in suite.datasets if spec.file}
-        infos += [_describe(suite, dataset) for dataset in datasets.values()]
-        identified = zip(trials, _identities(suite, datasets, trials), strict=True)
-        jobs += [Job(trial, identity, at) for at, (trial, identity) in enumerate(identified, len(jobs))]
+        infos += [_describe(suite, dataset, plan.left_out[dataset.name]) for dataset in datasets.values()]
+    if sum(plan.size for plan in plans) > MAX_TRIALS:
+        raise InputError(f"This study has more than {MAX_TRIALS:,} trials. Split it into several runs.")
+    _refuse_ignored_settings(request, written, plans)
+
+    suites: dict[str, Suite] = {}
+    jobs: list[Job] = []
+    for plan in plans:
+        added = [Job(trial, trial_id, at) for at, (trial, trial_id) in enumerate(plan.trials(), len(jobs))]
+        trials = [job.trial for job in added]
+        _check_judgements(plan.suite, trials)
+        suites[plan.suite.name] = _with_reachable_expectations(
+            plan.suite, trials, narrowed=request.changes_trials
+        )
+        jobs += added
     return Plan(study=Study(suites=suites, tables=tables), jobs=jobs, datasets=tuple(infos))
 
 
-def _check_backend_names(suite: Suite) -> None:
-    if suite.backends != ("native",):
-        registry = backend_registry(get_task(suite.task).backend_kind)
-        for name in suite.backends:
-            if not registry.knows(name):
-                raise unknown_name("backend", name, registry.names)
+def _refuse_ignored_settings(request: Request, written: Sequence[Suite], plans: Sequence[SuitePlan]) -> None:
+    """An option must reach some method of the run, and a suite's key some method of that suite."""
+    hint = " If an estimator of yours runs circuits, enter it with --quantum." if request.estimators else ""
+    everything = [series for plan in plans for series in plan.series]
+    if request.shots and not any(series.method.takes("shots") for series in everything):
+        raise InputError(f"--shots reaches none of this run's methods.{hint}")
+    for name in set(request.backends) - {"native"} - {series.first.backend for series in everything}:
+        raise InputError(f"--backend {name} reaches none of this run's methods.{hint}")
+    if request.methods:  # which leaves out a part of the suite on purpose
+        return
+    for suite, plan in zip(written, plans, strict=True):
+        unused = unused_keys(suite, [series.method for series in plan.series])
+        if not request.backends and set(suite.backends) - {"native"} - {
+            each.first.backend for each in plan.series
+        }:
+            unused.append("backends")
+        if unused:
+            raise InputError(
+                f"In suite {suite.name!r}, `{unused[0]}` reaches none of the methods. Leave it out.{hint}"
+            )
 
 
 def _check_judgements(suite: Suite, trials: list[Trial]) -> None:
@@ -97,30 +112,6 @@ def _read_table(spec: DatasetSpec, table: Any, test: Any) -> Dataset:
     return table_dataset(table, test=test, **spec.model_dump(include={"name", *TABLE_KEYS}))
 
 
-def _trials(suite: Suite, datasets: Mapping[str, Dataset], room: int) -> list[Trial]:
-    too_many = InputError(f"This study has more than {MAX_TRIALS:,} trials. Split it into several runs.")
-    if (suite.repeats or 0) > _SAMPLED_REPEATS and _extrapolated_count(suite, datasets) > room:
-        raise too_many
-    trials = list(islice(planned_trials(suite, datasets), room + 1))
-    if len(trials) > room:
-        raise too_many
-    if not trials:
-        raise InputError(f"Suite {suite.name!r} has no trials. Give it datasets and methods.")
-    seen: set[str] = set()
-    for trial in trials:
-        if (key := trial.key) in seen:
-            raise InputError(f"Trial {trial.label} is listed twice. Give each method its own name.")
-        seen.add(key)
-    return trials
-
-
-def _extrapolated_count(suite: Suite, datasets: Mapping[str, Dataset]) -> int:
-    """From two small plans, so that a huge study is refused without being listed."""
-    samples = (suite.model_copy(update={"repeats": _SAMPLED_REPEATS + more}) for more in (0, 1))
-    few, one_more = (sum(1 for _ in planned_trials(sample, datasets)) for sample in samples)
-    return few + (one_more - few) * (len(suite.seeds) - _SAMPLED_REPEATS)
-
-
 def _with_reachable_expectations(suite: Suite, trials: list[Trial], *, narrowed: bool) -> Suite:
     """An expected value that matches no trial could never fail: a slip, unless options left them out."""
     reachable = []
@@ -132,15 +123,7 @@ def _with_reachable_expectations(suite: Suite, trials: list[Trial], *, narrowed:
     return suite.model_copy(update={"expected": tuple(reachable)})
 
 
-def _identities(suite: Suite, datasets: Mapping[str, Dataset], trials: list[Trial]) -> Iterator[str]:
-    settings = digest(without_paths(suite.model_dump(mode="json", exclude=_OUTSIDE_IDENTITY | _JUDGEMENTS)))
-    estimators = {spec.name: spec.model_dump(mode="json") for spec in suite.estimators}
-    data = {spec.name: [datasets[spec.name].sha256, spec.redraw] for spec in suite.datasets}
-    for trial in trials:
-        yield digest([trial.key, settings, data.get(trial.dataset), estimators.get(trial.method)])[:16]
-
-
-def _describe(suite: Suite, dataset: Dataset) -> DatasetInfo:
+def _describe(suite: Suite, dataset: Dataset, left_out: dict[str, str]) -> DatasetInfo:
     copied = ("name", "sha256", "feature_names", "classes", "source", "notes", "encoding")
     facts: dict[str, Any] = {name: getattr(dataset, name) for name in copied} | {
         "design": suite.design_of(dataset)
@@ -152,4 +135,4 @@ def _describe(suite: Suite, dataset: Dataset) -> DatasetInfo:
             facts["blocks"] = block_count(dataset, suite.split)
         if dataset.target is not None and not dataset.classes:
             facts["label_spread"] = float(f"{dataset.target.std():.3g}")
-    return DatasetInfo(suite=suite.name, rows=len(dataset.features), **facts)
+    return DatasetInfo(suite=suite.name, rows=len(dataset.features), left_out=left_out, **facts)

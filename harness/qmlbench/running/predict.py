@@ -14,8 +14,8 @@ from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.run import Run, load
 from qmlbench.running import format_1_models
-from qmlbench.running.suites import validate_suite
-from qmlbench.tasks.registry import get_task
+from qmlbench.tasks.presets import validate_suite
+from qmlbench.tasks.stored_models import stored_predictions
 from qmlbench.tasks.sweeps import suite_at
 
 
@@ -97,7 +97,7 @@ def predict(
             f"{clipped:,} of {len(features):,} rows lie outside the range of the training rows, "
             "and were clipped to it."
         )
-    output = pd.DataFrame(get_task(spec.task).predict(spec, record, arrays, info, features, layers=layers))
+    output = pd.DataFrame(stored_predictions(spec, record, arrays, info.classes, features, layers=layers))
     if info.encoding.get("labels") and output["prediction"].isin(info.classes).all():
         as_written = dict(zip(info.classes, info.encoding["labels"], strict=True))
         output["prediction"] = output["prediction"].map(as_written)

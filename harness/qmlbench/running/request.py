@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from qmlbench.data.dataset import TABLE_KEYS, Dataset, DatasetSpec
 from qmlbench.errors import InputError, unknown_name
-from qmlbench.running.offerings import backend_registry
-from qmlbench.running.suites import validate_suite
+from qmlbench.tasks.backend_names import check_known, of_kind, require_working
+from qmlbench.tasks.base_method import BackendKind
+from qmlbench.tasks.catalog import entry_named, listing_for, methods_of, unknown_method
 from qmlbench.tasks.estimators import is_clusterer
-from qmlbench.tasks.protocol.catalog import method_names
-from qmlbench.tasks.registry import get_task
+from qmlbench.tasks.method_tables import MethodEntry, name_of, pinned
+from qmlbench.tasks.presets import get_preset, validate_suite
 from qmlbench.tasks.suite import EstimatorSpec, Suite
+from qmlbench.tasks.supervised_suite import SupervisedSuite
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,15 +102,12 @@ class Request:
         chosen = list(suites)
         if not self.suites and table is not None:
             kind = "classes" if table.classes else "none" if table.target is None else "numbers"
-            chosen = [suite for suite in chosen if kind in get_task(suite.task).label_kinds]
+            chosen = [suite for suite in chosen if kind in get_preset(suite.task).label_kinds]
         if self.methods:
-            known = {
-                suite.name: get_task(suite.task).only_methods(suite, self.methods)[1] for suite in chosen
-            }
+            known = {suite.name: set(self._entries_for(suite)) for suite in chosen}
             for name in self.methods:
                 if not any(name in names for names in known.values()):
-                    offered = {each for suite in chosen for each in get_task(suite.task).methods}
-                    raise unknown_name("method", name, offered.union(method_names()))
+                    raise self._misplaced(name, chosen)
             if not self.suites:  # one suite is enough for methods that several have, as the strong rivals
                 complete = [suite for suite in chosen if known[suite.name] >= set(self.methods)]
                 chosen = complete[:1] or chosen
@@ -119,23 +118,17 @@ class Request:
             return [suite for suite in chosen if suite.task in tasks] or chosen
         return chosen
 
-    def check_backends(self, suites: Sequence[Suite]) -> None:
-        """A backend asked for by name must suit one of the suites, and must work."""
-        if not self.backends:
-            return
-        registries = [backend_registry(kind) for kind in {get_task(s.task).backend_kind for s in suites}]
+    def apply_to(self, suites: Sequence[Suite], table: Dataset | None) -> list[Suite]:
+        """The suites as this request changes them. A named backend must suit one of them, and work."""
+        changed = [_changed(suite, self._changes(suite, table)) for suite in suites]
+        kinds = [backend_kinds(suite) for suite in changed] if self.backends else []
+        check_known(self.backends, set().union(*kinds))
         for name in self.backends:
-            owners = [registry for registry in registries if registry.knows(name)]
-            if not owners:
-                raise unknown_name("backend", name, {n for registry in registries for n in registry.names})
-            for registry in owners:
-                registry.get(name)
+            require_working(name)
+        return [self._on_backends(suite, table) for suite in changed]
 
-    def apply_to(self, suite: Suite, table: Dataset | None) -> Suite:
-        task = get_task(suite.task)
-        asked = dict.fromkeys(self.backends)
-        backends = tuple(name for name in asked if backend_registry(task.backend_kind).knows(name))
-        changes: dict[str, Any] = {"backends": backends} if backends else {}
+    def _changes(self, suite: Suite, table: Dataset | None) -> dict[str, Any]:
+        changes: dict[str, Any] = {}
         if self.repeats is not None:
             changes["repeats"] = self.repeats
             changes["datasets"] = [spec.model_copy(update={"repeats": None}) for spec in suite.datasets]
@@ -145,12 +138,58 @@ class Request:
             changes |= {"shots": self.shots, "expected": ()}
         if table is not None:
             changes |= {"datasets": [self.table_spec], "expected": ()}
+            changes |= {"unscaled": (), "networks": {}} if suite.splits_rows else {}
             # A bundled suite cuts long tables down to keep its own run short. A user's table is used whole.
             changes["split"] = suite.split.model_copy(update={"block_rows": None})
         if self.estimators:
             changes["estimators"] = [*suite.estimators, *self.estimators]
         if self.methods:
-            changes |= task.only_methods(suite, self.methods)[0] | {"primary": ()}
-        origin = f"suite {suite.name!r} with the options given"
-        changed = validate_suite(dict(suite) | changes, origin)
-        return validate_suite(dict(changed) | task.overrides(changed, data=table, backends=backends), origin)
+            entries = self._entries_for(suite)
+            # A kernel's name already stands for it with each learner.
+            kept = [
+                entry
+                for name, entry in entries.items()
+                if name == name_of(entry) or name_of(entry) not in entries
+            ]
+            changes |= get_preset(suite.task).with_only(suite, kept) | {"primary": ()}
+        return changes
+
+    def _on_backends(self, suite: Suite, table: Dataset | None) -> Suite:
+        kinds = backend_kinds(suite) if self.backends else set()
+        backends = tuple(
+            name for name in dict.fromkeys(self.backends) if any(of_kind(kind, [name]) for kind in kinds)
+        )
+        suite = _changed(suite, {"backends": backends}) if backends else suite
+        changes = get_preset(suite.task).adapted(suite, table, backends)
+        if isinstance(suite, SupervisedSuite):
+            changes["methods"] = [pinned(entry, suite.circuit_features) for entry in suite.methods]
+        return _changed(suite, changes)
+
+    def _entries_for(self, suite: Suite) -> dict[str, MethodEntry]:
+        """By the names given. With no suite named, a default suite takes only the methods at home there."""
+        entries = {}
+        for name in self.methods:
+            if entry := entry_named(suite, name):
+                listing = listing_for(suite, entry) if isinstance(entry, str) else None
+                home = listing.home if listing else "" if isinstance(entry, str) else "kernel"
+                if self.suites or home in ("", suite.task):
+                    entries[name] = entry
+        return entries
+
+    def _misplaced(self, name: str, suites: Sequence[Suite]) -> InputError:
+        if any(entry_named(suite, name) for suite in suites):  # its own suite does not take this table
+            return InputError(f"Method {name!r} cannot learn this table's label.")
+        return unknown_method(name, suites)
+
+
+def backend_kinds(suite: Suite) -> set[BackendKind]:
+    """Those of its preset and of its methods."""
+    listed = methods_of(suite, suite.listed) if isinstance(suite, SupervisedSuite) else []
+    kinds = {get_preset(suite.task).backend_kind, *(method.backend_kind for method in listed)}
+    if any(spec.role != "classical" for spec in suite.estimators):
+        kinds.add("circuit")
+    return {kind for kind in kinds if kind}
+
+
+def _changed(suite: Suite, changes: Mapping[str, Any]) -> Suite:
+    return validate_suite(suite.as_written() | dict(changes), f"suite {suite.name!r} with the options given")

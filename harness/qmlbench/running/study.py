@@ -160,7 +160,12 @@ def run(
     with ExitStack() as stack:
         client = stack.enter_context(executors.connect(scheduler)) if scheduler else None
         writer = stack.enter_context(
-            open_run(folder, manifest, partial(changed_code, today=manifest.environment))
+            open_run(
+                folder,
+                manifest,
+                [job.id for job in plan.jobs],
+                partial(changed_code, today=manifest.environment),
+            )
         )
         if writer.resumption is not None:
             print(writer.resumption.summary(len(plan.jobs)), file=sys.stderr)

@@ -2,16 +2,14 @@
 
 import tomllib
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from qmlbench.data.bundle import bundle_root
 from qmlbench.errors import InputError, unknown_name
-from qmlbench.records.base import FILE_KEYS, explain
-from qmlbench.tasks.registry import DEFAULT_SUITES, TASK_NAMES, get_task
+from qmlbench.records.base import FILE_KEYS
+from qmlbench.tasks.presets import DEFAULT_SUITES, validate_suite
 from qmlbench.tasks.suite import Suite
 
 
@@ -36,15 +34,6 @@ def write_starter(path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists already. Name another file.")
     path.write_bytes(Path(__file__).with_name("starter.toml").read_bytes())
-
-
-def validate_suite(settings: Mapping[str, Any], origin: str) -> Suite:
-    if not isinstance(settings.get("task"), str):
-        raise InputError(f"{origin} needs a `task`, one of: {', '.join(TASK_NAMES)}.")
-    try:
-        return get_task(settings["task"]).suite_type.model_validate(dict(settings))
-    except ValidationError as error:
-        raise InputError(f"In {origin}, {explain(error)}") from error
 
 
 def _find(request: str) -> list[tuple[str, Path]]:

@@ -12,15 +12,17 @@ import numpy as np
 
 from qmlbench.backends.ledger import Ledger
 from qmlbench.data.dataset import Dataset
-from qmlbench.errors import OverBudgetError, UnavailableError
+from qmlbench.errors import OverBudgetError, RefusedError, UnavailableError
 from qmlbench.records.base import Array, Scalar
 from qmlbench.records.fingerprint import fingerprint
 from qmlbench.records.run import Environment
 from qmlbench.records.trial import Status, Trial, TrialRecord
-from qmlbench.tasks.registry import get_task
+from qmlbench.tasks.base_method import BaseMethod
+from qmlbench.tasks.context import Context, Outcome
+from qmlbench.tasks.planner import methods_of_stage
 from qmlbench.tasks.suite import Suite
 from qmlbench.tasks.sweeps import suite_at
-from qmlbench.tasks.task import Context, Outcome
+from qmlbench.tasks.trials import conditions_of, run_method
 
 _LONGEST_REASON = 500
 
@@ -40,6 +42,13 @@ class Study:
 
     suites: Mapping[str, Suite]
     tables: Mapping[tuple[str, str], Dataset]  # by (suite, dataset)
+    _methods: dict[Any, dict[str, BaseMethod]] = field(default_factory=dict, init=False, repr=False)
+
+    def method(self, trial: Trial, dataset: Dataset | None) -> BaseMethod:
+        place = trial.suite, trial.stage, trial.dataset, frozenset(trial.params.items())
+        if place not in self._methods:
+            self._methods[place] = methods_of_stage(self.suite(trial), dataset, trial.stage)
+        return self._methods[place][trial.method]
 
     def suite(self, trial: Trial) -> Suite:
         """The trial's suite, at its point of any sweep."""
@@ -72,19 +81,23 @@ class Finished:
 
 
 def run_trial(study: Study, job: Job, ledger: Ledger, worker: Environment) -> Finished:
-    """Whatever the method raises becomes the trial's status and reason."""
+    """Whatever the method raises becomes the trial's status and reason. A refused setting stops the run."""
     suite = study.suite(job.trial)
     status: Status
     try:
         context = Context(suite=suite, trial=job.trial, data=study.dataset(job.trial), ledger=ledger)
-        outcome = get_task(suite.task).run(context)
+        method = study.method(job.trial, context.data)
+        outcome = run_method(context, method)
         arrays = {name: np.asarray(array) for name, array in outcome.arrays.items()}
         if any(array.dtype.hasobject for array in arrays.values()):
             raise TypeError("a run stores plain arrays only, not Python objects")
         measured = _measured(outcome, ledger, study.secret(job.trial))
+        measured["conditions"] = conditions_of(method, outcome, ledger)
         if outcome.role:
             measured["role"] = outcome.role
         return Finished(job.record("ok", worker=worker.key, **measured), worker, arrays)
+    except RefusedError:
+        raise
     except UnavailableError as error:
         status, reason = "skipped", str(error)
     except OverBudgetError as error:

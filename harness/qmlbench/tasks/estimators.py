@@ -4,17 +4,25 @@ import hashlib
 import pickle
 import re
 from collections.abc import Container, Sequence
+from inspect import signature
+from math import inf
 from pkgutil import resolve_name
 from typing import Any
 
 from qmlbench.backends.ledger import unrecorded
+from qmlbench.circuits.sources import is_name
 from qmlbench.errors import InputError, UnavailableError, unknown_name
+from qmlbench.records.base import Scalar
 from qmlbench.records.trial import Role
+from qmlbench.tasks.base_method import Control
 from qmlbench.tasks.protocol.space import Choice, Settings, Space
 from qmlbench.tasks.suite import EstimatorSpec
 
+_SET_BY_THE_RUN = ("random_state", "backend", "shots")
 _QUANTUM_PACKAGES = (
     "qmlbench.models.kernels.quantum",
+    "qmlbench.models.kernels.aligned",
+    "qmlbench.models.kernels.kitchen_sinks",
     "qmlbench.models.hybrid.classifier",
     "qmlbench.models.variational",
 )
@@ -64,6 +72,44 @@ def _instance(found: Any, params: Settings) -> Any:
         raise TypeError("it is not a class with a fit method")
     # A clone has no memory of an earlier fit, which may have seen the test rows.
     return found(**params) if isinstance(found, type) else clone(found).set_params(**params)
+
+
+def shared_fields(spec: EstimatorSpec, role: Role) -> dict[str, Any]:
+    """The fields of `BaseMethod`, which are the same whether it predicts or clusters."""
+    package = re.split("[.:]", spec.path)[0]
+    return {
+        "name": spec.name,
+        "description": spec.path,
+        "role": role,
+        "control": Control(spec.control, "that you named") if spec.control else None,
+        "libraries": ("scikit-learn" if package == "sklearn" else package,),
+        "definition": spec.model_dump(mode="json"),
+        "is_own": True,
+        "is_opaque": True,
+    }
+
+
+def fixed_settings(spec: EstimatorSpec) -> dict[str, Scalar]:
+    """The estimator's numbers and switches, nested ones too, where they are neither searched nor defaults.
+
+    Text is taken only from scikit-learn's estimators and ours, since another's may hold a token or a path.
+    """
+    found: dict[str, Scalar] = {}
+    whole = build_estimator(spec)
+    nested = {f"{name}__": part for name, part in whole.get_params().items() if hasattr(part, "get_params")}
+    for prefix, part in {"": whole, **nested}.items():
+        if isinstance(part, type):
+            continue
+        is_known = type(part).__module__.startswith(("sklearn.", "qmlbench."))
+        defaults = {name: each.default for name, each in signature(type(part)).parameters.items()}
+        for name, value in part.get_params(deep=False).items():
+            is_plain = type(value) in (bool, int, float) or (
+                is_known and type(value) is str and is_name(value)
+            )
+            is_fixed = prefix + name not in spec.grid and name not in _SET_BY_THE_RUN
+            if is_plain and is_fixed and value != defaults.get(name):
+                found[prefix + name] = str(value) if value in (inf, -inf) or value != value else value
+    return found
 
 
 def grid_space(spec: EstimatorSpec) -> Space:

@@ -1,7 +1,8 @@
-"""The settings that every suite has. Each task extends `Suite` with its own."""
+"""The settings that every suite has. Each preset extends `Suite` with its own."""
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -10,13 +11,14 @@ from qmlbench.backends.program import Noise
 from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import MAX_REPEATS, Dataset, DatasetSpec
 from qmlbench.data.designs import Design, SplitSpec, design_of, usual_repeats
-from qmlbench.data.preparation import Scaling
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Strict
 from qmlbench.records.trial import Trial
 from qmlbench.tasks.metrics import METRICS
 from qmlbench.tasks.rules import Expected, VerdictRule
 
+CONSTANT = "constant"
+STRONG_RIVALS = ("boosting", "forest", "linear-all", "rbf-all")
 _USUAL_REPEATS = 10  # of trials that use no dataset of the suite
 
 
@@ -55,6 +57,15 @@ class EstimatorSpec(Strict):
 
 class Suite(Strict):
     splits_rows: ClassVar[bool] = True  # false for a task without training and test rows
+    # What the preset calls a method of the catalogue, where it has a shorter name for it.
+    short_names: ClassVar[Mapping[str, str]] = {}
+    # A trial's ID hashes every key but those of these two sets. The first choose which trials there are, or
+    # judge them afterwards. The second are hashed only for the methods that take them.
+    planning_keys: ClassVar[frozenset[str]] = frozenset(
+        {"description", "repeats", "first_seed", "stored_repeats", "backends", "datasets", "methods"}
+        | {"estimators", "sweep", "expected", "verdicts", "primary"}
+    )
+    method_keys: ClassVar[frozenset[str]] = frozenset({"shots", "noise"})
 
     name: str
     task: str
@@ -98,18 +109,20 @@ class Suite(Strict):
         """A bundled or generated dataset, as the repeat with this seed sees it."""
         return load_dataset(spec, seed, self.split if self.splits_rows else None)
 
-    @property
-    def max_features(self) -> int | None:
-        """A wider table is reduced to this many features, for the methods that take reduced rows."""
-        return None
+    def catalog_name(self, name: str) -> str:
+        return self.short_names.get(name, name)
 
-    def scaling_of(self, dataset: str) -> Scaling:
-        """How rows are scaled for circuits, and for users' estimators."""
-        return "standard"
+    def keys_for(self, dataset: str) -> Any:
+        """What the suite says of this dataset alone, outside its entry, as JSON."""
+        return None
 
     def with_qubits(self, qubits: int) -> dict[str, Any]:
         """The keys that a sweep over qubits changes."""
         return {}
+
+    def as_written(self) -> dict[str, Any]:
+        """The keys that were given, so that a changed copy still tells them from defaults."""
+        return {key: getattr(self, key) for key in self.model_fields_set}
 
     def stores_model(self, trial: Trial) -> bool:
         return trial.seed < self.first_seed + self.stored_repeats

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import TransformerMixin
 from sklearn.utils import check_random_state
 
+from qmlbench.backends.device import device_for
 from qmlbench.circuits.walk import WalkForm
 from qmlbench.errors import InputError
 from qmlbench.models.clustering.base import Clusterer
@@ -159,7 +160,7 @@ class QCPCA(TransformerMixin, Clusterer):
         search = None
         if self.mode == "circuit":
             rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-            search = MinimumSearch(self.n_clusters, self.backend, self.retries, rng)
+            search = MinimumSearch(self.n_clusters, device_for(self.backend).backend, self.retries, rng)
             spectrum = spectrum or self._measured(centred, rng)
         spectrum = spectrum or ExactSpectrum(centred)
         self.mode_, self.singular_values_, self.tau_ = self.mode, spectrum.values, self._threshold(spectrum)
@@ -202,12 +203,13 @@ class QCPCA(TransformerMixin, Clusterer):
             self._require_positive("delta")
 
     def _measured(self, centred: Array, rng: np.random.Generator) -> Spectrum:
+        backend, shots, _ = device_for(self.backend, self.shots)
         return MeasuredSpectrum(
             centred,
-            backend=self.backend,
+            backend=backend,
             clock_qubits=self.clock_qubits,
             walk=self.walk,
-            shots=self.shots,
+            shots=shots or self.shots,
             seed=rng,
         )
 

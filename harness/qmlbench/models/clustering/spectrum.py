@@ -101,7 +101,9 @@ class MeasuredSpectrum(Spectrum):
         that of each sum without another simulation.
         """
         first, second = np.triu_indices(len(outputs))
-        charge(circuits=len(first) - len(outputs), shots=len(first) * self.shots)
+        charge(
+            circuits=len(first) - len(outputs), shots=len(first) * self.shots, shots_per_circuit=self.shots
+        )
         chances = (np.abs(outputs[first] + outputs[second]) ** 2).sum(axis=1) / np.where(
             first == second, 4, 2
         )

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from qmlbench.backends.device import device_for
 from qmlbench.backends.gradients import GradientChoice
 from qmlbench.backends.program import Noise
 from qmlbench.errors import InputError
@@ -156,8 +157,14 @@ class HybridClassifier(NetworkClassifier):
 
     @property
     def quantum_layer(self) -> QuantumLayer:
-        names = ("qubits", "depth", "entangle", "backend", "gradient", "shots", "noise")
-        return QuantumLayer(**{name: getattr(self, name) for name in names})
+        device = device_for(self.backend, self.shots, self.noise)
+        return QuantumLayer(
+            qubits=self.qubits,
+            depth=self.depth,
+            entangle=self.entangle,
+            gradient=self.gradient,
+            **device._asdict(),
+        )
 
     def _network(self) -> HybridNetwork:
         return HybridNetwork(self.n_features_in_, self.quantum_layer, self.frozen)

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from qmlbench.backends.device import device_for
 from qmlbench.backends.program import Noise, Seed
 from qmlbench.circuits.ansatz import Ansatz, ansatz
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
@@ -121,7 +122,7 @@ class AlignedKernel(PicklesFunctions, BaseEstimator):
         else:
             targets = (labels[:, None] == np.unique(labels)).astype(np.float64)
         model, rng = self._model(rows.shape[1]), np.random.default_rng(self.random_state)
-        alignment = Alignment(model, self.backend, self.shots, self.noise, rng)
+        alignment = Alignment(model, *device_for(self.backend, self.shots, self.noise), rng)
         weights = rng.uniform(0, 2 * np.pi, model.weights)
         self.alignments_ = np.empty(self.steps)
         for step in range(self.steps):

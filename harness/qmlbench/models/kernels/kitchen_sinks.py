@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from qmlbench.backends.ledger import charge
+from qmlbench.backends.device import device_for
+from qmlbench.backends.ledger import CircuitUse, charge
 from qmlbench.backends.memory import require_memory
 from qmlbench.backends.program import Noise, Program, Seed
 from qmlbench.backends.registry import get_backend
@@ -79,10 +80,11 @@ class KitchenSinksClassifier(LogisticClassifier):
         rng = np.random.default_rng(seed_for(self.seed_, X) if seed is None else seed)
         angles = (X @ self.directions_ + self.phases_.ravel()).reshape(len(X) * episodes, qubits)
         circuit = episode_circuit(qubits, self.entangle)
-        if self.backend == "native":
-            bits = _tossed(circuit, angles, self.noise or Noise(), rng)
+        backend, _, noise = device_for(self.backend, noise=self.noise)
+        if backend == "native":
+            bits = _tossed(circuit, angles, noise or Noise(), rng)
         else:
-            bits = _sampled(get_backend(self.backend).compile(circuit, self.noise), angles, rng)
+            bits = _sampled(get_backend(backend).compile(circuit, noise), angles, rng)
         return bits.reshape(len(X), -1).astype(np.float64)
 
     def probabilities_from(self, readings: Array) -> Array:
@@ -134,7 +136,9 @@ def episode_circuit(qubits: int, entangle: bool = True) -> Circuit:
 
 def _tossed(circuit: Circuit, angles: Array, noise: Noise, rng: np.random.Generator) -> Array:
     """Exact shots without a state. After the RXs nothing interferes, so each qubit acts as a random bit."""
-    charge(circuits=len(angles), shots=len(angles))
+    charge(
+        circuits=len(angles), shots=len(angles), use=CircuitUse(circuit, "native", noise), shots_per_circuit=1
+    )
 
     def happens(probability: float | Array) -> Array:
         return rng.random(len(angles)) < probability

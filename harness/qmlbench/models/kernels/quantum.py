@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dpotrf
 from sklearn.base import BaseEstimator
 
+from qmlbench.backends.device import Device, device_for
 from qmlbench.backends.program import Noise, Program, Seed
 from qmlbench.backends.registry import get_backend
 from qmlbench.backends.shots import sample_overlaps
@@ -91,15 +92,19 @@ class QuantumKernel(PicklesFunctions, BaseEstimator):
             return self._one_pair(X, Y)
         others = None if Y is X else Y  # SVC.fit passes its rows twice
         gram = self.measure(X, others)
-        return nearest_psd(gram) if others is None and (self.shots or self.noise) else gram
+        return nearest_psd(gram) if others is None and not self._device.is_ideal else gram
 
     def measure(self, X: ArrayLike, Y: ArrayLike | None = None) -> Array:
         """The Gram matrix as measured, (rows of X, rows of Y), with its negative eigenvalues left in."""
         return self._measure(X, Y, self.random_state)
 
+    @property
+    def _device(self) -> Device:
+        return device_for(self.backend, self.shots, self.noise)
+
     def _one_pair(self, x: ArrayLike, z: ArrayLike) -> Array:
         """A single entry. Successive entries take their shots from one stream, so they are independent."""
-        if (self.shots or self.noise) and (x is z or np.shares_memory(x, z)):
+        if not self._device.is_ideal and (x is z or np.shares_memory(x, z)):
             raise InputError(
                 "A square matrix with shots or noise must be repaired as a whole, which cannot be done when "
                 "it is asked for one pair at a time, as KernelRidge does. Give the estimator "
@@ -114,23 +119,25 @@ class QuantumKernel(PicklesFunctions, BaseEstimator):
             raise unknown_name("fidelity", str(self.fidelity), _FIDELITIES)
         if self.shots is not None and not (isinstance(self.shots, int | np.integer) and self.shots > 0):
             raise InputError(f"Shots must be a whole number of at least 1, not {self.shots!r}.")
+        backend, shots, noise = self._device
         encoding, left = self._encode(X)
         right = None if Y is None else self._encode(Y, encoding)[1]
-        seed = seed_for(seed, left, right) if self.shots else None
-        program = _compiled(encoding, self.backend, self.noise)
+        seed = seed_for(seed, left, right) if shots else None
+        program = _compiled(encoding, backend, noise)
         if self.fidelity == "compute-uncompute":
-            return pair_by_pair(program, left, right, self.shots, seed)
+            return pair_by_pair(program, left, right, shots, seed)
         gram = program.overlaps(left, right)
-        if self.shots is not None:
-            sample_overlaps(gram, self.shots, seed, square=right is None, diagonal=bool(self.noise))
+        if shots is not None:
+            sample_overlaps(gram, shots, seed, square=right is None, diagonal=bool(noise))
         return gram
 
     def projections(self, X: ArrayLike) -> Array:
         """<X>, <Y> and <Z> of each qubit, (rows, 3 * qubits): the features of a projected kernel."""
+        backend, shots, noise = self._device
         encoding, rows = self._encode(X)
         words = [f"{axis}{qubit}" for axis in "XYZ" for qubit in range(encoding.circuit.qubits)]
-        program = _compiled(encoding, self.backend, self.noise)
-        return program.expectations(rows, words, self.shots, seed_for(self.random_state, rows))
+        program = _compiled(encoding, backend, noise)
+        return program.expectations(rows, words, shots, seed_for(self.random_state, rows))
 
     def _encode(self, X: ArrayLike, encoding: FeatureMap | None = None) -> tuple[FeatureMap, Array]:
         if not isinstance(self.bandwidth, int | float | np.number):

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from qmlbench.backends.gradients import shifted_circuit_count
-from qmlbench.backends.ledger import charge, unrecorded
+from qmlbench.backends.ledger import CircuitUse, charge, unrecorded
 from qmlbench.backends.memory import memory_limit, require_memory
 from qmlbench.backends.native.backend import as_floats
 from qmlbench.backends.native.execution import (
@@ -20,7 +20,7 @@ from qmlbench.backends.native.execution import (
 )
 from qmlbench.backends.native.kernels import layout
 from qmlbench.backends.native.kernels.lanes import LANES
-from qmlbench.backends.program import Seed, measurement_bases
+from qmlbench.backends.program import Noise, Seed, measurement_bases
 from qmlbench.backends.threads import in_parallel, thread_count
 from qmlbench.models.variational import chain_rule
 from qmlbench.models.variational.descent import Descent
@@ -47,6 +47,7 @@ class CompiledEngine(Engine):
 
     def __init__(self, network: Network) -> None:
         self.network = network
+        self._use = CircuitUse(network.lean_circuit(), "native", Noise())
         self._bases = measurement_bases(observed_words(network))
         self._shifts = shifted_circuit_count(network.circuit, network.trainable_columns)
         with unrecorded(compiling=True):
@@ -94,7 +95,7 @@ class CompiledEngine(Engine):
 
     def _charge(self, examples: int, shifts: int) -> None:
         runs = examples if self.network.observables else 0
-        charge(circuits=runs * self._bases * (1 + shifts), simulations=runs)
+        charge(circuits=runs * self._bases * (1 + shifts), simulations=runs, use=self._use)
 
     def _forward(self, weights: Array, table: Array, batch: Array, outputs: Array) -> None:
         run = partial(run_batches, self._plain.tape, self._plain.layout, table, _NO_FLOATS)

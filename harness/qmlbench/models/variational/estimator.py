@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from qmlbench.backends.device import device_for
 from qmlbench.backends.gradients import GradientChoice
 from qmlbench.backends.program import Noise
 from qmlbench.circuits.ansatz import Ansatz, ansatz
@@ -98,6 +99,20 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         """Raise `InputError`, without training, if these settings give no model for so many features."""
         self._check_settings()
         self._blueprint(self._converted_model(features), features, outputs=2).network()
+
+    def training_settings(self) -> dict[str, str | int]:
+        """How it was trained, with the model's usual values filled in."""
+        model = model_of(self._source)
+        return {
+            "output": f"{model.output}, with a trained scale and shift"
+            if self._is_regression
+            else model.output,
+            "loss": "squared error" if self._is_regression else model.loss,
+            "optimiser": "Adam",
+            "gradient": self.gradient,
+            "batch_size": self.batch_size or model.batch_size,
+            "max_steps": self.max_steps or model.max_steps,
+        }
 
     def to_arrays(self) -> dict[str, Array]:
         """What was learned, as plain arrays."""
@@ -232,7 +247,8 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         )
 
     def _execution(self) -> Execution:
-        return Execution(backend=self.backend, gradient=self.gradient, shots=self.shots, noise=self.noise)
+        backend, shots, noise = device_for(self.backend, self.shots, self.noise)
+        return Execution(backend=backend, gradient=self.gradient, shots=shots, noise=noise)
 
     def _settle_model(self) -> Engine:
         """Fix the model that the weights belong to. After this, only the way that it is run can change."""

@@ -28,6 +28,9 @@ class Model:
     name: str
     # Writes the circuit into a graph, given the graph and each setting by name.
     build: Callable[..., Head]
+    # What the model puts out, and its loss for classes, in the words of a paper's methods.
+    output: str
+    loss: str
     # The settings that the model has, with their usual values.
     defaults: Mapping[str, Any]
     # The values of each setting that its source searched.

@@ -18,7 +18,11 @@ from qmlbench.models.variational.zoo.blocks import logistic_loss
 
 def own_model(ansatz: Ansatz) -> Model:
     return Model(
-        name="your circuit", build=partial(_build, ansatz), defaults={"layers": 1, "observable": None}
+        name="your circuit",
+        build=partial(_build, ansatz),
+        output="a trained linear head, which qmlbench adds, on the circuit's expectations",
+        loss="logistic",
+        defaults={"layers": 1, "observable": None},
     )
 
 

@@ -52,6 +52,9 @@ def _aligned(was: Any, now: Any, shared_keys_only: bool, key: str = "") -> tuple
             return sorted(was, key=str), sorted(now, key=str)
         if key in _CHOICES:
             was, now = ({_name(entry): entry for entry in entries} for entries in (was, now))
+    # A later release writes a built-in kernel as its name alone, and leaves a usual value out.
+    if shared_keys_only and (now is None or isinstance(was, dict) != isinstance(now, dict)):
+        return None, None
     if not (isinstance(was, dict) and isinstance(now, dict)):
         return was, now
     names = [name for name in was if name in now] if shared_keys_only or key in _CHOICES else was | now

@@ -5,7 +5,7 @@ from types import ModuleType
 
 from qmlbench.errors import InputError
 from qmlbench.reporting.blocks import SuiteView
-from qmlbench.tasks.registry import TASK_NAMES
+from qmlbench.tasks.presets import TASK_NAMES
 
 
 def section_of(view: SuiteView) -> ModuleType:

@@ -58,21 +58,15 @@ def blocks(view: SuiteView) -> Iterator[Block]:
 
 
 def protocol(view: SuiteView) -> str:
-    spec = view.spec
-    sampling = (
-        f" Methods that compress rows start on a sample of {spec['sample_rows']:,}, and end on them all."
-        if "sample_rows" in spec
-        else ""
-    )
+    if "time_to_loss_s" not in view.trials:
+        return ""
     return (
         "The methods that race to a loss target train the same network of Bezier curves on the same scaled "
         "rows. Time to loss runs from those rows, set-up included, until the training error first meets a "
         "target that lies a fixed share of the way from the least-squares floor to the best constant; a miss "
         "is infinite. Sweeps and learning rates are chosen by pilot runs, timed apart, and the reported run "
-        f"has a fresh random stream. Annealers take {spec['shots'] or spec['reads']} reads, each rescored on "
-        f"the true loss.{sampling} Gradient methods use minibatches of {spec['batch_size']} and stop early "
-        "on validation rows. Other methods are tuned on validation rows. Test scores are those of each "
-        "method's final model."
+        "has a fresh random stream. Each read of an annealer is rescored on the true loss, and gradient "
+        "methods stop early on validation rows. Test scores are those of each method's final model."
     )
 
 

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure, SuiteView
 from qmlbench.reporting.wording import title
-from qmlbench.tasks.annealing.spec import ON_A_SOLVER, RACERS
+from qmlbench.tasks.methods.kans import ON_A_SAMPLER, RACED
 
 _COLUMNS = 4
 _MOST_PANELS = 12
@@ -21,7 +21,7 @@ _TIME = "time to loss (ms)"
 def finished(view: SuiteView, stage: str) -> pd.DataFrame:
     """The trials that ran, with `entrant`, which names the solver too where there are several."""
     trials = view.trials[(view.trials["stage"] == stage) & view.trials["status"].isin(["ok", "over_budget"])]
-    annealed = trials["method"].isin(ON_A_SOLVER)
+    annealed = trials["method"].isin(ON_A_SAMPLER)
     plain = ~annealed | (trials.loc[annealed, "backend"].nunique() < 2)
     return trials.assign(entrant=trials["method"].where(plain, trials["method"] + " on " + trials["backend"]))
 
@@ -31,7 +31,7 @@ def raced(view: SuiteView, stage: str) -> pd.DataFrame:
     trials = finished(view, stage)
     if "time_to_loss_s" not in trials:
         return trials[:0]
-    trials = trials[trials["method"].isin(list(RACERS)) | trials["time_to_loss_s"].notna()]
+    trials = trials[trials["method"].isin(list(RACED)) | trials["time_to_loss_s"].notna()]
     return trials.assign(
         time_to_loss_s=trials["time_to_loss_s"].astype(float).fillna(np.inf),
         reached=trials["reached"].astype(float).fillna(0.0),

@@ -8,8 +8,7 @@ import pandas as pd
 from qmlbench.reporting.blocks import Block, Claim, SuiteView, Table, Text
 from qmlbench.reporting.sections import clustering_figures as figures
 from qmlbench.reporting.statistics import ALPHA, PairedDifference
-from qmlbench.tasks.clustering.methods import CIRCUIT_METHOD
-from qmlbench.tasks.clustering.suite import DRAWN, MODES, REPEATED_STAGES, WHOLE
+from qmlbench.tasks.clustering.suite import CIRCUIT_METHOD, DRAWN, MODES, REPEATED_STAGES, WHOLE
 from qmlbench.tasks.rules import ClaimOutcome, claim_outcome
 
 _SOURCE = "Liu, Wang and Chen (2022), doi:10.7544/issn1000-1239.20210333"
@@ -56,14 +55,13 @@ def blocks(view: SuiteView) -> Iterator[Block]:
 
 def protocol(view: SuiteView) -> str:
     spec = view.spec
-    rows = "standardised rows" if spec["scaling"] == "standard" else "rows"
     most_rows = spec.get("subsample_rows") or spec["max_rows"]
     if any(rule["validation"] == "validation_accuracy" for rule in spec["verdicts"]):
         picking = "their accuracy on other rows, each of which takes the cluster of its nearest clustered row"
     else:
         picking = "silhouette"
     return (
-        f"Every method clusters the same {rows} into the same number of clusters. A repeat draws new rows "
+        "Every method clusters the same rows into the same number of clusters. A repeat draws new rows "
         f"from a generator, or takes a random half of a fixed table (at most {most_rows:,} rows), where "
         "intervals allow for the rows that repeats share. A candidate is one setting or one restart, and "
         "each method chooses among its candidates without labels: by its own cost or likelihood where it "

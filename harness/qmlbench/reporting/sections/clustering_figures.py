@@ -9,8 +9,8 @@ import pandas as pd
 from qmlbench.records.base import Array
 from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure, SuiteView
-from qmlbench.tasks.clustering.methods import METHODS
 from qmlbench.tasks.clustering.suite import SEARCH
+from qmlbench.tasks.methods.clustering import LISTINGS
 
 _PICTURED_METHODS = ("qc-pca", "qc", "k-means", "spectral")
 _MOST_DATASETS = 3
@@ -97,7 +97,7 @@ def outliers_and_iterations(
     panels = {titles: frame for titles, frame in panels.items() if len(frame)}
     if not panels:
         return None
-    colours = style.colours([*METHODS, *scored["method"]])
+    colours = style.colours([*LISTINGS, *scored["method"]])
 
     def draw(canvas: Any) -> None:
         lines = {}

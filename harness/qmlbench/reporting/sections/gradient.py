@@ -10,8 +10,7 @@ import pandas as pd
 from qmlbench.records.base import Array
 from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Block, Figure, SuiteView, Table, Text
-from qmlbench.reporting.sections.device import device_sentence
-from qmlbench.reporting.wording import counted, listed, number
+from qmlbench.reporting.wording import counted, listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -35,7 +34,6 @@ Curves = list[tuple[Any, Mapping[str, Array]]]  # (trial, its arrays)
 def protocol(view: SuiteView) -> str:
     stages = set(view.trials["stage"])
     sentences = {
-        "train": _training_protocol(view),
         "cost": "Circuits were counted as backends ran them; adjoint differentiation, which hardware "
         "cannot do, is charged what parameter shift needs. Jacobians were checked against complex-step "
         "differentiation.",
@@ -43,11 +41,7 @@ def protocol(view: SuiteView) -> str:
         "plateau": "Gradient variance was taken over uniformly random angles.",
         "replica": "The replica took plain gradient steps by parameter shift on its suite's rows.",
     }
-    chosen = [text for stage, text in sentences.items() if stage in stages]
-    device = device_sentence(
-        view, "expectations, but for that measurement," if "shots" in stages else "expectations"
-    )
-    return " ".join(filter(None, [*chosen, device]))
+    return " ".join(text for stage, text in sentences.items() if stage in stages)
 
 
 def other_budgets(view: SuiteView) -> str:
@@ -55,33 +49,6 @@ def other_budgets(view: SuiteView) -> str:
     timed = set(view.trials.loc[view.trials["stage"] == "cost", "backend"])
     parts = [f"{counted(limit, 'circuit')} on {name}" for name, limit in limits.items() if name in timed]
     return f"Where single gradients were timed, the limit was {listed(parts)}." if parts else ""
-
-
-def _training_protocol(view: SuiteView) -> str:
-    training, methods = view.spec["training"], set(view.trials.loc[view.trials["stage"] == "train", "method"])
-    qubits = (
-        "the sweep's qubits"
-        if "qubits" in view.spec.get("sweep", ())
-        else counted(training["qubits"], "qubit")
-    )
-    chosen_by = " by Brier score" if view.stored_version == 1 else ""
-    sentences = {
-        "hybrid": f"The hybrid network ({qubits}, depth {training['depth']}) saw standardised "
-        f"features, reduced by PCA where there were more than {training['max_features']}. It was trained by "
-        f"Adam on the Brier loss until {view.spec['budget']['circuits']:,} circuits were spent, tuning "
-        f"included, and its learning rate was chosen{chosen_by} between "
-        f"{_between(training['learning_rates'])}.",
-        "separable": "The control separable is that network without its CNOTs.",
-        "frozen": "The control frozen leaves the circuit's weights at their random start.",
-        "mlp": "The MLP has no fewer parameters than the hybrid network, and a penalty between "
-        f"{_between(training['mlp_penalties'])}.",
-        "logistic": f"Logistic regression had a C between {_between(training['logistic_c'])}.",
-    }
-    return " ".join(text for method, text in sentences.items() if method in methods)
-
-
-def _between(ends: list[float]) -> str:
-    return listed(map(number, ends))
 
 
 def blocks(view: SuiteView) -> Iterator[Block]:

@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from qmlbench.circuits.feature_maps import NAMED_MAPS, PAIRED_MAPS
 from qmlbench.records.base import Array
 from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Block, Figure, SuiteView, Table
-from qmlbench.reporting.sections.device import device_sentence
-from qmlbench.reporting.wording import counted, key_value, listed, number
+from qmlbench.reporting.wording import key_value
 from qmlbench.tasks.sweeps import sweep_column
 
 if TYPE_CHECKING:
@@ -26,43 +24,10 @@ _DIAGNOSTICS = (
     "geometric_difference",
     "psd_repair",
 )
-_LEARNERS = {"krr": "kernel ridge regression", "svm": "a support vector machine"}
+
 _MOST_PANELS = 6
 _MOST_GRAM_ROWS = 60  # that a panel can show
 Panels = list[tuple[Any, Mapping[str, Array]]]  # for each kernel, a trial and its arrays
-
-
-def protocol(view: SuiteView) -> str:
-    spec = view.spec
-    kernels = [entry for entry in spec["methods"] if isinstance(entry, dict)]
-    scaling = spec["scaling"]
-    scaled = {"none": "left unscaled", "standard": "standardised"}.get(str(scaling))
-    scaled = scaled or f"scaled to [{number(scaling[0])}, {number(scaling[1])}]"
-    exceptions = f", but not on {listed(spec['unscaled'])}" if spec["unscaled"] else ""
-    qubits = "the sweep's number of qubits" if "qubits" in spec.get("sweep", ()) else spec["qubits"]
-    everyone = "every method" if view.stored_version == 1 else "kernels and circuits"
-    sentences = [
-        f"For {everyone}, features were reduced by PCA where there were more than {qubits}, and were "
-        f"{scaled}{exceptions}."
-    ]
-    if maps := [_feature_map(entry) for entry in kernels if entry["feature_map"]]:
-        sentences.append(f"The circuits' kernels were {listed(maps)}.")
-    if kernels:
-        search = "a full grid" if view.stored_version == 1 else "a search"
-        grids = [
-            f"{name} in {{{', '.join(number(value) for value in spec[key])}}}"
-            for key, name in (("bandwidths", "the bandwidth"), ("lambdas", "lambda"), ("costs", "C"))
-            if spec[key]
-        ]
-        learners = " or ".join(_LEARNERS[name] for name in dict.fromkeys(spec["learners"]))
-        chosen_by = " by Brier score" if view.stored_version == 1 else ""
-        sentences.append(
-            f"Kernels were fitted by {learners}. "
-            f"Bandwidth and regularisation were chosen{chosen_by} from {search} "
-            f"{f'with {listed(grids)}' if grids else 'on a log scale'}, using at most about "
-            f"{spec['tuning_rows']:,} training rows, and the chosen model was fitted on all of them."
-        )
-    return " ".join(filter(None, [*sentences, device_sentence(view, "values")]))
 
 
 def blocks(view: SuiteView) -> Iterator[Block]:
@@ -82,22 +47,12 @@ def blocks(view: SuiteView) -> Iterator[Block]:
     )
 
 
-def _feature_map(entry: Mapping[str, Any]) -> str:
-    circuit = f"the map {entry['feature_map']}" if entry["feature_map"] in NAMED_MAPS else "a given circuit"
-    facts = [f"the {entry['kernel']} kernel of {circuit}"]
-    if entry["reps"]:
-        facts.append(counted(entry["reps"], "repetition"))
-    if entry["feature_map"] in PAIRED_MAPS:
-        facts.append(f"{entry.get('entanglement', 'full')} entanglement")
-    return f"{entry['name']} ({', '.join(facts)})"
-
-
 def _labelled(view: SuiteView, trials: pd.DataFrame) -> pd.DataFrame:
     """`label` is the kernel without its learner, with its backend where it ran on several, and its point."""
-    names = [entry["name"] for entry in view.spec["methods"] if isinstance(entry, dict)] + ["separable"]
-    kernels = {f"{name}-{learner}": name for name in names for learner in view.spec["learners"]}
     several = trials.groupby("method")["backend"].transform("nunique") > 1
-    label = trials["method"].replace(kernels) + (" on " + trials["backend"]).where(several, "")
+    label = trials["method"].str.replace("-(krr|svm)$", "", regex=True) + (" on " + trials["backend"]).where(
+        several, ""
+    )
     for key in (key for key in map(sweep_column, view.spec.get("sweep", ())) if key in trials):
         label += ["" if pd.isna(value) else f", {key_value(key, value)}" for value in trials[key].tolist()]
     return trials.assign(label=label)

@@ -9,7 +9,6 @@ import pandas as pd
 
 from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Block, Figure, SuiteView, Table, Text
-from qmlbench.reporting.sections.device import device_sentence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -20,20 +19,13 @@ _COSTS = ("parameters", "steps", "circuits", "shots", "wall_s")
 
 
 def protocol(view: SuiteView) -> str:
-    spec = view.spec
-    if spec["protocol"] != "usual":
-        return (
-            "As in Bowles, Ahmed and Schuld (2024), each model's whole grid was searched by unshuffled, "
-            "stratified five-fold cross-validation on the training rows. The first candidate of highest "
-            f"accuracy was refitted on all of them with {STUDY_SEEDS} seeds, and scored on the test rows. "
-            "Verdicts rest on one further refit."
-        )
+    if view.spec["protocol"] == "usual":
+        return ""
     return (
-        f"The variational models saw at most {spec['qubits']} features, reduced and scaled as fitted on "
-        "the training rows. Each was trained by Adam until its loss stopped moving or its steps ran out. Its "
-        f"size and learning rate were chosen from at most {spec['budget']['candidates']} candidates on "
-        "held-out rows, and so were those of its control, which is the same model without entanglement. "
-        f"{device_sentence(view, 'expectations')}"
+        "As in Bowles, Ahmed and Schuld (2024), each model's whole grid was searched by unshuffled, "
+        "stratified five-fold cross-validation on the training rows. The first candidate of highest "
+        f"accuracy was refitted on all of them with {STUDY_SEEDS} seeds, and scored on the test rows. "
+        "Verdicts rest on one further refit."
     )
 
 

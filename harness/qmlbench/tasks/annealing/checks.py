@@ -8,7 +8,8 @@ from qmlbench.errors import InputError, unknown_name
 from qmlbench.models.kan.encoding import Encoding
 from qmlbench.models.kan.size import require_expandable, require_reducible
 from qmlbench.tasks.annealing.rows import grid_of
-from qmlbench.tasks.annealing.spec import AnnealingSuite
+from qmlbench.tasks.annealing.suite import AnnealingSuite
+from qmlbench.tasks.supervised_suite import SupervisedSuite
 
 
 def check_names(suite: AnnealingSuite, datasets: Mapping[str, Dataset]) -> None:
@@ -27,14 +28,15 @@ def check_names(suite: AnnealingSuite, datasets: Mapping[str, Dataset]) -> None:
             )
 
 
-def check_network(suite: AnnealingSuite, data: Dataset, *, with_degrees: bool) -> None:
+def check_network(suite: SupervisedSuite, data: Dataset, degree: int | None = None) -> None:
     spec = suite.network_for(data.name)
+    if not suite.split.validation:
+        raise InputError("Early stopping needs validation rows: split.validation cannot be 0.")
     if spec.test_grid:
         source = next(each for each in suite.datasets if each.name == data.name)
         if source.file:
             raise InputError(f"test_grid needs a generated dataset, and {data.name!r} is a file.")
         grid_of(source, spec.test_grid)
-    for degree in (None, *(suite.degrees.values if suite.degrees and with_degrees else ())):
-        network = spec.build(data.features.shape[1], len(data.classes), degree)
-        require_reducible(network, Encoding.of(network, spec.bits, spec.bound, spec.signed))
-        require_expandable(network)
+    network = spec.build(data.features.shape[1], len(data.classes), degree)
+    require_reducible(network, Encoding.of(network, spec.bits, spec.bound, spec.signed))
+    require_expandable(network)

@@ -11,8 +11,8 @@ from qmlbench.models.kan.objective import Objective
 from qmlbench.models.kan.outputs import indicators
 from qmlbench.models.kan.stream import CompressedStream, Examples
 from qmlbench.records.base import Array
-from qmlbench.tasks.annealing.kan import raced_kan
 from qmlbench.tasks.annealing.rows import AnnealingContext
+from qmlbench.tasks.methods.kans import USUAL_BATCH_SIZE, USUAL_MAX_STEPS, RacedKAN, raced_kan
 from qmlbench.tasks.protocol.evaluate import setup_for
 from qmlbench.tasks.protocol.model import Model
 from qmlbench.tasks.protocol.rows import Rows
@@ -34,11 +34,11 @@ class Round:
 class Course:
     """For retraining, each row's inputs are raised to its entry of `powers`, as by a drifting sensor."""
 
-    def __init__(self, context: AnnealingContext, powers: Array | None = None) -> None:
-        trial, suite = context.trial, context.suite.racing_on(context.trial.dataset)
+    def __init__(self, context: AnnealingContext, method: RacedKAN, powers: Array | None = None) -> None:
+        trial, suite = context.trial, context.suite.with_network_of(context.trial.dataset)
         self._spec = spec = suite.network
         degree = int(trial.params["degree"] or 0) if trial.stage == "degrees" else None
-        self._method = raced_kan(trial.method, spec, degree)
+        self._method = raced_kan(trial.method, suite, degree)
         self.rows = rows = Rows.of(replace(context, suite=suite), self._method.inputs)
         self._setup = setup_for(context, self._method, rows)
 
@@ -53,16 +53,16 @@ class Course:
             targets = np.concatenate([targets, np.asarray(context.dataset.target)[context.later]])
 
         network = spec.build(rows.features, rows.classes, degree)
-        reads = suite.solvers.reads if suite.solvers and trial.stage == "solvers" else suite.reads
+        reads = method.solvers.reads if method.solvers else suite.reads
         self.training = Training(
             network=network,
             encoding=Encoding.of(network, spec.bits, spec.bound, spec.signed),
             penalty=spec.penalty,
             rows=self._examples(inputs, targets),
-            sample_rows=len(inputs) if trial.stage == "solvers" else suite.sample_rows,
+            sample_rows=len(inputs) if method.solvers else suite.sample_rows,
             reads=suite.shots or reads,
-            batch_size=suite.batch_size,
-            max_steps=suite.max_steps,
+            batch_size=suite.batch_size or USUAL_BATCH_SIZE,
+            max_steps=suite.max_steps or USUAL_MAX_STEPS,
         )
         self._judge = CompressedStream(network, self.training.rows)
 

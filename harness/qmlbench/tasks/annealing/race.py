@@ -1,5 +1,6 @@
 """The clock and the judge: when does a learner first reach the loss target?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,8 @@ from qmlbench.records.base import Array
 from qmlbench.tasks.annealing.course import Round
 from qmlbench.tasks.annealing.racers import Racer
 from qmlbench.tasks.annealing.rows import AnnealingContext
-from qmlbench.tasks.protocol.space import Choice, Grid, edges_that_matter
+from qmlbench.tasks.protocol.space import Choice, Grid, Settings
+from qmlbench.tasks.search import Scored, search
 
 _LEAST_GAIN = 1.3  # the factor in work by which a value must lead, for the edge of its grid to matter
 
@@ -82,28 +84,31 @@ def tune(
     Work is a count, so the clock has no say, and the run that is reported has a fresh random stream.
     """
     grid = Grid({racer.setting: Choice(sorted(set(racer.values)))}, context.suite.budget.candidates)
-    tried = list(grid.first_round(context.rng("grid")))
-    charge(candidates=len(tried))
+    tried = grid.first_round(context.rng("grid"))
     if len(tried) == 1:
+        charge(candidates=1)
         return tried[0][racer.setting], {"tuning_s": 0.0, **(tried[0] if racer.setting else {})}
+
+    def pilots(wanted: Sequence[Settings]) -> list[Scored[None]]:
+        scored, least_work = [], np.inf
+        for settings in wanted:
+            most_work = _LEAST_GAIN * least_work
+            pilot = race(context, racer.make(training), settings[racer.setting], round_, "pilot", most_work)
+            work = pilot.at_target(pilot.work)
+            scored.append(Scored(settings, float(np.log1p(work)), float(pilot.losses[-1]), None))
+            least_work = min(least_work, work)
+        return scored
+
     started = context.ledger.seconds
-    pilots: list[Trace] = []
-    works: list[float] = []
     # From the middle outwards: a good value is met early, and then cuts the pilots of poor ones short.
     tried = [tried[at] for at in sorted(range(len(tried)), key=lambda at: abs(at - len(tried) // 2))]
-    for settings in tried:
-        most_work = _LEAST_GAIN * min(works, default=np.inf)
-        pilots.append(
-            race(context, racer.make(training), settings[racer.setting], round_, "pilot", most_work)
-        )
-        works.append(pilots[-1].at_target(pilots[-1].work))
-    best = min(range(len(tried)), key=lambda place: (works[place], pilots[place].losses[-1]))
+    found = search(grid, tried, pilots, np.log(_LEAST_GAIN))
     # The best of several pilots was lucky, so the time that picks among racers comes from a further one.
-    choice = tried[best][racer.setting]
+    choice = found.best.settings[racer.setting]
     confirmed = race(context, racer.make(training), choice, round_, "confirming")
     return choice, {
-        **tried[best],
-        "at_grid_edge": edges_that_matter(tried, np.log1p(works).tolist(), best, np.log(_LEAST_GAIN)),
+        **found.best.settings,
+        "at_grid_edge": found.edges,
         "tuning_s": context.ledger.seconds - started,
         "pilot_time_to_loss_s": confirmed.metrics["time_to_loss_s"],
     }

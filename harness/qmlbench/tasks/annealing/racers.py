@@ -17,6 +17,7 @@ from qmlbench.models.kan.estimators import AnnealedKANRegressor
 from qmlbench.models.kan.learners import Annealed, Descending, Learner, Training
 from qmlbench.models.kan.stream import Examples
 from qmlbench.tasks.annealing.rows import AnnealingContext
+from qmlbench.tasks.annealing.suite import Solvers
 
 _DESCENDING = {
     "adam": partial(Descending, optimiser="adam"),
@@ -35,7 +36,7 @@ class Racer:
     values: tuple[float, ...] = (0,)
 
 
-def racer_of(context: AnnealingContext, resources: ExitStack) -> Racer:
+def racer_of(context: AnnealingContext, fixed: Solvers | None, resources: ExitStack) -> Racer:
     suite, trial = context.suite, context.trial
     if trial.method in _UNTUNED:
         return Racer(_UNTUNED[trial.method])
@@ -43,7 +44,6 @@ def racer_of(context: AnnealingContext, resources: ExitStack) -> Racer:
         return Racer(
             make_descending, "learning_rate", getattr(suite.grids, make_descending.keywords["optimiser"])
         )
-    fixed = suite.solvers if trial.stage == "solvers" else None
 
     def new_sampler() -> dimod.Sampler:
         with unrecorded(compiling=True):

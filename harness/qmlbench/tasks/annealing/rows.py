@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -9,12 +10,12 @@ from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import Dataset, DatasetSpec
 from qmlbench.data.splits import Split
 from qmlbench.records.base import Array
-from qmlbench.tasks.annealing.spec import AnnealingSuite
-from qmlbench.tasks.task import Context
+from qmlbench.tasks.context import Context
+from qmlbench.tasks.supervised_suite import SupervisedSuite
 
 
 @dataclass(frozen=True, kw_only=True)
-class AnnealingContext(Context[AnnealingSuite]):
+class AnnealingContext(Context[SupervisedSuite]):
     chosen: Split  # its training rows are in random order
     later: Array  # the other training rows, which arrive when retraining
 
@@ -23,7 +24,9 @@ class AnnealingContext(Context[AnnealingSuite]):
         return self.chosen
 
 
-def with_chosen_rows(context: Context[AnnealingSuite]) -> AnnealingContext:
+def with_chosen_rows(context: Context[Any]) -> AnnealingContext:
+    if isinstance(context, AnnealingContext):
+        return context
     suite, trial, data, split = context.suite, context.trial, context.dataset, context.split
     spec = suite.network_for(trial.dataset)
     order = np.random.default_rng([trial.seed, 1]).permutation(split.train)
@@ -40,7 +43,7 @@ def with_chosen_rows(context: Context[AnnealingSuite]) -> AnnealingContext:
     )
 
 
-def first_rows(suite: AnnealingSuite, dataset: str, stage: str, available: int) -> int:
+def first_rows(suite: SupervisedSuite, dataset: str, stage: str, available: int) -> int:
     """How many of the training rows are there from the start. Retraining holds some back."""
     count = min(available, suite.network_for(dataset).rows or available)
     return available // 2 if stage == "retrain" and count == available else count

@@ -1,5 +1,6 @@
-"""One trial of a racer: training once, or retraining in rounds."""
+"""One trial of a KAN: tuned like any method, raced to a loss once, or retrained in rounds."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from statistics import fmean
 from typing import Any
@@ -7,25 +8,51 @@ from typing import Any
 import numpy as np
 
 from qmlbench.backends.ledger import unrecorded
+from qmlbench.backends.samplers.reads import billed_time
+from qmlbench.backends.samplers.registry import hardware_of
 from qmlbench.models.kan.learners import Annealed, Learner
 from qmlbench.tasks.annealing.course import Course, Round, warped
 from qmlbench.tasks.annealing.race import race, tune
-from qmlbench.tasks.annealing.racers import racer_of
+from qmlbench.tasks.annealing.racers import racer_of, warm_up
 from qmlbench.tasks.annealing.readings import RANDOM_READINGS, readings
-from qmlbench.tasks.annealing.rows import AnnealingContext
-from qmlbench.tasks.annealing.spec import Retraining
+from qmlbench.tasks.annealing.rows import AnnealingContext, with_chosen_rows
+from qmlbench.tasks.annealing.suite import Retraining
+from qmlbench.tasks.context import Context, Outcome
+from qmlbench.tasks.methods.kans import RacedKAN
 from qmlbench.tasks.metrics import Predictions, scores
-from qmlbench.tasks.protocol.evaluate import mark_as_sampled, test_outcome
-from qmlbench.tasks.task import Outcome
+from qmlbench.tasks.protocol.evaluate import evaluate, mark_as_sampled, test_outcome
+from qmlbench.tasks.protocol.method import Method
 
 _RANDOM = {"loss", "reached", "sweeps", "learning_rate", *RANDOM_READINGS}
 
 
-def train_once(context: AnnealingContext) -> Outcome:
-    course = Course(context)
+def run_tuned(context: Context[Any], method: Method) -> Outcome:
+    return _billed(context, method, lambda: evaluate(context, method))
+
+
+def run_race(context: Context[Any], method: RacedKAN) -> Outcome:
+    chosen, plan = with_chosen_rows(context), method.retraining
+    return _billed(
+        context, method, lambda: _retrain(chosen, method, plan) if plan else _train_once(chosen, method)
+    )
+
+
+def _billed(context: Context[Any], method: Method, run: Callable[[], Outcome]) -> Outcome:
+    """With the time that a cloud solver charged, and what really did the sampling."""
+    with context.timed(), unrecorded(compiling=True):
+        warm_up()
+    with billed_time() as bill:
+        outcome = run()
+    if method.backend_kind == "sampler":
+        outcome.metrics |= bill | {"hardware": hardware_of(context.trial.backend)}
+    return outcome
+
+
+def _train_once(context: AnnealingContext, method: RacedKAN) -> Outcome:
+    course = Course(context, method)
     rows, round_ = course.rows, course.next_round(len(course.rows.train))
     with ExitStack() as resources, context.timed():
-        racer = racer_of(context, resources)
+        racer = racer_of(context, method.solvers, resources)
         choice, tuning = tune(context, racer, course.training, round_)
         learner = racer.make(course.training)
         trace = race(context, learner, choice, round_)
@@ -34,6 +61,7 @@ def train_once(context: AnnealingContext) -> Outcome:
     validation = Predictions(rows.validation_targets, *model.predict_prepared(rows.validation))
     outcome.metrics |= {f"validation_{name}": value for name, value in scores(validation).items()}
     outcome.metrics["reduction"] = rows.reduction
+    outcome.inputs = rows.seen()
     if context.suite.stores_model(context.trial):
         arrays = model.to_arrays() | {"curve_s": trace.seconds, "curve_loss": trace.losses}
         outcome.add(Outcome(metrics={"has_model": True}, arrays=arrays, uncompared=arrays.keys()))
@@ -42,14 +70,14 @@ def train_once(context: AnnealingContext) -> Outcome:
     return _with_race(outcome, context, learner, round_, trace.metrics | untuned | tuning)
 
 
-def retrain(context: AnnealingContext, plan: Retraining) -> Outcome:
+def _retrain(context: AnnealingContext, method: RacedKAN, plan: Retraining) -> Outcome:
     first, drifting = len(context.split.train), context.trial.params["scenario"] == "drifting"
     stops = np.linspace(first, first + len(context.later), plan.rounds + 1).astype(int).tolist()
     powers = 1 + np.arange(plan.rounds + 1) * (plan.drift if drifting else 0.0)
-    course = Course(context, np.repeat(powers, np.diff([0, *stops])))
+    course = Course(context, method, np.repeat(powers, np.diff([0, *stops])))
     traces = []
     with ExitStack() as resources, context.timed():
-        racer = racer_of(context, resources)
+        racer = racer_of(context, method.solvers, resources)
         learner = racer.make(course.training)
         for stop, power in zip(stops, powers, strict=True):
             with unrecorded():
@@ -71,6 +99,7 @@ def retrain(context: AnnealingContext, plan: Retraining) -> Outcome:
     outcome = Outcome(
         metrics=_means([each.metrics for each in tested]), arrays=arrays, uncompared=arrays.keys()
     )
+    outcome.inputs = course.rows.seen()
     metrics = _means(raced) | tuning | {"reached": all(each["reached"] for each in raced)}
     metrics |= {f"first_{name}": traces[0].metrics[name] for name in ("time_to_loss_s", "setup_s")}
     return _with_race(outcome, context, learner, round_, metrics)

@@ -14,7 +14,7 @@ from qmlbench.models.clustering.spectrum import ExactSpectrum, predicted_reading
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Check
 from qmlbench.tasks.clustering.suite import ClusteringSuite
-from qmlbench.tasks.task import Context, Outcome
+from qmlbench.tasks.context import Context, Outcome
 
 MEASURED_COUNTS = {"circuits", "shots", "simulations"}  # a search's length depends on what it measures
 _CHECK_SHOTS = 2000

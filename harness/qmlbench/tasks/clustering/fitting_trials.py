@@ -18,13 +18,13 @@ from qmlbench.models.clustering.potential import some_rows
 from qmlbench.models.clustering.qcpca import QCPCA
 from qmlbench.models.clustering.refinement import nearest
 from qmlbench.records.base import Array
-from qmlbench.records.trial import Check
+from qmlbench.records.trial import Check, InputsSeen
 from qmlbench.tasks.clustering.circuit_trials import MEASURED_COUNTS, warmed_backend
-from qmlbench.tasks.clustering.methods import CIRCUIT_METHOD, METHODS
 from qmlbench.tasks.clustering.scores import Truth
-from qmlbench.tasks.clustering.suite import DRAWN, SUBSAMPLED, UNLABELLED, ClusteringSuite
+from qmlbench.tasks.clustering.suite import CIRCUIT_METHOD, DRAWN, SUBSAMPLED, UNLABELLED, ClusteringSuite
 from qmlbench.tasks.clustering.tuning import common_settings, tune
-from qmlbench.tasks.task import Context, Outcome
+from qmlbench.tasks.context import Context, Outcome
+from qmlbench.tasks.methods.clustering import Clusterer
 
 _VALIDATION_DRAWS = 10**9  # added to a seed, it gives a draw that no repeat clusters
 _ORIENTED = {"points", "starts", "surface", "surface_ticks"}  # LAPACK may mirror a principal axis
@@ -34,7 +34,7 @@ _UNMEASURED = {
 }
 
 
-def tuned_trial(context: Context[ClusteringSuite]) -> Outcome:
+def tuned_trial(context: Context[ClusteringSuite], method: Clusterer) -> Outcome:
     suite, trial = context.suite, context.trial
     clustered, others = _rows(context)
     data, truth, preparation = _prepared(context, clustered)
@@ -42,9 +42,12 @@ def tuned_trial(context: Context[ClusteringSuite]) -> Outcome:
         warmed_backend(trial.backend)
     # Idle BLAS and OpenMP threads spin, which on a busy machine slows small fits a hundredfold.
     with _warmed_thread_pools().limit(limits=1), context.timed():
-        chosen, fits, choice = tune(context, data)
+        chosen, fits, choice = tune(context, method, data)
     outcome = _scored(chosen, data, truth)
     outcome.metrics |= choice
+    outcome.inputs = InputsSeen(
+        columns=data.rows.shape[1], features=data.rows.shape[1], scaling=suite.scaling
+    )
     if truth and trial.stage in (DRAWN, SUBSAMPLED):  # a verdict picks its two sides by this
         dataset, others = _fresh_draw(context) if trial.stage == DRAWN else (context.dataset, others)
         beside = data.sample[nearest(preparation.apply(dataset.features[others]), data.rows[data.sample])]
@@ -58,19 +61,15 @@ def tuned_trial(context: Context[ClusteringSuite]) -> Outcome:
         surface_of = chosen.estimator if trial.method == "qc-pca" else None
         outcome.arrays |= picture(data.rows, chosen.labels, truth.classes if truth else None, surface_of)
         outcome.uncompared = outcome.arrays.keys() & _ORIENTED
-        if trial.method in METHODS:
+        if not method.is_own:
             outcome.arrays |= chosen.estimator.to_arrays() | preparation.to_arrays()
             outcome.metrics["has_model"] = True
     if trial.method == CIRCUIT_METHOD:
         _add_circuit_costs(outcome, context, chosen.estimator, [fit.estimator for fit in fits])
-    elif trial.method in METHODS:
+    elif not method.is_own:
         outcome.watched["centres"] = getattr(chosen.estimator, "anchors_", chosen.labels)
         if "tau" in choice:
             outcome.watched["singular_values"] = chosen.estimator.singular_values_
-    elif context.ledger.circuits and trial.role == "classical":
-        outcome.role = "quantum"
-    elif not context.ledger.circuits and trial.role != "classical":  # they ran where we cannot count them
-        outcome.metrics |= dict.fromkeys(MEASURED_COUNTS)
     return outcome
 
 

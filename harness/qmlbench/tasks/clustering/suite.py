@@ -1,13 +1,11 @@
 """The settings of a clustering suite."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from qmlbench.data.dataset import Dataset
-from qmlbench.errors import unknown_name
 from qmlbench.records.base import Strict
-from qmlbench.tasks.clustering.methods import CIRCUIT_METHOD, METHODS
 from qmlbench.tasks.rules import VerdictRule
 from qmlbench.tasks.suite import Suite
 
@@ -15,6 +13,7 @@ from qmlbench.tasks.suite import Suite
 DRAWN, SUBSAMPLED, UNLABELLED = REPEATED_STAGES = ("drawn", "subsampled", "unlabelled")
 WHOLE, MODES, SEARCH, CHECK = "whole", "modes", "search", "check"
 
+CIRCUIT_METHOD = "qc-pca-circuit"
 ClockQubits = Annotated[int, Field(ge=2, le=14)]
 
 
@@ -24,6 +23,11 @@ class CircuitSpec(Strict):
     clock_qubits: ClockQubits = 7
     walk: Literal["dense", "gates"] = "dense"
     retries: NonNegativeInt = 10
+
+    @property
+    def fixed(self) -> dict[str, Any]:
+        """The settings of QC-PCA, without the lists of datasets."""
+        return self.model_dump(exclude={"scored", "compared"})
 
 
 class SearchSpec(Strict):
@@ -56,8 +60,13 @@ def _rule(stage: str, metric: str, design: Literal["independent", "resampled"]) 
 
 class ClusteringSuite(Suite):
     splits_rows = False
+    short_names = {"constant": "one-cluster"}
+    planning_keys = Suite.planning_keys | {"circuit", "search", "check"}
 
-    methods: tuple[str, ...] = tuple(name for name in METHODS if name != CIRCUIT_METHOD)
+    methods: tuple[str, ...] = (
+        *("qc-pca", "qc-pca-literal", "qc", "edqc", "nsqc", "k-means", "pca-k-means", "k-medians"),
+        *("random-starts", "single-linkage", "spectral", "gaussian-mixture", "constant"),
+    )
     clusters: int | None = Field(default=None, ge=2)  # by default one per class, or chosen without labels
     scaling: Literal["standard", "none"] = "standard"
     max_rows: int = Field(default=2000, ge=10, le=10_000)  # in a subsample, a silhouette or a potential
@@ -82,7 +91,4 @@ class ClusteringSuite(Suite):
             raise ValueError("The clustering task has no noise model: remove `noise`.")
         if CIRCUIT_METHOD in self.methods:
             raise ValueError(f"Enter {CIRCUIT_METHOD!r} by naming its datasets in `circuit.scored`.")
-        for name in self.methods:
-            if name not in METHODS:
-                raise unknown_name("method", name, METHODS)
         return self

@@ -1,6 +1,7 @@
 """Fit a method's candidates under the budget, and choose one without labels."""
 
 import json
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,46 +9,64 @@ import numpy as np
 from qmlbench.backends.ledger import charge
 from qmlbench.models.clustering.choice import Clustering, Unlabelled
 from qmlbench.models.clustering.qcpca import DEFAULT_SHOTS, QCPCA
-from qmlbench.tasks.clustering.methods import CIRCUIT_METHOD, METHODS, own_entrant
-from qmlbench.tasks.clustering.suite import ClusteringSuite
-from qmlbench.tasks.protocol.space import Grid, edges_that_matter
-from qmlbench.tasks.task import Context
+from qmlbench.tasks.clustering.suite import CIRCUIT_METHOD, ClusteringSuite
+from qmlbench.tasks.context import Context
+from qmlbench.tasks.methods.clustering import Clusterer
+from qmlbench.tasks.protocol.space import Grid, Settings
+from qmlbench.tasks.search import Scored, search
 
 _LEAST_GAIN = 0.01  # in a loss, for the edge of a grid to be worth a warning
 
 
 def tune(
-    context: Context[ClusteringSuite], data: Unlabelled
+    context: Context[ClusteringSuite], method: Clusterer, data: Unlabelled
 ) -> tuple[Clustering, list[Clustering], dict[str, Any]]:
     """The chosen fit, all the fits, and what to record of the choice."""
-    name, budget = context.trial.method, context.suite.budget.candidates
-    own = next((spec for spec in context.suite.estimators if spec.name == name), None)
-    method = own_entrant(own, int(context.rng("estimator").integers(2**31))) if own else METHODS[name]
-    space = method.space(data, budget) if callable(method.space) else method.space
-    tried = Grid(space, budget, refine=False).first_round(context.rng("grid"))
-    fits, spectrum, common = [], None, common_settings(context)
-    for settings in tried:
-        charge(candidates=1 if own else settings.get("restarts", 1))
+    budget = context.suite.budget.candidates
+    grid = Grid(method.space(data, budget) if callable(method.space) else method.space, budget, refine=False)
+
+    def score(wanted: Sequence[Settings]) -> list[Scored[Clustering]]:
+        fits = list((_own_fits if method.is_own else _built_in_fits)(context, method, data, wanted))
+        losses, middle = method.losses(data, fits), (len(fits) - 1) / 2
+        # Ties go to the middle of the grid.
+        return [Scored(wanted[at], losses[at], abs(at - middle), fit) for at, fit in enumerate(fits)]
+
+    found = search(grid, grid.first_round(context.rng("grid")), score, _LEAST_GAIN)
+    chosen = found.best.result
+    if method.is_own:
+        used = {"settings": json.dumps(found.best.settings, default=str)}
+    else:
+        used = chosen.estimator.settings_used()
+    return chosen, [each.result for each in found.scored], used | {"at_grid_edge": found.edges}
+
+
+def _own_fits(
+    context: Context[ClusteringSuite], method: Clusterer, data: Unlabelled, wanted: Sequence[Settings]
+) -> Iterator[Clustering]:
+    seed = int(context.rng("estimator").integers(2**31))
+    for settings in wanted:
+        charge()
+        estimator = method.build(data.clusters, seed, **settings)
+        # It may write into its rows, or label noise -1.
+        yield Clustering(
+            estimator, np.unique(estimator.fit_predict(data.rows.copy()), return_inverse=True)[1]
+        )
+
+
+def _built_in_fits(
+    context: Context[ClusteringSuite], method: Clusterer, data: Unlabelled, wanted: Sequence[Settings]
+) -> Iterator[Clustering]:
+    spectrum, common = None, common_settings(context)
+    for settings in wanted:
+        charge(candidates=settings.get("restarts", 1) - 1)  # the search has charged for one
         estimator = method.build(data.clusters, **settings)
-        if own:  # it may write into its rows, or label noise -1
-            labels = np.unique(estimator.fit_predict(data.rows.copy()), return_inverse=True)[1]
-        elif isinstance(estimator, QCPCA):  # its candidates share the circuits of one spectrum
+        if isinstance(estimator, QCPCA):  # its candidates share the circuits of one spectrum
             spectrum = estimator.set_params(**common).fit_sharing(data.rows, spectrum)[1]
-            labels = estimator.labels_
+            yield Clustering(estimator, estimator.labels_)
         else:
             if getattr(estimator, "random_state", 0) is None:
                 estimator.random_state = common["random_state"]
-            labels = estimator.fit_predict(data.rows)
-        fits.append(Clustering(estimator, labels))
-    losses = method.losses(data, fits).round(9)
-    off_centre = np.abs(np.arange(len(fits)) - (len(fits) - 1) / 2)
-    best = int(np.lexsort((off_centre, losses))[0])  # ties go to the middle of the grid
-    used = {"settings": json.dumps(tried[best], default=str)} if own else fits[best].estimator.settings_used()
-    return (
-        fits[best],
-        fits,
-        used | {"at_grid_edge": edges_that_matter(tried, losses.tolist(), best, _LEAST_GAIN)},
-    )
+            yield Clustering(estimator, estimator.fit_predict(data.rows))
 
 
 def common_settings(context: Context[ClusteringSuite]) -> dict[str, Any]:
@@ -63,5 +82,5 @@ def common_settings(context: Context[ClusteringSuite]) -> dict[str, Any]:
             "backend": context.trial.backend,
             "shots": suite.shots or DEFAULT_SHOTS,
         }
-        settings |= suite.circuit.model_dump(include={"clock_qubits", "walk", "retries"})
+        settings |= suite.circuit.fixed
     return settings

@@ -15,10 +15,10 @@ from qmlbench.models.hybrid.networks import HybridNetwork
 from qmlbench.models.variational.stepwise import Gradients
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Check
+from qmlbench.tasks.context import Outcome
 from qmlbench.tasks.gradient.layers import GradientContext, warm_layer
 from qmlbench.tasks.gradient.reference import reference_jacobian
 from qmlbench.tasks.gradient.suite import Cost
-from qmlbench.tasks.task import Outcome
 
 FEATURES = 2
 # By precision: for a method that is exact but for rounding, and for one that divides by a small step.

@@ -4,10 +4,10 @@ import numpy as np
 
 from qmlbench.backends.gradients import parameter_shift
 from qmlbench.records.base import Array
+from qmlbench.tasks.context import Outcome
 from qmlbench.tasks.gradient.layers import GradientContext, warm_layer
 from qmlbench.tasks.gradient.reference import reference_jacobian
 from qmlbench.tasks.gradient.suite import Plateau, ShotSweep
-from qmlbench.tasks.task import Outcome
 
 
 def run_shots(context: GradientContext, spec: ShotSweep) -> Outcome:

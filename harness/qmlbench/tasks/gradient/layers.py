@@ -7,8 +7,9 @@ import numpy as np
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.errors import OverBudgetError
 from qmlbench.models.hybrid.layer import QuantumLayer
+from qmlbench.tasks.context import Context
 from qmlbench.tasks.gradient.suite import GradientSuite
-from qmlbench.tasks.task import Context
+from qmlbench.tasks.supervised_suite import SupervisedSuite
 
 GradientContext: TypeAlias = Context[GradientSuite]
 
@@ -22,7 +23,7 @@ def warm_layer(context: GradientContext, **settings: Any) -> QuantumLayer:
     return layer
 
 
-def warm_up_layer(suite: GradientSuite, layer: QuantumLayer) -> None:
+def warm_up_layer(suite: SupervisedSuite, layer: QuantumLayer) -> None:
     """Call it with the clock running, so that the time is recorded as compilation."""
     if suite.noise.on_gates and layer.qubits > suite.max_noisy_qubits:
         raise OverBudgetError(

@@ -7,10 +7,10 @@ from qmlbench.errors import UnavailableError
 from qmlbench.models.hybrid.networks import HybridNetwork
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Check
+from qmlbench.tasks.context import Outcome
 from qmlbench.tasks.gradient.cost import DIFFERENCE_TOLERANCE
 from qmlbench.tasks.gradient.layers import GradientContext, warm_layer
 from qmlbench.tasks.gradient.suite import Replica
-from qmlbench.tasks.task import Outcome
 
 _MOVED = 1e-6  # well above rounding in either precision
 

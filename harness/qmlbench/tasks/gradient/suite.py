@@ -1,45 +1,25 @@
 """The keys of a gradient suite. Training runs on its datasets, and each other stage if its table is given."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from qmlbench.backends.gradients import GRADIENT_METHODS, GradientChoice, GradientMethod
-from qmlbench.models.hybrid.layer import MAX_DEPTH, MAX_QUBITS
+from qmlbench.backends.gradients import GRADIENT_METHODS, GradientMethod
 from qmlbench.records.base import Strict
 from qmlbench.records.trial import Trial
-from qmlbench.tasks.protocol.catalog import STRONG_RIVALS
+from qmlbench.tasks.method_tables import MethodEntry
+from qmlbench.tasks.network_tables import Depth, Qubits
 from qmlbench.tasks.rules import VerdictRule, judged_rule
-from qmlbench.tasks.suite import Budget, Suite
+from qmlbench.tasks.suite import STRONG_RIVALS, Budget
+from qmlbench.tasks.supervised_suite import SupervisedSuite
 
-Qubits = Annotated[int, Field(ge=1, le=MAX_QUBITS)]
-Depth = Annotated[int, Field(ge=0, le=MAX_DEPTH)]
 Rows = Annotated[int, Field(ge=1, le=100_000)]
-Span = tuple[PositiveFloat, PositiveFloat]  # `budget.candidates` values are spread over it, on a log scale
-
-
-NETWORK_METHODS = ("hybrid", "separable", "frozen", "mlp", "logistic")
+MEASUREMENTS = ("cost", "shot_sweep", "plateau", "replica")  # the tables of stages that read no dataset
 
 
 class GradientBudget(Budget):
     candidates: int = Field(default=4, ge=1, le=1000)  # few, because they share the circuits
     circuits: PositiveInt = 250_000
-
-
-class Training(Strict):
-    qubits: Qubits = 3
-    depth: Depth = 2
-    gradient: GradientChoice = "auto"
-    batch_size: PositiveInt = 16
-    learning_rates: Span = (0.03, 0.3)
-    penalty: float = Field(default=0.3, ge=0)
-    mlp_steps: PositiveInt = 250
-    mlp_batch_size: PositiveInt = 64
-    mlp_learning_rate: PositiveFloat = 0.3
-    mlp_penalties: Span = (1e-5, 1e-2)
-    logistic_c: Span = (0.1, 100.0)
-    max_features: PositiveInt = 64
-    stored_repeats: NonNegativeInt | None = None  # by default the suite's
 
 
 class Descent(Strict):
@@ -92,24 +72,22 @@ class Replica(Strict):
         return self
 
 
-class GradientSuite(Suite):
-    methods: tuple[str, ...] = (*NETWORK_METHODS, *STRONG_RIVALS)
+class GradientSuite(SupervisedSuite):
+    planning_keys = SupervisedSuite.planning_keys | {"descent", *MEASUREMENTS}
+    short_names = {"separable": "hybrid-separable"}
+
+    methods: tuple[MethodEntry, ...] = ("hybrid", "separable", "frozen", "mlp", "logistic", *STRONG_RIVALS)
     budget: GradientBudget = GradientBudget()
-    training: Training = Training()
     descent: Descent | None = None
     cost: Cost | None = None
     shot_sweep: ShotSweep | None = None
     plateau: Plateau | None = None
     replica: Replica | None = None
-    max_noisy_qubits: Qubits = 6  # noise on gates squares the size of the state
     verdicts: tuple[VerdictRule, ...] = (judged_rule("train"),)
 
     @property
-    def max_features(self) -> int:
-        return self.training.max_features
-
-    def with_qubits(self, qubits: int) -> dict[str, Any]:
-        return {"training": Training.model_validate(dict(self.training) | {"qubits": qubits})}
+    def estimator_features(self) -> int:
+        return self.qubits or self.training.max_features
 
     def stores_model(self, trial: Trial) -> bool:
         repeats = (

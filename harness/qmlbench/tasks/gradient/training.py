@@ -14,27 +14,33 @@ from qmlbench.models.hybrid.estimator import NetworkClassifier, train_together
 from qmlbench.models.hybrid.networks import HybridNetwork
 from qmlbench.models.hybrid.training import JUDGED_ROWS, output_count
 from qmlbench.records.base import Array
+from qmlbench.tasks.context import AT_STEP_LIMIT, Outcome
 from qmlbench.tasks.gradient.layers import warm_up_layer
-from qmlbench.tasks.gradient.suite import GradientSuite
 from qmlbench.tasks.metrics import METRICS, Predictions
 from qmlbench.tasks.protocol.evaluate import Fit
 from qmlbench.tasks.protocol.method import Candidate, Method, Tuning, fitted_candidate
 from qmlbench.tasks.protocol.model import decide
 from qmlbench.tasks.protocol.space import Settings
-from qmlbench.tasks.task import Outcome
+from qmlbench.tasks.supervised_suite import SupervisedSuite
 
+_USUAL_STEPS = 500  # of the hybrid network, where no budget of circuits says how many
 _PACE_STEPS = 3
 _PACE_SHARE = 0.002  # of the budget, which must pass before a pace is more than the cost of starting
 _TWIN_PASSES, _TWIN_MOST_STEPS = 20, 4000
 
 
+def step_limit(suite: SupervisedSuite) -> int | None:
+    return suite.max_steps or (None if suite.budget.circuits else _USUAL_STEPS)
+
+
 def train_hybrids(
-    suite: GradientSuite, curve_points: int, method: Method, tuning: Tuning, wanted: Sequence[Settings]
+    suite: SupervisedSuite, curve_points: int, method: Method, tuning: Tuning, wanted: Sequence[Settings]
 ) -> Iterator[Candidate]:
     first = method.build(wanted[0], tuning.setup)
     network = HybridNetwork(tuning.setup.features, first.quantum_layer)
     warm_up_layer(suite, network.layer)
-    steps = _affordable_steps(network, tuning, len(wanted), first.batch_size)
+    limits = [*_affordable_steps(network, tuning, len(wanted), first.batch_size), step_limit(suite)]
+    steps = min(filter(None, limits))
     return _train(method, tuning, wanted, steps, curve_points)
 
 
@@ -63,6 +69,7 @@ def describe_network(fit: Fit) -> Outcome:
             "parameters": estimator.network_.free_parameters(len(estimator.parameters_)),
             "steps": estimator.steps,
         },
+        stopped=_why_it_stopped(fit),
         watched={"probabilities": np.asarray(fit.test_probabilities)},
         # SPSA is random, and differences magnify rounding until it can change training's course.
         is_random=getattr(estimator, "gradient", None) in ("spsa", "central-difference"),
@@ -76,6 +83,13 @@ def describe_network(fit: Fit) -> Outcome:
         }
         outcome.arrays = {name: np.array(values) for name, values in curve.items()}
     return outcome
+
+
+def _why_it_stopped(fit: Fit) -> str:
+    is_at_limit = not fit.model.method.runs_circuits or fit.model.estimator.steps == step_limit(
+        fit.context.suite
+    )
+    return AT_STEP_LIMIT if is_at_limit else "when the budget was spent"
 
 
 def _train(
@@ -109,8 +123,8 @@ def _in_time(path: Iterable[tuple[int, Array]], steps: int, ledger: Ledger) -> I
         yield step, sets
 
 
-def _affordable_steps(network: HybridNetwork, tuning: Tuning, candidates: int, batch_size: int) -> int:
-    """As many as the budget pays for, from the counted cost of one row, once all predictions are paid for."""
+def _affordable_steps(network: HybridNetwork, tuning: Tuning, candidates: int, batch_size: int) -> list[int]:
+    """As many as each budget pays for after all predictions, from the counted cost of one row."""
     row, parameters, backward, forward = tuning.train[:1], np.zeros((1, network.size)), Ledger(), Ledger()
     with unrecorded(compiling=True):
         with backward.recording():
@@ -134,4 +148,4 @@ def _affordable_steps(network: HybridNetwork, tuning: Tuning, candidates: int, b
                 f"needs {predictions + each_step} {name} or more, and the budget is {limit}"
             )
         affordable.append(int(limit - predictions) // each_step)
-    return min(affordable)
+    return affordable

@@ -6,17 +6,19 @@ import numpy as np
 
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.registry import get_backend
+from qmlbench.backends.spot_check import reference_for
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Check
-from qmlbench.tasks.kernel.methods import build_kernel, kernel_methods
+from qmlbench.tasks.context import Context, Outcome
 from qmlbench.tasks.kernel.suite import KernelSuite
+from qmlbench.tasks.method_tables import KernelSpec
+from qmlbench.tasks.methods.kernels import build_kernel, kernel_methods
 from qmlbench.tasks.metrics import Predictions, scores
 from qmlbench.tasks.protocol.evaluate import setup_for
 from qmlbench.tasks.protocol.gram_search import outputs_from_raw
 from qmlbench.tasks.protocol.model import Model, decide
 from qmlbench.tasks.protocol.rows import Rows
 from qmlbench.tasks.protocol.selection import select
-from qmlbench.tasks.task import Context, Outcome
 
 # On Gram entries, and on class probabilities or a standardised label.
 TOLERANCES = {"double": (1e-10, 1e-8), "single": (1e-5, 1e-4)}
@@ -24,20 +26,20 @@ TOLERANCES = {"double": (1e-10, 1e-8), "single": (1e-5, 1e-4)}
 _UNTUNED = {"learners": ("krr",), "bandwidths": (1.0,), "lambdas": (0.1,)}
 
 
-def check_backend(context: Context[KernelSuite]) -> Outcome:
+def check_backend(spec: KernelSpec, context: Context[KernelSuite]) -> Outcome:
     """Both sides are exact, whatever the suite's shots, and both apply its noise."""
     suite, trial, entries = context.suite, context.trial, context.suite.check.entries
     precision = get_backend(trial.backend).precision
-    specs = tuple(spec.model_copy(update={"learners": ()}) for spec in suite.kernels)
-    checked = suite.model_copy(update={"methods": specs, **({} if entries == "all" else _UNTUNED)})
-    spec, method = next(pair for pair in kernel_methods(checked) if pair[0].name == trial.method)
+    checked = suite if entries == "all" else suite.model_copy(update=_UNTUNED)
+    method = kernel_methods(checked, spec.model_copy(update={"learners": ()}))[0]
+    reference_backend = reference_for(trial.backend)
     rows = Rows.of(context, method.inputs)
     if entries == "all":
         probed = np.vstack([rows.train, rows.validation, rows.test])
     else:
         rows, probed = rows.thinned(entries[1]), rows.test[: entries[0]]
     setup = replace(setup_for(context, method, rows), shots=None)
-    selection = select(context, method, rows, replace(setup, backend=suite.backends[0]))
+    selection = select(context, method, rows, replace(setup, backend=reference_backend))
     expected = selection.model.estimator.cross(probed)
 
     with context.timed() as ledger:
@@ -59,7 +61,7 @@ def check_backend(context: Context[KernelSuite]) -> Outcome:
     )
     score = Check(name=moved[0], error=moved[1], tolerance=TOLERANCES[precision][1])
     metrics = {
-        "reference": suite.backends[0],
+        "reference": reference_backend,
         "max_error": entry.error,
         "tolerance": entry.tolerance,
         "score_error": score.error,

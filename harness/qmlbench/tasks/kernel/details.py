@@ -12,17 +12,17 @@ from qmlbench.models.kernels import diagnostics
 from qmlbench.models.kernels.classical import rbf
 from qmlbench.models.kernels.machine import Gram
 from qmlbench.records.base import Array
-from qmlbench.tasks.kernel.suite import MethodSpec
+from qmlbench.tasks.context import Outcome
+from qmlbench.tasks.method_tables import KernelSpec
 from qmlbench.tasks.protocol.evaluate import Fit
 from qmlbench.tasks.protocol.gram_search import spread
-from qmlbench.tasks.task import Outcome
 
 REFERENCE_SHOTS = 1000  # against whose noise an exact kernel is judged for concentration
 _BOUNDARY_STEPS = 48
 _RESIDUAL_ROWS = 20
 
 
-def describe_kernel(spec: MethodSpec, fit: Fit) -> Outcome:
+def describe_kernel(spec: KernelSpec, fit: Fit) -> Outcome:
     rows, setup, gram = fit.rows, fit.model.setup, fit.model.estimator.gram_
     sample = even_sample(rows.train_targets, fit.context.suite.diagnostic_rows, rows.classes)
     block = gram.measured[np.ix_(sample, sample)]
@@ -41,7 +41,7 @@ def describe_kernel(spec: MethodSpec, fit: Fit) -> Outcome:
     return outcome
 
 
-def _diagnose(spec: MethodSpec, fit: Fit, gram: Array, sample: Array) -> dict[str, Any]:
+def _diagnose(spec: KernelSpec, fit: Fit, gram: Array, sample: Array) -> dict[str, Any]:
     rows, shots = fit.rows, fit.model.setup.shots
     mean, deviation = diagnostics.off_diagonal(gram)
     targets = rows.train_targets[sample]

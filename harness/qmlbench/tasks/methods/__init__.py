@@ -1,1 +1,1 @@
-"""Supervised methods, one to a file. The method `linear-all` is `METHOD` in `linear_all.py`."""
+"""The catalogue's methods. A file has one `METHOD`, or the `LISTINGS` of a family that reads suite keys."""

@@ -1,6 +1,7 @@
 """An SVM on a kernel that is first trained by target alignment. One training serves every C."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
@@ -77,15 +78,22 @@ def _share_training(method: Method, tuning: Tuning, wanted: Sequence[Settings]) 
             yield Candidate(settings, outputs, partial(machine.adopt, gram, path.only(at)))
 
 
-METHOD = Method(
+_ENTANGLED = Method(
     name="aligned",
     description="an SVM on a fidelity kernel whose circuit is trained by target alignment",
     role="quantum",
     build=build,
     space=_space,
     inputs=CIRCUIT_INPUTS,
-    control=Control("aligned-separable"),
     search=_share_training,
     outputs=lambda machine, rows, classes: gram_search.outputs_from_raw(machine, machine.raw_outputs(rows)),
     warm_up=fit_a_few_rows,
 )
+_CONTROL = replace(
+    _ENTANGLED,
+    name="aligned-separable",
+    description="the aligned kernel without entanglement",
+    role="control",
+    build=partial(build, entangle=False),
+)
+METHOD = replace(_ENTANGLED, control=Control(_CONTROL.name, given=_CONTROL))

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import groupby
 
 from qmlbench.models.kernels.kitchen_sinks import KitchenSinksClassifier
+from qmlbench.tasks.context import Outcome
 from qmlbench.tasks.protocol.circuit_kernels import CIRCUIT_INPUTS, bandwidths
 from qmlbench.tasks.protocol.method import (
     CLASSES,
@@ -14,12 +15,12 @@ from qmlbench.tasks.protocol.method import (
     Method,
     Outputs,
     Setup,
+    SingleShotMethod,
     Tuning,
     fit_a_few_rows,
-    for_all_classes,
 )
+from qmlbench.tasks.protocol.outputs import for_all_classes
 from qmlbench.tasks.protocol.space import LogRange, Settings, Space
-from qmlbench.tasks.task import Outcome
 
 _BITS = 3000  # of a row, over all episodes. More only ever helps, so it is fixed and not searched.
 _MAX_ROWS = 3000  # the regression's time grows with the square of the rows, up to the number of bits
@@ -56,7 +57,7 @@ def _share_shots(method: Method, tuning: Tuning, wanted: Sequence[Settings]) -> 
             yield Candidate(settings, Outputs(probabilities=table), partial(lambda kept: kept, fit))
 
 
-METHOD = Method(
+_ENTANGLED = SingleShotMethod(
     name="kitchen-sinks",
     description="logistic regression on single shots of random circuits",
     role="quantum",
@@ -64,8 +65,15 @@ METHOD = Method(
     space=_space,
     targets=CLASSES,
     inputs=replace(CIRCUIT_INPUTS, max_rows=_MAX_ROWS),
-    control=Control("kitchen-sinks-separable"),
     search=_share_shots,
     warm_up=fit_a_few_rows,
     details=lambda fit: Outcome(metrics={}, is_random=True),
 )
+_CONTROL = replace(
+    _ENTANGLED,
+    name="kitchen-sinks-separable",
+    description="kitchen sinks without entanglement",
+    role="control",
+    build=partial(build, entangle=False),
+)
+METHOD = replace(_ENTANGLED, control=Control(_CONTROL.name, given=_CONTROL))

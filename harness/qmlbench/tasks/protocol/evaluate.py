@@ -1,22 +1,20 @@
 """One trial of one supervised method: prepare, search, calibrate, select, test and store."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from qmlbench.backends.registry import get_backend
 from qmlbench.models.kernels.learners import KernelRidge
 from qmlbench.models.kernels.machine import KernelMachine
 from qmlbench.records.base import Array
+from qmlbench.tasks.context import OWN_BACKEND, Context, Outcome
 from qmlbench.tasks.metrics import Predictions, scores, steepest_slope
 from qmlbench.tasks.protocol.method import Method, Setup
 from qmlbench.tasks.protocol.model import Model
 from qmlbench.tasks.protocol.rows import Rows
 from qmlbench.tasks.protocol.selection import Selection, select
 from qmlbench.tasks.protocol.space import Settings
-from qmlbench.tasks.task import Context, Outcome
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +32,7 @@ class Fit:
 def evaluate(context: Context[Any], method: Method) -> Outcome:
     """The clock and the budgets cover all from preparation to the test predictions, and no scoring."""
     with context.timed():
-        rows = Rows.of(context, method.inputs)
+        rows = Rows.of(context, method.inputs, for_users_code=method.is_opaque)
         setup = setup_for(context, method, rows)
         selection = select(context, method, rows, setup)
         predicted, probabilities = selection.model.predict_prepared(rows.test)
@@ -43,10 +41,9 @@ def evaluate(context: Context[Any], method: Method) -> Outcome:
 
     outcome = test_outcome(context, predicted, probabilities)
     outcome.metrics |= _choice(method, selection) | {"reduction": rows.reduction}
-    if selection.searched and context.trial.seed == context.suite.first_seed:  # for the report's methods
+    if selection.searched and context.is_first_repeat:  # for the report's methods
         outcome.add(Outcome(metrics={"searched": selection.searched}, uncompared=["searched"]))
-    if method.runs_circuits:
-        outcome.precision = get_backend(setup.backend).precision
+    outcome.inputs = rows.seen(selection.tuning_rows)
     if isinstance(selection.model.estimator, KernelMachine):
         tested = Predictions(outcome.arrays["test_truth"], predicted, probabilities)
         outcome.condition = _condition(selection.model.estimator, tested, selection.validation)
@@ -66,19 +63,20 @@ def evaluate(context: Context[Any], method: Method) -> Outcome:
             is_stored=is_stored,
         )
         outcome.add(method.details(fit))
-    if setup.shots or outcome.is_random:
+    if setup.shots or context.ledger.shots or outcome.is_random:
         mark_as_sampled(outcome)
     return outcome
 
 
 def setup_for(context: Context[Any], method: Method, rows: Rows) -> Setup:
     suite = context.suite
+    takes_shots = method.runs_circuits and method.takes("shots")
     return Setup(
         features=rows.features,
         classes=rows.classes,
         seed=int(context.rng("model", paired=True).integers(2**31)),
-        backend=context.trial.backend,
-        shots=suite.shots if method.runs_circuits else None,
+        backend="native" if context.trial.backend == OWN_BACKEND else context.trial.backend,
+        shots=suite.shots if takes_shots else None,
         noise=(suite.noise or None) if method.runs_circuits else None,
     )
 
@@ -125,10 +123,7 @@ def _choice(method: Method, selection: Selection) -> dict[str, Any]:
     metrics: dict[str, Any] = {
         f"validation_{name}": value for name, value in scores(selection.validation).items()
     }
-    if method.is_own:  # a user's settings may be any objects, under any names
-        metrics["settings"] = json.dumps(selection.settings, sort_keys=True, default=str)
-    else:
-        metrics |= selection.settings
+    metrics |= method.recorded(selection.settings)
     if selection.failed:
         metrics["failed_candidates"] = selection.failed
     return metrics | {"at_grid_edge": selection.edges}

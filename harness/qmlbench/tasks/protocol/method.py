@@ -1,7 +1,7 @@
 """What a supervised method must say of itself. Built-in methods and users' estimators say the same."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
@@ -10,13 +10,17 @@ import numpy as np
 
 from qmlbench.backends.ledger import Ledger, charge
 from qmlbench.backends.program import Noise
+from qmlbench.data.dataset import Dataset
 from qmlbench.data.preparation import Scaling
 from qmlbench.records.base import Array
-from qmlbench.records.trial import Role
 from qmlbench.tasks import metrics
+from qmlbench.tasks.base_method import BaseMethod
+from qmlbench.tasks.base_method import Control as Control
+from qmlbench.tasks.context import CLASSICAL_BACKEND, Outcome
 from qmlbench.tasks.metrics import Metric, Predictions, Targets
+from qmlbench.tasks.protocol.outputs import Outputs as Outputs
+from qmlbench.tasks.protocol.outputs import estimator_outputs
 from qmlbench.tasks.protocol.space import Settings, Space
-from qmlbench.tasks.task import CLASSICAL_BACKEND, Outcome
 
 if TYPE_CHECKING:
     from qmlbench.tasks.protocol.evaluate import Fit
@@ -33,8 +37,13 @@ class Inputs:
     ----------
     scaling : "standard", "none", "suite" or (low, high)
         How each feature is scaled. "suite" is the scaling that the suite gives its circuits.
+        A suite that sets its key `scaling` overrules this for a method that takes reduced rows.
     reduced : bool
         Whether PCA cuts a wide table down to the suite's number of features.
+    max_features : int, optional
+        The number of features to reduce to, in place of the suite's.
+    needs_its_scaling : bool
+        Whether the method works with no other scaling, so that the suite's key must not overrule it.
     max_rows : int, optional
         The most training rows that the method takes. It gets a sample of a longer table.
     tuning_rows : int, optional
@@ -47,16 +56,14 @@ class Inputs:
 
     scaling: Scaling | Literal["suite"] = "standard"
     reduced: bool = False
+    max_features: int | None = None
+    needs_its_scaling: bool = False
     max_rows: int | None = None
     tuning_rows: int | None = None
 
-
-class Control(NamedTuple):
-    """The method that shows what one ingredient of another method is worth."""
-
-    method: str
-    kind: str = "without entanglement"  # the report's words, after "the control"
-    given: "Method | None" = None  # the control itself, where it has no file of its own in `tasks/methods`
+    @property
+    def takes_scaling(self) -> bool:
+        return self.scaling == "suite" or (self.reduced and not self.needs_its_scaling)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +86,8 @@ class Setup:
         The suite's noise.
     predicting : bool
         Whether the estimator is for a stored model, outside any trial.
+    stored : dict
+        The arrays of that stored model.
     """
 
     features: int
@@ -88,18 +97,7 @@ class Setup:
     shots: int | None = None
     noise: Noise | None = None
     predicting: bool = False
-
-
-class Outputs(NamedTuple):
-    """What an estimator says of some rows. A regressor gives `predicted` alone.
-
-    A classifier gives `probabilities` or `margins`, of shape (rows, classes). The protocol calibrates
-    margins. Without `predicted`, it takes the likeliest class.
-    """
-
-    predicted: Array | None = None
-    probabilities: Array | None = None
-    margins: Array | None = None
+    stored: Mapping[str, Array] = field(default_factory=dict, repr=False, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,31 +167,6 @@ def fitted_candidate(method: "Method", tuning: Tuning, settings: Settings, estim
     return Candidate(settings, outputs, lambda: estimator)
 
 
-def estimator_outputs(estimator: Any, rows: Array, classes: int) -> Outputs:
-    """From one pass over the rows, through scikit-learn's interface."""
-    if not classes:
-        return Outputs(predicted=np.ravel(estimator.predict(rows)).astype(np.float64))
-    seen = np.asarray(estimator.classes_, dtype=np.int64)  # training rows may lack a rare class
-    if hasattr(estimator, "predict_proba"):
-        return Outputs(probabilities=for_all_classes(estimator.predict_proba(rows), seen, classes))
-    return Outputs(margins=class_margins(estimator.decision_function(rows), seen, classes))
-
-
-def for_all_classes(columns: Array, seen: Array, classes: int, absent: float = 0.0) -> Array:
-    """(rows, classes) from a column for each class in `seen`."""
-    table = np.full((len(columns), classes), absent)
-    table[:, seen] = columns
-    return table
-
-
-def class_margins(decisions: Array, seen: Array, classes: int) -> Array:
-    """(rows, classes) from a decision function, which has one column for two classes."""
-    columns = np.reshape(decisions, (len(decisions), -1))
-    if columns.shape[1] == 1:
-        columns = np.hstack([-columns, columns]) / 2
-    return for_all_classes(columns, seen, classes, absent=float(columns.min()))
-
-
 def fit_a_few_rows(method: "Method", tuning: Tuning, settings: Settings) -> None:
     """A warm-up for a quick estimator: it imports and compiles all that a search will need."""
     rows = np.arange(min(8, len(tuning.train)))
@@ -210,7 +183,7 @@ def fit_a_few_rows(method: "Method", tuning: Tuning, settings: Settings) -> None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Method:
+class Method(BaseMethod):
     """A supervised method: an estimator, its search space, its role and its control.
 
     Every suite tunes and tests it by the same protocol. Save one as `METHOD` in `my_method.py`, and run it
@@ -252,8 +225,8 @@ class Method:
         timed for imports or compilation.
     details : callable, optional
         `details(fit)` returns further metrics and arrays about the tested model. It runs off the clock.
-    is_own : bool
-        Set by qmlbench for a user's estimator, which chooses its own backend and stores no model.
+    settings : dict, optional
+        Fixed settings that the trials record, and the report's methods state.
 
     Examples
     --------
@@ -269,23 +242,37 @@ class Method:
     ... )
     """
 
-    name: str
-    description: str
-    role: Role
+    objective = "qmlbench.tasks.protocol.evaluate:evaluate"
+
     build: Callable[[Settings, Setup], Any]
     space: Space | Callable[[Tuning], Space] = field(default_factory=dict)
     targets: frozenset[Targets] = CLASSES | NUMBERS
     inputs: Inputs = Inputs()
-    control: Control | None = None
     search: Search = fit_each
     refine: bool = True
     selection_loss: Callable[[Metric, Predictions], tuple[float, float]] = metrics.selection_loss
     outputs: Callable[[Any, Array, int], Outputs] = estimator_outputs
     warm_up: Callable[["Method", Tuning, Settings], None] | None = None
     details: Callable[["Fit"], Outcome] | None = None
-    is_own: bool = False
 
-    @property
-    def runs_circuits(self) -> bool:
-        """Whether it runs on the suite's backends, with the suite's shots and noise."""
-        return self.role in ("quantum", "control") and not self.is_own
+    def takes(self, key: str) -> bool:
+        if key == "qubits" and self.inputs.reduced and self.inputs.max_features is None:
+            return True
+        if key == "scaling" and self.inputs.takes_scaling:
+            return True
+        return super().takes(key)
+
+    def why_unfit(self, suite: Any, dataset: Dataset) -> str:
+        kind = "classes" if dataset.classes else "numbers"
+        return "" if kind in self.targets else f"it cannot learn a label of {kind}"
+
+    def recorded(self, chosen: Settings) -> dict[str, Any]:
+        """The chosen settings, as a trial's metrics."""
+        return dict(chosen)
+
+
+class SingleShotMethod(Method):
+    """One whose features are single shots of its circuits, so that a number of shots has no meaning."""
+
+    def takes(self, key: str) -> bool:
+        return key != "shots" and super().takes(key)

@@ -44,7 +44,7 @@ class Model:
 
     @property
     def can_be_stored(self) -> bool:
-        return not self.method.is_own and hasattr(self.estimator, "to_arrays")
+        return hasattr(self.estimator, "to_arrays")
 
     def to_arrays(self) -> dict[str, Array]:
         own = {_PREFIX + name: array for name, array in self.estimator.to_arrays().items()}

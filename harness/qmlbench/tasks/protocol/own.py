@@ -1,6 +1,7 @@
 """A user's estimator as a method, on whichever side it belongs."""
 
-from dataclasses import replace
+import json
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,11 +11,26 @@ from qmlbench.data.dataset import Dataset
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Role
-from qmlbench.tasks.estimators import build_estimator, declared_role, grid_space, require_predictor
+from qmlbench.tasks.context import OWN_BACKEND, Context, Outcome
+from qmlbench.tasks.estimators import (
+    build_estimator,
+    declared_role,
+    fixed_settings,
+    grid_space,
+    require_predictor,
+    shared_fields,
+)
 from qmlbench.tasks.protocol.evaluate import evaluate
-from qmlbench.tasks.protocol.method import Control, Inputs, Method, Outputs, class_margins, for_all_classes
+from qmlbench.tasks.protocol.method import Inputs, Method
+from qmlbench.tasks.protocol.outputs import (
+    Outputs,
+    class_margins,
+    class_probabilities,
+    compares_pairs,
+    votes_of_pairs,
+)
+from qmlbench.tasks.protocol.space import Settings
 from qmlbench.tasks.suite import EstimatorSpec
-from qmlbench.tasks.task import Context, Outcome
 
 
 class LabelledEstimator:
@@ -41,11 +57,20 @@ class LabelledEstimator:
         seen = self._class_numbers(np.asarray(getattr(estimator, "classes_", self._seen)))
         with unrecorded():  # hardware would read the scores and the predictions from the same circuits
             if hasattr(estimator, "predict_proba"):
-                probabilities = np.asarray(estimator.predict_proba(rows.copy()))
-                return Outputs(numbers, probabilities=for_all_classes(probabilities, seen, classes))
+                given = estimator.predict_proba(rows.copy())
+                probabilities = class_probabilities(given, seen, classes)
+                is_one_column = np.size(given) == len(rows) and len(seen) == 2
+                if (
+                    is_one_column
+                    and (probabilities.argmax(axis=1) != numbers).all()
+                    and len(set(numbers)) > 1
+                ):
+                    probabilities[:, seen] = probabilities[:, seen[::-1]]  # it was the first class's
+                return Outputs(numbers, probabilities=probabilities)
             if hasattr(estimator, "decision_function"):
                 decisions = np.asarray(estimator.decision_function(rows.copy()))
-                return Outputs(numbers, margins=class_margins(decisions, seen, classes))
+                by_pairs = compares_pairs(estimator) or _only_votes_explain(decisions, numbers, seen)
+                return Outputs(numbers, margins=class_margins(decisions, seen, classes, by_pairs=by_pairs))
         return Outputs(numbers, margins=np.eye(classes)[numbers])
 
     def _class_numbers(self, labels: Array) -> Array:
@@ -56,43 +81,65 @@ class LabelledEstimator:
             raise ValueError(f"the estimator gave the label {error}, and the labels are {known}") from None
 
 
-def own_method(spec: EstimatorSpec, role: Role, dataset: Dataset) -> Method:
+@dataclass(frozen=True, kw_only=True)
+class OwnEstimator(Method):
+    objective = "qmlbench.tasks.protocol.own:evaluate_own"
+    usual_backend = OWN_BACKEND
+
+    spec: EstimatorSpec
+
+    def recorded(self, chosen: Settings) -> dict[str, Any]:
+        """A user's settings may be any objects, under any names."""
+        return {"settings": json.dumps(chosen, sort_keys=True, default=str)}
+
+
+def own_estimator(spec: EstimatorSpec, dataset: Dataset, role: Role | None = None) -> OwnEstimator:
     """A classical estimator gets all columns. A quantum one, or its control, gets the rows of circuits."""
-    labels = _labels(spec, dataset)
-    return Method(
-        name=spec.name,
-        description=spec.path,
-        role=role,
+    labels, role = _labels(spec, dataset), role or declared_role(spec)
+    return OwnEstimator(
+        **shared_fields(spec, role),
+        spec=spec,
         build=lambda settings, setup: LabelledEstimator(build_estimator(spec, settings, setup.seed), labels),
         space=grid_space(spec),
         inputs=Inputs(scaling="suite", reduced=role != "classical"),
-        control=Control(spec.control, "that you named") if spec.control else None,
         outputs=LabelledEstimator.outputs,
-        is_own=True,
+        details=lambda fit: Outcome(metrics={}, settings=fixed_settings(spec)),
     )
 
 
-def evaluate_own(context: Context[Any], spec: EstimatorSpec) -> Outcome:
-    """An estimator that was entered as classical starts again as quantum when it first runs a circuit."""
-    require_predictor(spec, of_classes=bool(context.dataset.classes))
-    role = declared_role(spec)
-    if role == "classical":
-        try:
-            with _CircuitAlarm().recording():
-                return evaluate(context, own_method(spec, role, context.dataset))
-        except _RanACircuit:
-            context.ledger.candidates = 0
-        except InputError:  # only our own code raises it, as a backend does for a circuit on every column
-            context.ledger.candidates = 0
-            outcome = evaluate(context, own_method(spec, "quantum", context.dataset))
-            if not context.ledger.circuits:
-                raise
-            return replace(outcome, role="quantum")
-        role = "quantum"
-    outcome = evaluate(context, own_method(spec, role, context.dataset))
-    if not context.ledger.circuits:  # they ran on another SDK, where we cannot count them
-        outcome.metrics |= dict.fromkeys(("circuits", "shots", "simulations"))
-    return replace(outcome, role=role)
+def evaluate_own(context: Context[Any], method: OwnEstimator) -> Outcome:
+    """An estimator that was entered as classical starts again as quantum if it asks for a circuit."""
+    require_predictor(method.spec, of_classes=bool(context.dataset.classes))
+    if method.role != "classical":
+        return evaluate(context, method)
+    no_circuits, refusal = Ledger(limits={"circuits": 0}), None
+    try:
+        with no_circuits.recording():
+            outcome = evaluate(context, method)
+        if not no_circuits.uses:
+            return outcome
+    except (
+        InputError
+    ) as error:  # only our own code raises it, as a backend does for a circuit on every column
+        refusal = error
+    except Exception:
+        if not no_circuits.uses:
+            raise
+    context.ledger.candidates = 0
+    outcome = evaluate(context, own_estimator(method.spec, context.dataset, "quantum"))
+    if refusal and not context.ledger.uses:
+        raise refusal
+    return outcome
+
+
+def _only_votes_explain(decisions: Array, predicted: Array, seen: Array) -> bool:
+    """Whether three columns are one against one, for an estimator that hides its SVM from `get_params`."""
+    if len(seen) != 3 or decisions.shape[1:] != (3,):
+        return False
+    as_classes, as_pairs = (
+        seen[scores.argmax(axis=1)] for scores in (decisions, votes_of_pairs(decisions, 3))
+    )
+    return bool((as_pairs == predicted).mean() > (as_classes == predicted).mean())
 
 
 def _labels(spec: EstimatorSpec, dataset: Dataset) -> Array:
@@ -111,13 +158,3 @@ def _labels(spec: EstimatorSpec, dataset: Dataset) -> Array:
     # scikit-learn takes labels such as 1.5 for a quantity, so those go in as the text that was written.
     is_fractional = labels.dtype.kind == "f" and (labels != labels.round()).any()
     return np.array(dataset.classes) if is_fractional else labels
-
-
-class _RanACircuit(BaseException):
-    """Not an `Exception`, so that it passes through an estimator that catches those."""
-
-
-class _CircuitAlarm(Ledger):
-    def _require(self, name: str, total: float) -> None:
-        if name == "circuits" and total:
-            raise _RanACircuit

@@ -6,11 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from qmlbench.data.preparation import Preparation
+from qmlbench.data.preparation import Preparation, Scaling
 from qmlbench.data.sampling import even_sample
 from qmlbench.records.base import Array
+from qmlbench.records.trial import InputsSeen
+from qmlbench.tasks.context import Context
 from qmlbench.tasks.protocol.method import Inputs
-from qmlbench.tasks.task import Context
 
 MAX_VALIDATION_ROWS = 2000  # enough to choose by; more would only spend circuits
 FOLDS = 5  # of the training rows, when a split has no validation rows
@@ -21,6 +22,7 @@ class Rows:
     """Prepared features of shape (rows, features). Targets are class numbers, or the label's values."""
 
     preparation: Preparation
+    scaling: Scaling
     classes: int  # 0 for a numeric label
     train: Array
     train_targets: Array
@@ -28,18 +30,24 @@ class Rows:
     validation: Array
     validation_targets: Array
     test: Array
+    sampled_rows: int | None  # how many training rows it took, if that was a sample of the split's
     reduction: str  # what the method was not given, in words; empty if it saw everything
 
     @classmethod
-    def of(cls, context: Context[Any], inputs: Inputs) -> Self:
+    def of(cls, context: Context[Any], inputs: Inputs, *, for_users_code: bool = False) -> Self:
         suite, dataset, split = context.suite, context.dataset, context.split
         targets, classes = np.asarray(dataset.target), len(dataset.classes)
         train = split.train[even_sample(targets[split.train], inputs.max_rows, classes)]
         validation = split.validation[even_sample(targets[split.validation], MAX_VALIDATION_ROWS, classes)]
+        follows_suite = inputs.scaling == "suite" or (inputs.takes_scaling and suite.scaling is not None)
+        scaling: Any = suite.scaling_of(dataset.name) if follows_suite else inputs.scaling
+        width = inputs.max_features or (
+            suite.estimator_features if for_users_code else suite.circuit_features
+        )
         preparation = Preparation.fit(
             dataset.features[train],
-            scaling=suite.scaling_of(dataset.name) if inputs.scaling == "suite" else inputs.scaling,
-            max_features=suite.max_features if inputs.reduced else None,
+            scaling=scaling,
+            max_features=width if inputs.reduced else None,
             clip=True,
         )
         losses = []
@@ -50,6 +58,7 @@ class Rows:
             losses.append(f"a sample of {inputs.max_rows:,} training rows")
         return cls(
             preparation=preparation,
+            scaling=scaling,
             classes=classes,
             train=preparation.apply(dataset.features[train]),
             train_targets=targets[train],
@@ -57,12 +66,23 @@ class Rows:
             validation=preparation.apply(dataset.features[validation]),
             validation_targets=targets[validation],
             test=preparation.apply(dataset.features[split.test]),
+            sampled_rows=len(train) if len(train) < len(split.train) else None,
             reduction=", and ".join(losses),
         )
 
     @property
     def features(self) -> int:
         return self.train.shape[1]
+
+    def seen(self, tuning_rows: int | None = None) -> InputsSeen:
+        columns = len(self.preparation.fill)
+        return InputsSeen(
+            columns=columns,
+            features=self.features,
+            scaling=self.scaling,
+            training_rows=self.sampled_rows,
+            tuning_rows=tuning_rows,
+        )
 
     def thinned(self, limit: int | None) -> Self:
         """These very rows, unless there are more than `limit` to train on."""

@@ -3,21 +3,21 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from qmlbench.backends.ledger import charge, unrecorded
+from qmlbench.backends.ledger import unrecorded
 from qmlbench.models.calibration import fit_inverse_temperature
 from qmlbench.records.base import Array
+from qmlbench.tasks.context import Context
 from qmlbench.tasks.metrics import METRICS, Metric, Predictions, judged_metric
 from qmlbench.tasks.protocol.method import Candidate, Method, Outputs, Setup, Tuning
 from qmlbench.tasks.protocol.model import Model, decide
 from qmlbench.tasks.protocol.rows import Rows
-from qmlbench.tasks.protocol.space import Grid, Settings, edges_that_matter, ranges_tried
-from qmlbench.tasks.task import Context
+from qmlbench.tasks.protocol.space import Grid, Settings
+from qmlbench.tasks.search import Scored, search
 
-_TIE = 1e-7  # far above rounding, which would otherwise choose between equivalent settings
 _warmed_up: set[tuple[Any, ...]] = set()
 
 
@@ -29,14 +29,13 @@ class Selection:
     searched: str  # the range that was tried of each setting
     edges: str  # the settings whose range may have been too narrow
     failed: int  # candidates that gave no finite outputs
+    tuning_rows: int | None  # how many rows the candidates were fitted on, if that was a sample
 
 
-@dataclass(frozen=True)
-class _Scored:
+class _Calibrated(NamedTuple):
     candidate: Candidate
     inverse_temperature: float
     predictions: Predictions
-    loss: tuple[float, float]
 
 
 def select(context: Context[Any], method: Method, rows: Rows, setup: Setup) -> Selection:
@@ -51,25 +50,22 @@ def select(context: Context[Any], method: Method, rows: Rows, setup: Setup) -> S
 
     sample = rows.thinned(method.inputs.tuning_rows) if len(tried) > 1 else rows
     folds, truth = _folds(context, sample, setup)
-    charge(candidates=len(tried))
-    scored = _scored(_search(method, folds, tried), truth, loss_of)
-    if not scored:
-        raise ArithmeticError(f"none of the {len(tried)} candidates gave finite outputs")
-    if neighbours := grid.second_round(scored[_best(scored)].candidate.settings, tried):
-        charge(candidates=len(neighbours))
-        scored += _scored(_search(method, folds, neighbours), truth, loss_of)
-
-    best = _best(scored)
-    winner, settings = scored[best], scored[best].candidate.settings
+    found = search(
+        grid,
+        tried,
+        lambda wanted: _scored(_candidates(method, folds, wanted), truth, loss_of),
+        _least_gain(metric, rows),
+    )
+    winner, settings = found.best.result, found.best.settings
     if not len(rows.validation):
         estimator = method.build(settings, setup)
         estimator.fit(rows.train, rows.train_targets)
     else:
         if sample is not rows:
-            refitted = _scored(_search(method, [whole], [settings]), rows.validation_targets, loss_of)
+            refitted = _scored(_candidates(method, [whole], [settings]), rows.validation_targets, loss_of)
             if not refitted:
                 raise ArithmeticError("the chosen candidate gave no finite outputs when fitted on all rows")
-            winner = refitted[0]
+            winner = refitted[0].result
         estimator = winner.candidate.estimator()
     model = Model(
         method=method,
@@ -78,14 +74,14 @@ def select(context: Context[Any], method: Method, rows: Rows, setup: Setup) -> S
         estimator=estimator,
         inverse_temperature=winner.inverse_temperature,
     )
-    candidates, losses = [each.candidate.settings for each in scored], [each.loss[0] for each in scored]
     return Selection(
         model=model,
         settings=settings,
         validation=winner.predictions,
-        searched=ranges_tried([*tried, *neighbours]),
-        edges=edges_that_matter(candidates, losses, best, _least_gain(metric, rows)),
-        failed=len(tried) + len(neighbours) - len(scored),
+        searched=found.ranges,
+        edges=found.edges,
+        failed=len(found.tried) - len(found.scored),
+        tuning_rows=None if sample is rows else len(sample.train),
     )
 
 
@@ -128,7 +124,7 @@ def _warm_up(method: Method, tuning: Tuning, settings: Settings) -> None:
         _warmed_up.add(key)
 
 
-def _search(method: Method, folds: Sequence[Tuning], wanted: Sequence[Settings]) -> list[Candidate]:
+def _candidates(method: Method, folds: Sequence[Tuning], wanted: Sequence[Settings]) -> list[Candidate]:
     """A candidate for each of `wanted`, in that order, with the outputs of all folds joined."""
     by_fold = [
         sorted(method.search(method, fold, wanted), key=lambda candidate: wanted.index(candidate.settings))
@@ -152,7 +148,7 @@ def _joined(parts: Sequence[Outputs | None]) -> Outputs | None:
 
 def _scored(
     candidates: Sequence[Candidate], truth: Array, loss_of: Callable[[Predictions], tuple[float, float]]
-) -> list[_Scored]:
+) -> list[Scored[_Calibrated]]:
     """The candidates that gave finite outputs. Those that gave margins are calibrated, all in one batch."""
     usable = [(each, each.outputs) for each in candidates if each.outputs and _is_finite(each.outputs)]
     inverse_temperatures = np.ones(len(usable))
@@ -163,21 +159,13 @@ def _scored(
     scored = []
     for (candidate, outputs), inverse_temperature in zip(usable, inverse_temperatures.tolist(), strict=True):
         predictions = Predictions(truth, *decide(outputs, inverse_temperature))
-        scored.append(_Scored(candidate, inverse_temperature, predictions, loss_of(predictions)))
+        calibrated = _Calibrated(candidate, inverse_temperature, predictions)
+        scored.append(Scored(candidate.settings, *loss_of(predictions), calibrated))
     return scored
 
 
 def _is_finite(outputs: Outputs) -> bool:
     return all(array is None or np.isfinite(array).all() for array in outputs)
-
-
-def _best(scored: Sequence[_Scored]) -> int:
-    """The lowest loss, then the lowest tie-break, then the first."""
-    tied = list(range(len(scored)))
-    for part in (0, 1):
-        lowest = min(scored[at].loss[part] for at in tied)
-        tied = [at for at in tied if scored[at].loss[part] <= lowest + _TIE * min(1.0, abs(lowest) * 100)]
-    return tied[0]
 
 
 def _least_gain(metric: Metric, rows: Rows) -> float:

@@ -1,39 +1,26 @@
 """Variational models as methods. All the candidates of a round are trained as one batch."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
-from typing import Any, Literal
+from typing import Any
 
-from qmlbench.data.preparation import Scaling
 from qmlbench.errors import InputError
 from qmlbench.models.variational.classifier import VariationalClassifier
 from qmlbench.models.variational.estimator import VariationalEstimator, fit_together
-from qmlbench.models.variational.model import Model
 from qmlbench.models.variational.regressor import VariationalRegressor
-from qmlbench.models.variational.zoo import MODELS
 from qmlbench.records.base import Array
+from qmlbench.tasks.context import AT_STEP_LIMIT, Outcome
 from qmlbench.tasks.protocol.evaluate import Fit
 from qmlbench.tasks.protocol.method import (
-    CLASSES,
-    NUMBERS,
     Candidate,
-    Control,
-    Inputs,
     Method,
     Outputs,
     Setup,
     Tuning,
-    class_margins,
-    estimator_outputs,
     fitted_candidate,
 )
-from qmlbench.tasks.protocol.space import Choice, LogRange, Settings, Space
-from qmlbench.tasks.task import Outcome
-
-RATES = LogRange(0.003, 0.3)
-CONTROL_SUFFIX = "-separable"
+from qmlbench.tasks.protocol.outputs import class_margins, estimator_outputs
+from qmlbench.tasks.protocol.space import Settings
 
 
 def variational_estimator(settings: Settings, setup: Setup) -> VariationalEstimator:
@@ -59,53 +46,6 @@ def train_as_batch(method: Method, tuning: Tuning, wanted: Sequence[Settings]) -
         yield candidate
 
 
-def variational_method(
-    name: str,
-    description: str,
-    model: str | Callable[[Setup], Any] | None = None,
-    grids: Space | None = None,
-    **options: Any,
-) -> Method:
-    """A model, searched over its source's sizes and a range of learning rates, with its control.
-
-    `model` is a built-in one, by default that called `name`, or a function that gives the user's circuit.
-    `grids` take the place of the usual ones, and `options` are further parameters of the estimator.
-    """
-    source = model or name
-    known = MODELS[source] if isinstance(source, str) else None
-    sizes = {key: Choice(values) for key, values in known.space.items()} if known else {}
-    space = {**sizes, "learning_rate": RATES, **(grids or {})}
-
-    def build(entangle: bool, settings: Settings, setup: Setup) -> VariationalEstimator:
-        fixed = {
-            "model": source if isinstance(source, str) else source(setup),
-            "entangle": entangle,
-            **options,
-        }
-        return variational_estimator(
-            {**fixed, "scaling": "none", **{key: settings[key] for key in space}}, setup
-        )
-
-    method = Method(
-        name=name,
-        description=description,
-        role="control",
-        build=partial(build, False),
-        space=space,
-        targets=CLASSES if known and known.scheme == "pairs" else CLASSES | NUMBERS,
-        inputs=Inputs(scaling=_scaling(known), reduced=True),
-        search=train_as_batch,
-        outputs=margin_outputs,
-        details=_describe_training,
-    )
-    if known and not known.is_entangled:
-        return method
-    control = replace(method, name=name + CONTROL_SUFFIX, description=f"{name} without entanglement")
-    return replace(
-        method, role="quantum", build=partial(build, True), control=Control(control.name, given=control)
-    )
-
-
 def margin_outputs(estimator: Any, rows: Array, classes: int) -> Outputs:
     """A classifier's scores, which the protocol calibrates on rows that it has not seen."""
     if not classes:
@@ -113,18 +53,16 @@ def margin_outputs(estimator: Any, rows: Array, classes: int) -> Outputs:
     return Outputs(margins=class_margins(estimator.decision_function(rows), estimator.classes_, classes))
 
 
-def _scaling(model: Model | None) -> Scaling | Literal["suite"]:
-    if model is None:
-        return "suite"
-    # Amplitudes x and -x are one state, so centred features would hide the difference between two classes.
-    return (0.0, 1.0) if model.scaling == "none" else model.scaling
-
-
-def _describe_training(fit: Fit) -> Outcome:
+def describe_training(fit: Fit) -> Outcome:
     estimator = fit.model.estimator
     metrics = {
         "steps": estimator.n_iter_,
         "converged": estimator.converged_,
         "parameters": estimator.weights_.size,
     }
-    return Outcome(metrics=metrics, is_random=estimator.gradient == "spsa")
+    return Outcome(
+        metrics=metrics,
+        settings=dict(estimator.training_settings()),
+        stopped="when the loss stopped moving" if estimator.converged_ else AT_STEP_LIMIT,
+        is_random=estimator.gradient == "spsa",
+    )

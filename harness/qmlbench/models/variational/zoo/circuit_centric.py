@@ -26,6 +26,8 @@ def build(graph: Graph, layers: int, copies: int) -> Head:
 MODEL = Model(
     name="circuit-centric",
     build=build,
+    output="Z on the first qubit plus a trained bias",
+    loss="squared error",
     defaults={"layers": 5, "copies": 2},
     space={"copies": (1, 2, 3), "layers": (1, 5, 10)},
     scaling="none",

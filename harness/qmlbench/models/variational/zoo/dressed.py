@@ -40,6 +40,8 @@ def build(graph: Graph, layers: int) -> Head:
 MODEL = Model(
     name="dressed",
     build=build,
+    output="a trained linear layer on Z of every qubit",
+    loss="cross-entropy",
     defaults={"layers": 5},
     space={"layers": (1, 5, 10, 15)},
     scaling="standard",

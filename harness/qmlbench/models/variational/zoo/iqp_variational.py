@@ -21,6 +21,8 @@ def build(graph: Graph, layers: int, repeats: int) -> Head:
 MODEL = Model(
     name="iqp-variational",
     build=build,
+    output="the parity of the first two qubits",
+    loss="linear",
     defaults={"layers": 5, "repeats": 1},
     space={"layers": (1, 5, 10, 15), "repeats": (1, 5, 10)},
 )

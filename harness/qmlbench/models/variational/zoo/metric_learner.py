@@ -51,6 +51,8 @@ def _encode(graph: Graph, x: Array) -> None:
 MODEL = Model(
     name="metric-learner",
     build=build,
+    output="the overlap of two rows' states",
+    loss="overlap between classes less that within them",
     defaults={"layers": 3},
     space={"layers": (1, 3, 4)},
     scheme="pairs",

@@ -53,5 +53,11 @@ def _convolve(graph: Graph, pair: tuple[int, int], weights: Array) -> None:
 
 
 MODEL = Model(
-    name="qcnn", build=build, defaults={"layers": 1}, space={"layers": (1, 2, 3)}, scaling=(0.0, np.pi)
+    name="qcnn",
+    build=build,
+    output="Z on the first qubit plus a trained bias",
+    loss="squared error",
+    defaults={"layers": 1},
+    space={"layers": (1, 2, 3)},
+    scaling=(0.0, np.pi),
 )

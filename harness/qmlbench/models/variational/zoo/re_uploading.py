@@ -51,6 +51,8 @@ def build(graph: Graph, layers: int, observable: str) -> Head:
 MODEL = Model(
     name="re-uploading",
     build=build,
+    output="the mean Z of the qubits that are read",
+    loss="weighted fidelity",
     defaults={"layers": 5, "observable": "full"},
     space={"layers": (1, 5, 10, 15), "observable": ("single", "half", "full")},
 )

@@ -29,6 +29,8 @@ def build(graph: Graph, layers: int, repeats: int) -> Head:
 MODEL = Model(
     name="real-amplitudes",
     build=build,
+    output="the parity of all qubits",
+    loss="cross-entropy",
     defaults={"layers": 3, "repeats": 1},
     space={"layers": (1, 3, 5), "repeats": (1, 2)},
     scaling=(0.0, 1.0),

@@ -26,6 +26,8 @@ def build(graph: Graph, layers: int) -> Head:
 MODEL = Model(
     name="separable-variational",
     build=build,
+    output="the mean Z of all qubits",
+    loss="logistic",
     defaults={"layers": 5},
     space={"layers": (1, 3, 5, 10)},
     is_entangled=False,

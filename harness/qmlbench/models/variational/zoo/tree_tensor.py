@@ -33,4 +33,11 @@ def _turn_each(graph: Graph, qubits: list[int]) -> None:
         graph.gate("ry", qubit, angle=weight)
 
 
-MODEL = Model(name="tree-tensor", build=build, defaults={"layers": 1}, scaling="none")
+MODEL = Model(
+    name="tree-tensor",
+    build=build,
+    output="Z on the first qubit plus a trained bias",
+    loss="squared error",
+    defaults={"layers": 1},
+    scaling="none",
+)

@@ -28,6 +28,8 @@ from qmlbench.models.variational.model import HALF_TURN
 from qmlbench.models.variational.zoo import MODELS
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Role
+from qmlbench.tasks.base_method import Listing
+from qmlbench.tasks.context import Outcome
 from qmlbench.tasks.metrics import METRICS
 from qmlbench.tasks.protocol.evaluate import Fit
 from qmlbench.tasks.protocol.method import (
@@ -38,13 +40,15 @@ from qmlbench.tasks.protocol.method import (
     Method,
     Search,
     Setup,
+    SingleShotMethod,
     Tuning,
     fit_each,
 )
 from qmlbench.tasks.protocol.space import Choice, Settings
 from qmlbench.tasks.protocol.variational_search import train_as_batch, variational_estimator
-from qmlbench.tasks.task import Outcome
+from qmlbench.tasks.suite import Suite
 
+PREFIX = "study-"  # of their names in the catalogue, which has other methods under the plain ones
 SEARCH_SEED, REFIT_SEEDS = 42, range(5)
 RATES, COSTS = (0.001, 0.01, 0.1), (0.1, 1, 10, 100)
 _CONTROLS = ("separable-variational", "separable-kernel")
@@ -117,16 +121,16 @@ def _method(
     def at_search_seed(method: Method, tuning: Tuning, wanted: Sequence[Settings]) -> Any:
         return search(method, replace(tuning, setup=replace(tuning.setup, seed=SEARCH_SEED)), wanted)
 
-    control = Control(_CONTROLS[0] if name in MODELS else _CONTROLS[1])
-    return Method(
+    kind = SingleShotMethod if name == "kitchen-sinks" else Method
+    return kind(
         name=name,
-        description=f"{name}, as in the study",
+        description=f"{name} as Bowles, Ahmed and Schuld built and searched it",
         role="control" if name in _CONTROLS else role,
         build=build,
         space={key: Choice(values) for key, values in grid.items()},
         targets=CLASSES,
         inputs=Inputs(scaling="none"),
-        control=control if role == "quantum" and name not in _CONTROLS else None,
+        libraries=() if name in MODELS or name == "mlp" else ("scikit-learn",),
         search=at_search_seed,
         selection_loss=lambda metric, predictions: (-METRICS["accuracy"].score(predictions), 0.0),
         details=_beside_published,
@@ -157,7 +161,7 @@ def _beside_published(fit: Fit) -> Outcome:
         spec.source or spec.name for spec in context.suite.datasets if spec.name == context.dataset.name
     ]
     for source in sources:
-        metrics |= published_scores().get((source, rows.features, model.method.name), {})
+        metrics |= published_scores().get((source, rows.features, model.method.name.removeprefix(PREFIX)), {})
     return Outcome(metrics=metrics)
 
 
@@ -175,7 +179,7 @@ def published_scores() -> dict[tuple[str, int, str], dict[str, float]]:
     }
 
 
-STUDY_METHODS: dict[str, Method] = {
+_METHODS: dict[str, Method] = {
     method.name: method
     for method in (
         *(_variational(name) for name in MODELS if name not in ("real-amplitudes", "qcnn")),
@@ -207,4 +211,24 @@ STUDY_METHODS: dict[str, Method] = {
             "classical",
         ),
     )
+}
+
+
+def study_method(name: str, suite: Suite) -> list[Method]:
+    """With its control, under the names that this suite has for them."""
+
+    def named(plain: str) -> Method:
+        return replace(
+            _METHODS[plain], name=plain if suite.catalog_name(plain) == PREFIX + plain else PREFIX + plain
+        )
+
+    method, control = named(name), named(_CONTROLS[0] if name in MODELS else _CONTROLS[1])
+    return [
+        replace(method, control=Control(control.name, given=control)) if method.role == "quantum" else method
+    ]
+
+
+LISTINGS = {
+    PREFIX + name: Listing(method.description, partial(study_method, name))
+    for name, method in _METHODS.items()
 }
