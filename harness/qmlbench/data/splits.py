@@ -33,6 +33,7 @@ class Split:
 @lru_cache(maxsize=1)  # paired methods follow one another, and ask for the same split
 def split_rows(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
     """The rows of one repeat. No group, and no copy of a row, is on both sides."""
+    design = design_of(dataset, spec)
     cut = {
         "draws": _around_test_rows,
         "fixed": _around_test_rows,
@@ -40,8 +41,10 @@ def split_rows(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
         "blocks": _one_block,
         "ordered": _in_order,
         "resampled": _resampled,
-    }[design_of(dataset, spec)]
+    }[design]
     train, validation, test = cut(dataset, spec, seed)
+    if design in ("fixed", "ordered"):  # the other designs give each part its share of every class
+        _require_varied_labels(dataset, (train, validation, test))
     for part in (train, validation, test):
         part.flags.writeable = False
     units = units_of(dataset)
@@ -105,7 +108,10 @@ def _around_test_rows(dataset: Dataset, spec: SplitSpec, seed: int) -> Parts:
     is_tested[units.of_row[test]] = True
     free, share = np.flatnonzero(~is_tested), spec.train / (spec.train + spec.validation)
     if not len(free):
-        raise InputError(f"Every row of {dataset.name!r} has a copy, or its group, in the test file.")
+        raise InputError(
+            f"Dataset {dataset.name!r} and its test file overlap: every row has a copy, or its group, among "
+            "the test rows, so none is left to train. Give a test file of other rows and groups, or none."
+        )
     if dataset.times is None and spec.shuffle:
         rng = np.random.default_rng(seed)
         train, validation, rest = _in_proportion(dataset, free, (share, 1 - share), rng)
@@ -165,6 +171,23 @@ def _require_units(dataset: Dataset, chosen: Array, needed: int, where: str = ""
         raise InputError(
             f"{owner} {dataset.name!r} has too few {what}{where}: {counts.min()} distinct, "
             f"and a split needs {needed}."
+        )
+
+
+def _require_varied_labels(dataset: Dataset, parts: Parts) -> None:
+    """On one class AUC and R² are undefined, and the other scores reward a model that always says it."""
+    for name, rows in zip(("training", "validation", "test"), parts, strict=True):
+        if dataset.target is None or len(labels := np.unique(dataset.target[rows])) != 1:
+            continue
+        label = f"one class, {dataset.classes[labels[0]]!r}" if dataset.classes else "one value of the label"
+        if name == "test" and dataset.fixed_test_rows:
+            part, remedy = "file", "Give a test file with rows whose labels differ."
+        else:
+            part = "period"
+            remedy = "Cut the table to a span in which the labels vary throughout, or split it at random."
+        raise InputError(
+            f"The {name} {part} of {dataset.name!r} has only {label}, in its {len(rows):,} rows, so models "
+            f"cannot be compared on it. {remedy}"
         )
 
 

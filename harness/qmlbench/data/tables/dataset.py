@@ -7,17 +7,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from qmlbench.data.dataset import Dataset
-from qmlbench.data.tables.categories import EMPTY, category_codes
-from qmlbench.data.tables.columns import REPEATED_ID, choose_feature, default_group
-from qmlbench.data.tables.grid import Column, Grid, check_size, name_key
+from qmlbench.data.tables.categories import EMPTY, category_codes, ticks
+from qmlbench.data.tables.columns import choose_feature
+from qmlbench.data.tables.grid import Column, Grid, check_size
+from qmlbench.data.tables.groups import group_numbers, named_group, refuse_unnamed_id
 from qmlbench.data.tables.labels import Label, LabelKind, choose_label
 from qmlbench.data.tables.reading import Reader, Table
 from qmlbench.data.tables.times import read_times
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
+
+_FEWEST_MARKED_GAPS = 5  # fewer are too few to learn from, and their feature would cost a qubit
 
 
 def table_dataset(
@@ -50,8 +52,6 @@ def table_dataset(
     roles = dict.fromkeys(ignored, "as asked") | {grouped_by: "the group", timed_by: "the time"}
     others = [column for column in grid.columns if column is not labelled_by]
     choices = {column: roles.get(column) or choose_feature(column, keep=column in kept) for column in others}
-    if labelled_by and not grouped_by and not timed_by:
-        grouped_by = default_group([column for column in others if choices[column] == REPEATED_ID])
     used = {column: choice for column, choice in choices.items() if isinstance(choice, tuple)}
     left_out = "; ".join(f"{column.name!r} ({choices[column]})" for column in others if column not in used)
     if not used:
@@ -63,32 +63,48 @@ def table_dataset(
     }
 
     grids = [grid] if test is None else [grid, _read_new_rows(test, stored, reader)]
-    blocks = [_blocks(part, stored) for part in grids]
-    features: Array = np.block(blocks)
-    targets = [labels.target(part.find(labelled_by.name)) for part in grids] if labelled_by else []
-    notes = [*grid.notes, *_feature_notes(used, blocks[0], left_out)]
+    tested = None if test is None else grids[1]
+    target = None
     if labelled_by:
-        stored["labels"] = labels.as_written(labelled_by, targets[0])
-        notes += [labels.describe(labelled_by, targets[0]), *_copies(used, blocks[0], targets[0])]
+        target = np.concatenate([labels.target(part.find(labelled_by.name)) for part in grids])
+        if not grouped_by:
+            grouped_by = named_group(choices, tested, is_timed=timed_by is not None)
+            untimed = {column: choice for column, choice in choices.items() if column is not timed_by}
+            has_classes, settled = bool(labels.classes), kept | ignored
+            refuse_unnamed_id(
+                untimed, tested, target, has_classes=has_classes, group=grouped_by, settled=settled
+            )
+
+    blocks = _blocks(grid, stored)
+    stored["gaps"] = _columns_with_marked_gaps(used, blocks)
+    features = np.vstack(
+        [_features(blocks, stored), *([_features(_blocks(tested, stored), stored)] if tested else [])]
+    )
+    rows = len(blocks[0])
+    notes = [*grid.notes, *_feature_notes(used, blocks, left_out, stored["gaps"])]
+    if labelled_by and target is not None:
+        stored["labels"] = labels.as_written(labelled_by, target[:rows])
+        notes += [labels.describe(labelled_by, target[:rows]), *_copies(used, blocks, target[:rows])]
     elif len(used) > 1:  # with no label to miss, a row of dashes or remarks would be imputed into a sample
-        valueless = np.asarray(np.isnan(features[: len(others[0].cells)]).all(axis=1))
+        valueless = np.asarray(np.isnan(np.hstack(blocks)).all(axis=1))
         others[0].refuse(valueless, "no feature has a value. Fill some in, or remove the row.", quote=False)
     if grouped_by:
         notes.append(f"Rows with the same {grouped_by.name!r} are a group, kept on one side of every split.")
-    for part in grids[1:]:
-        notes += [f"The test rows are the {len(blocks[1][0]):,} of {part.origin}.", *part.notes]
+    if tested:
+        notes += [f"The test rows are the {len(features) - rows:,} of {tested.origin}.", *tested.notes]
+    names = [title for column in used for title in _feature_names(column.name, used[column])]
     return Dataset(
         name=name,
         features=features,
-        target=np.concatenate(targets) if targets else None,
-        feature_names=tuple(title for column in used for title in _feature_names(column.name, used[column])),
+        target=target,
+        feature_names=(*names, *(f"{title} is empty" for title in stored["gaps"])),
         classes=labels.classes,
         source="a DataFrame" if isinstance(table, pd.DataFrame) else Path(table).name,
         notes=tuple(notes),
         encoding=stored,
-        groups=_group_numbers([part.find(grouped_by.name) for part in grids]) if grouped_by else None,
+        groups=group_numbers([part.find(grouped_by.name) for part in grids]) if grouped_by else None,
         times=np.concatenate([read_times(part.find(timed_by.name)) for part in grids]) if timed_by else None,
-        fixed_test_rows=len(features) - len(blocks[0][0]),
+        fixed_test_rows=len(features) - rows,
     )
 
 
@@ -104,7 +120,7 @@ def table_features(
     grid = _read_new_rows(table, stored, Reader(header=header, encoding=encoding, keeps_blank_rows=True))
     for note in grid.notes:
         tell(note)
-    return np.hstack(_blocks(grid, stored))
+    return _features(_blocks(grid, stored), stored)
 
 
 def _read_new_rows(table: Table, stored: Mapping[str, Any], reader: Reader) -> Grid:
@@ -134,7 +150,9 @@ def _blocks(grid: Grid, stored: Mapping[str, Any]) -> list[Array]:
     check_size(f"{grid.origin}, with a column for each category,", len(grid.columns[0].cells), sum(widths))
     blocks = []
     for (column, categories), width in zip(columns, widths, strict=True):
-        if categories:
+        if len(categories) == 1:
+            blocks.append(ticks(column, categories[0])[:, None].astype(float))
+        elif categories:
             codes = category_codes(column, categories)[:, None]
             blocks.append(np.where(codes == EMPTY, np.nan, codes == np.arange(len(categories))[-width:]))
         else:
@@ -142,25 +160,37 @@ def _blocks(grid: Grid, stored: Mapping[str, Any]) -> list[Array]:
     return blocks
 
 
-def _group_numbers(columns: Sequence[Column]) -> Array:
-    """A number for each row of the columns in turn, counted from 0 in order of first appearance."""
-    texts = [column.texts(["nan"]) for column in columns]
-    for column, cells in zip(columns, texts, strict=True):
-        column.refuse(np.asarray(cells.is_null()), "no group. Fill it in, or --ignore it.", quote=False)
-    encoded = pa.concat_arrays(texts).dictionary_encode()
-    # To take two groups for one is safe, and to take one for two is a leak: 7, 007 and 7.0 are one.
-    keys = [name_key(text).removesuffix(".0").lstrip("0") for text in encoded.dictionary.to_pylist()]
-    return pd.factorize(pd.Index(keys))[0][encoded.indices]
+def _features(blocks: list[Array], stored: Mapping[str, Any]) -> Array:
+    """The columns' blocks, and after them a 0/1 feature for each column whose gaps are marked."""
+    by_name = {item["name"]: block for item, block in zip(stored["columns"], blocks, strict=True)}
+    return np.hstack([*blocks, *(np.isnan(by_name[name][:, :1]) for name in stored.get("gaps", ()))])
 
 
-def _feature_notes(used: Mapping[Column, Sequence[str]], blocks: list[Array], left_out: str) -> Iterator[str]:
-    names = [repr(item.name) + (f" ({len(used[item])} categories)" if used[item] else "") for item in used]
+def _columns_with_marked_gaps(used: Iterable[Column], blocks: list[Array]) -> list[str]:
+    """Chosen without the labels. Of columns that are empty in the same rows, the first stands for all."""
+    firsts: dict[bytes, str] = {}
+    for column, block in zip(used, blocks, strict=True):
+        is_empty = np.isnan(block[:, 0])
+        if is_empty.sum() >= _FEWEST_MARKED_GAPS:
+            firsts.setdefault(is_empty.tobytes(), column.name)
+    return list(firsts.values())
+
+
+def _feature_notes(
+    used: Mapping[Column, Sequence[str]], blocks: list[Array], left_out: str, marked: Sequence[str]
+) -> Iterator[str]:
+    kinds = {0: "", 1: " (filled in or blank)"}
+    names = [
+        repr(item.name) + kinds.get(len(used[item]), f" ({len(used[item])} categories)") for item in used
+    ]
     yield f"Used all {len(blocks[0]):,} rows, with these columns as features: {', '.join(names)}."
     if left_out:
         yield f"Left out {left_out}."
     counts = zip(used, (np.isnan(block[:, 0]).sum() for block in blocks), strict=True)
     if gaps := [f"{column.name!r} ({count:,})" for column, count in counts if count]:
         yield f"Empty cells will be imputed from training rows: {', '.join(gaps)}."
+    if marked:
+        yield f"One more feature each says whether these are empty: {', '.join(map(repr, marked))}."
 
 
 def _copies(used: Iterable[Column], blocks: list[Array], target: Array) -> Iterator[str]:

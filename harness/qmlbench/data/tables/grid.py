@@ -20,7 +20,7 @@ MAX_COLUMNS = 10_000
 PADDING = ' \t\r\n\x00"\xa0\u200b\u3000\ufeff'
 NO_VALUE = ("na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "?")
 # These could be categories, so they mean "no value" only among numbers.
-_NO_NUMBER = (*NO_VALUE, "n.a.", "none", "missing", ".", "-", "--", "\u2013", "\u2014")
+NO_NUMBER = (*NO_VALUE, "n.a.", "none", "missing", ".", "-", "--", "\u2013", "\u2014")
 
 
 @dataclass(eq=False)
@@ -48,7 +48,7 @@ class Column:
         """Each cell's number or NaN, and whether it holds a word instead. Both have shape (rows,)."""
         cells = numbers = self.cells
         if self.is_declared or pa.types.is_string(cells.type):
-            cells = self.texts(_NO_NUMBER)
+            cells = self.texts(NO_NUMBER)
             numbers = parse_numbers(cells, self.decimal_mark, self.refuse)
         values = np.asarray(numbers, dtype=np.float64) + 0.0  # -0.0 would hash apart from 0.0
         self.refuse(np.isinf(values), "is not a finite number. Correct it, or empty the cell.")
@@ -62,6 +62,14 @@ class Column:
             f"are imputed), or remove the row if it is not data.{advice}",
         )
         return self.parsed[0]
+
+    def unmixed_numbers(self, advice: str) -> Array:
+        """As `numbers`, for a column of unknown kind. A few numbers among yes and no are the strays."""
+        is_number, words = ~np.isnan(self.parsed[0]), self.cells.filter(self.parsed[1])
+        if len(words) > is_number.sum() and len(words.unique()) > 1:
+            problem = f"is a number, and most of the column is words such as {brief(words[0])}."
+            self.refuse(is_number, f"{problem} Correct it, or empty the cell.{advice}")
+        return self.numbers(advice)
 
     def is_mostly_words(self) -> bool:
         """Both by cells and by distinct values, since measurements may lie among one frequent word."""

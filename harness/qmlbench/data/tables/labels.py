@@ -57,7 +57,7 @@ def choose_label(column: Column, kind: LabelKind, keep: bool) -> Label:
     (numbers, is_word), is_code = column.parsed, matches(column.texts(), _CODE)
     values, counts = np.unique(numbers[~np.isnan(numbers)], return_counts=True)
     if kind == "auto" and not column.is_declared and not column.is_mostly_words():
-        column.numbers(" If the labels are classes, pass --label-kind classes.")
+        column.unmixed_numbers(" If the labels are classes, pass --label-kind classes.")
         if len(values) <= min(100, len(numbers) / 5):
             advice = "Pass --label-kind classes to tell them apart, or --label-kind numbers."
             column.refuse(is_code & np.isin(numbers, numbers[~is_code]), f"equals another label. {advice}")
@@ -69,7 +69,8 @@ def choose_label(column: Column, kind: LabelKind, keep: bool) -> Label:
         or is_word.any()
         or (kind == "classes" and np.isnan(numbers).any())
     ):
-        label = Label(categories.find_categories(column, categories.category_texts(column, keep)))
+        texts = categories.category_texts(column, keep)
+        label = Label(categories.find_categories(column, texts, as_written=keep or kind == "classes"))
     else:
         label = Label(tuple(np.format_float_positional(value, trim="-") for value in values), values)
     if len(label.classes) == 1:

@@ -28,6 +28,7 @@ MAX_BYTES = 2**30
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "gb18030")
 _LETTERS_ONLY = bytes.maketrans(bytes(range(64)), b" " * 64)
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".zip", ".npy", ".npz", ".pkl")
+_ARFF_HEADER = re.compile(r"(?i)(?:%[^\r\n]*+|\s)*+@relation\s")  # after any comments
 _BATCH_CELLS = 100_000  # so many at most are held as Python strings, which take five times Arrow's memory
 
 
@@ -73,6 +74,11 @@ class Reader:
             raise InputError(f"{path.name} is not text in {encoding} ({error}). {advice}") from error
         if text.count("\0", 0, 100) > 10:
             raise InputError(f"{path.name} is not text in {encoding}. {advice}")
+        if _ARFF_HEADER.match(text):
+            raise InputError(
+                f"Cannot read {path.name}, which is in Weka's ARFF format. Save it as CSV, as Weka can, or "
+                "pass a DataFrame to qb.run, such as the `frame` of scikit-learn's fetch_openml."
+            )
         is_sure = self.encoding or encoding.startswith("utf") or content.isascii()
         notes = [] if is_sure else [f"Read the text as {encoding}. If letters look wrong, pass --encoding."]
         rows, separator = split_text(path.name, text, self.header)
