@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -52,3 +53,13 @@ def test_constant_and_empty_columns_and_missing_directions_stay_constant():
     train = np.column_stack([line, 3 * line, np.full(9, 0.1), np.full(9, np.nan)])
     assert not Preparation.fit(train, scaling=(-1, 1)).apply(train)[:, 2:].any()
     assert not Preparation.fit(train, scaling=(-1, 1), max_features=3).apply(train)[:, 1:].any()
+
+
+def test_marks_of_a_few_stray_gaps_push_no_column_out_of_the_reduction():
+    rng = np.random.default_rng(0)
+    whole = rng.normal(size=(600, 4))
+    is_empty = rng.random(whole.shape) < 0.02
+    train = np.hstack([np.where(is_empty, np.nan, whole), is_empty])
+    reduced = Preparation.fit(train, scaling="standard", max_features=4).apply(train)
+    for column in whole.T:
+        assert LinearRegression().fit(reduced, column).score(reduced, column) > 0.95

@@ -37,7 +37,7 @@ class Preparation:
         values = np.where(empty, fill, train)
         centre, axes = np.zeros(train.shape[1]), np.empty((0, 0))
         if max_features is not None and train.shape[1] > max_features:
-            centre, axes = values.mean(axis=0), _principal_axes(values, max_features)
+            centre, axes = values.mean(axis=0), _principal_axes(values, empty, max_features)
             values = (values - centre) @ axes
         scale, shift, bounds = np.ones(values.shape[1]), np.zeros(values.shape[1]), [-np.inf, np.inf]
         if scaling == "standard":
@@ -78,8 +78,12 @@ def _inverse_spread(values: Array, spread: Array) -> Array:
     return np.divide(1.0, spread, out=np.zeros(len(spread)), where=varies)
 
 
-def _principal_axes(values: Array, count: int) -> Array:
-    weights = _inverse_spread(values, values.std(axis=0))
+def _principal_axes(values: Array, empty: Array, count: int) -> Array:
+    # A feature that marks a column's gaps gets the spread that it would have if half the cells were empty.
+    # By its own spread, a few stray gaps would weigh as much as a whole column, and push one out.
+    gaps = {column.tobytes() for column in empty.T if column.any()}
+    marks_gaps = [(column == 1).tobytes() in gaps for column in values.T]
+    weights = _inverse_spread(values, np.where(marks_gaps, 0.5, values.std(axis=0)))
     _, sizes, directions = np.linalg.svd((values - values.mean(axis=0)) * weights, full_matrices=False)
     axes = np.zeros((values.shape[1], count))
     # A direction without variance is arbitrary, and scaling would blow its rounding errors up.
