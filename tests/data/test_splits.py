@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -43,7 +45,7 @@ def test_the_seed_alone_decides_the_split():
 
 def test_an_unshuffled_split_takes_the_first_rows_and_loses_none_to_rounding():
     spec = SplitSpec(train=0.7, validation=0, shuffle=False)
-    assert split_rows(table(range(90), np.zeros(90), ()), spec, 0).train.tolist() == list(range(63))
+    assert split_rows(table(range(90), np.arange(90.0), ()), spec, 0).train.tolist() == list(range(63))
 
 
 def test_a_class_too_small_to_split_is_named():
@@ -54,3 +56,20 @@ def test_a_class_too_small_to_split_is_named():
 def test_a_split_must_leave_test_rows():
     with pytest.raises(ValueError, match="leave rows for testing"):
         SplitSpec(train=0.8, validation=0.2)
+
+
+@pytest.mark.parametrize(
+    ("rows", "fields", "part"),
+    [
+        (slice(0, 60), {"times": np.arange(100)}, "earliest 60 rows"),
+        (slice(60, 80), {"times": np.arange(100)}, "validation period of 't' has only one class, 'a'"),
+        (slice(80, 100), {"times": np.arange(100)}, "test period of 't' has only one class, 'a'"),
+        (slice(80, 100), {"fixed_test_rows": 20}, "test file of 't' has only one class, 'a'"),
+        (slice(80, 100), {"fixed_test_rows": 20, "classes": ()}, "test file of 't' has only one value"),
+    ],
+)
+def test_a_part_whose_labels_do_not_vary_is_named(rows, fields, part):
+    target = np.arange(100) % 2
+    target[rows] = 0
+    with pytest.raises(InputError, match=part):
+        split_rows(replace(table(range(100), target), **fields), SplitSpec(), 0)

@@ -68,3 +68,19 @@ def test_with_a_time_column_every_model_trains_before_it_is_tested(judge):
     _, run = judge(rows, rows[:, 0] + days / 100 > 1, time="day", day=dates)
     arrays = run.arrays(run.trials.query("method == 'zz-krr'")["id"].iloc[0])
     assert days[arrays["gram_rows"]].max() < days[arrays["test_rows"]].min()
+
+
+def test_every_kind_of_method_sees_that_a_cell_is_empty(judge):
+    rng = np.random.default_rng(1)
+    is_ill = rng.random(150) < 0.5
+    _, run = judge(rng.normal(size=(150, 1)), is_ill, smoker=np.where(is_ill, np.nan, rng.random(150) < 0.2))
+    assert run.trials.groupby("method")["accuracy"].mean()[METHODS].min() > 0.9
+    new = pd.DataFrame({"x0": 0.1, "smoker": [np.nan, 0, 1]})
+    assert qb.predict(run, "rbf-krr", new)["prediction"].tolist() == ["true", "false", "false"]
+
+
+def test_a_test_period_of_one_class_is_refused_before_work_starts(judge, workdir):
+    days = np.arange(200)
+    with pytest.raises(qb.InputError, match="test period of 'table' has only one class, 'fine'"):
+        judge(np.sin(days), np.where((days % 8 == 0) & (days < 160), "fraud", "fine"), time="day", day=days)
+    assert not (workdir / "out").exists()

@@ -83,7 +83,7 @@ def test_an_unclear_column_is_asked_about_in_any_order_of_rows(name, values):
         (["NA", "EU"], {}, ["c=NA"]),
         (["NA", "EU"], {"keep": ["c"]}, ["c=NA"]),
         (["NA", "Europe", "Asia"], {"keep": ["c"]}, ["c=Asia", "c=Europe", "c=NA"]),
-        (["NA", "Europe", "Asia"], {}, ["c=Europe"]),
+        (["NA", "Europe", "Asia"], {}, ["c=Europe", "c is empty"]),
         (["0", "1", "2", "3+"], {"keep": ["c"]}, ["c=0", "c=1", "c=2", "c=3+"]),
     ],
 )
@@ -92,6 +92,37 @@ def test_categories_that_resemble_empty_cells_or_numbers(values, options, names)
     assert list(dataset.feature_names[1:]) == names
     rows = BASE.assign(c=np.resize(values, ROWS))
     np.testing.assert_array_equal(table_features(rows, dataset.encoding), dataset.features)
+
+
+def test_a_category_of_many_values_is_asked_about():
+    towns = pd.DataFrame({"town": [f"t{row % 101}" for row in range(303)], "kind": np.arange(303) % 2})
+    with pytest.raises(InputError, match=r"'town' has 101 different texts.*--group town.*--keep town"):
+        table_dataset(towns, name="table", label="kind")
+    assert table_dataset(towns, name="table", label="kind", keep=["town"]).features.shape == (303, 101)
+
+
+@pytest.mark.parametrize("options", [{"keep": ["kind"]}, {"label_kind": "classes"}])
+def test_classes_that_differ_only_in_case_can_be_told_apart(options):
+    vowels = np.resize(["hid", "hId", "hEd"], ROWS)
+    with pytest.raises(InputError, match=r"'hId' is nearly 'hid'.*--keep kind"):
+        dataset_with("kind", vowels)
+    dataset = dataset_with("kind", vowels, test=BASE[:2].assign(kind=["hId", "HED"]), **options)
+    assert dataset.label_values[dataset.target].tolist() == [*vowels, "hId", "hEd"]
+    with pytest.raises(InputError, match="'HID' was not in the training table"):
+        dataset_with("kind", vowels, test=BASE[:1].assign(kind="HID"), **options)
+
+
+def test_kept_categories_that_differ_only_in_case_are_two():
+    assert dataset_with("allele", np.resize(["A", "a"], ROWS), keep=["allele"]).features[:2, 1].tolist() == [
+        0,
+        1,
+    ]
+
+
+@pytest.mark.parametrize("name", ["smoker", "kind"])
+def test_stray_numbers_among_words_are_blamed(name):
+    with pytest.raises(InputError, match=f"index 117, column '{name}': '7' is a number.*words such as 'yes'"):
+        dataset_with(name, [*np.resize(["yes", "no"], ROWS - 3), "7", "0", "1.5"])
 
 
 def test_na_is_a_category_where_a_frame_declares_it():

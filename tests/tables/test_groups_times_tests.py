@@ -29,7 +29,7 @@ def test_an_id_that_repeats_is_the_group(name, values):
 
 def test_the_default_group_can_be_overruled():
     table = BASE.assign(patient_id=PERSON, ward=PERSON // 2, day=DAYS)
-    for options in ({"ignore": ["patient_id"]}, {"keep": ["patient_id"]}, {"time": "day"}):
+    for options in ({"ignore": ["patient_id"]}, {"keep": ["patient_id"]}):
         assert dataset(table, **options).groups is None
     chosen = dataset(table, group="ward")
     np.testing.assert_array_equal(chosen.groups, PERSON // 2)
@@ -113,7 +113,8 @@ def test_an_ambiguous_date_is_refused(days, message):
 def test_test_rows_are_read_as_the_training_rows_were(labels):
     table = BASE.assign(kind=np.resize(labels, 40), site=np.resize(["n", "e", "s"], 40), patient_id=PERSON)
     test = table[[*reversed(table.columns)]][31::6].assign(remark="new")  # of one class and one site
-    found, whole = dataset(table[:30], test=test), dataset(table.iloc[[*range(30), 31, 37]])
+    found = dataset(table[:30], test=test, group="patient_id")
+    whole = dataset(table.iloc[[*range(30), 31, 37]])
     assert found.fixed_test_rows == 2
     for field in ("features", "target", "groups", "classes"):
         np.testing.assert_array_equal(getattr(found, field), getattr(whole, field))

@@ -57,6 +57,12 @@ def test_a_bad_line_is_named(line, message, read):
         ("x,kind\n", "t.parquet", "as Parquet"),
         ("x,kind\n", "t.csv.gz", "Not a gzipped file"),
         (gzip.compress(b"x,kind\n1,a\n", mtime=0)[:-9], "t.csv.gz", "ended before"),
+        (
+            "% Iris\r\n\r\n@RELATION iris\r\n@ATTRIBUTE x REAL\r\n@DATA\r\n1\r\n",
+            "t.arff",
+            "ARFF format. Save it as CSV",
+        ),
+        (gzip.compress(b"@relation r\n@data\n", mtime=0), "t.dat.gz", "ARFF format"),
         ("x,kind\n", "t.xls", "Save it as CSV"),
     ],
 )

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 
+from qmlbench.data.splits import SplitSpec, split_rows
 from qmlbench.data.tables.dataset import table_dataset, table_features
 from qmlbench.errors import InputError
 
@@ -233,3 +234,12 @@ def test_floats_come_back_exactly(tmp_path_factory, values, marks):
     path = tmp_path_factory.mktemp("floats") / "table.csv"
     table.to_csv(path, sep=marks[0], decimal=marks[1], index=False)
     assert table_dataset(path, name="table", label=None).features[:, 0].tolist() == table["x"].tolist()
+
+
+def test_a_file_name_changes_neither_the_hash_nor_the_split(tmp_path):
+    datasets = []
+    for name in ("first", "second"):
+        load_iris(as_frame=True).frame.to_csv(tmp_path / f"{name}.csv")
+        datasets.append(table_dataset(tmp_path / f"{name}.csv", name=name, label="target"))
+    assert datasets[0].sha256 == datasets[1].sha256
+    np.testing.assert_array_equal(*(split_rows(dataset, SplitSpec(), 3).train for dataset in datasets))

@@ -19,6 +19,7 @@ Choice: TypeAlias = tuple[str, ...] | str
 
 MAX_CATEGORIES = 100
 DATES = "dates or times"
+TIME = "the time"
 REPEATED_ID = "an ID that repeats"
 ID_OR_ROW_NUMBER = "an ID or a row number, by its name"
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from qmlbench.data.dataset import Dataset
 from qmlbench.data.tables.categories import EMPTY, category_codes, ticks
-from qmlbench.data.tables.columns import choose_feature
+from qmlbench.data.tables.columns import TIME, choose_feature
 from qmlbench.data.tables.grid import Column, Grid, check_size
 from qmlbench.data.tables.groups import group_numbers, named_group, refuse_unnamed_id
 from qmlbench.data.tables.labels import Label, LabelKind, choose_label
@@ -49,7 +49,7 @@ def table_dataset(
     kept, ignored = ({grid.find(title) for title in titles} for titles in (keep, ignore))
     labels = choose_label(labelled_by, label_kind, labelled_by in kept) if labelled_by else Label()
 
-    roles = dict.fromkeys(ignored, "as asked") | {grouped_by: "the group", timed_by: "the time"}
+    roles = dict.fromkeys(ignored, "as asked") | {grouped_by: "the group", timed_by: TIME}
     others = [column for column in grid.columns if column is not labelled_by]
     choices = {column: roles.get(column) or choose_feature(column, keep=column in kept) for column in others}
     used = {column: choice for column, choice in choices.items() if isinstance(choice, tuple)}
@@ -62,29 +62,25 @@ def table_dataset(
         "layouts": [[column.name for column in columns] for columns in (grid.columns, others)],
     }
 
-    grids = [grid] if test is None else [grid, _read_new_rows(test, stored, reader)]
-    tested = None if test is None else grids[1]
-    target = None
-    if labelled_by:
-        target = np.concatenate([labels.target(part.find(labelled_by.name)) for part in grids])
-        if not grouped_by:
-            grouped_by = named_group(choices, tested, is_timed=timed_by is not None)
-            untimed = {column: choice for column, choice in choices.items() if column is not timed_by}
-            has_classes, settled = bool(labels.classes), kept | ignored
-            refuse_unnamed_id(
-                untimed, tested, target, has_classes=has_classes, group=grouped_by, settled=settled
-            )
+    tested = None if test is None else _read_new_rows(test, stored, reader)
+    grids = [grid, tested] if tested else [grid]
+    targets = [labels.target(part.find(labelled_by.name)) for part in grids] if labelled_by else []
+    target = np.concatenate(targets) if targets else None
+    if target is not None and not grouped_by:
+        grouped_by = named_group(choices, tested, is_timed=bool(timed_by))
+        has_classes, settled = bool(labels.classes), kept | ignored
+        refuse_unnamed_id(choices, tested, target, has_classes=has_classes, group=grouped_by, settled=settled)
 
     blocks = _blocks(grid, stored)
     stored["gaps"] = _columns_with_marked_gaps(used, blocks)
-    features = np.vstack(
-        [_features(blocks, stored), *([_features(_blocks(tested, stored), stored)] if tested else [])]
-    )
+    features = _features(blocks, stored)
+    if tested:
+        features = np.vstack([features, _features(_blocks(tested, stored), stored)])
     rows = len(blocks[0])
     notes = [*grid.notes, *_feature_notes(used, blocks, left_out, stored["gaps"])]
-    if labelled_by and target is not None:
-        stored["labels"] = labels.as_written(labelled_by, target[:rows])
-        notes += [labels.describe(labelled_by, target[:rows]), *_copies(used, blocks, target[:rows])]
+    if labelled_by:
+        stored["labels"] = labels.as_written(labelled_by, targets[0])
+        notes += [labels.describe(labelled_by, targets[0]), *_copies(used, blocks, targets[0])]
     elif len(used) > 1:  # with no label to miss, a row of dashes or remarks would be imputed into a sample
         valueless = np.asarray(np.isnan(np.hstack(blocks)).all(axis=1))
         others[0].refuse(valueless, "no feature has a value. Fill some in, or remove the row.", quote=False)

@@ -12,6 +12,7 @@ from qmlbench.data.tables.columns import (
     DATES,
     ID_OR_ROW_NUMBER,
     REPEATED_ID,
+    TIME,
     Choice,
     is_named_as_id,
     options_for,
@@ -62,10 +63,10 @@ def refuse_unnamed_id(
     settled: Collection[Column],
 ) -> None:
     """Ask about a column whose rows behave like those of an ID, unless the user has `settled` its use."""
-    searched = [column for column in choices if choices[column] != DATES]
-    searched = (
-        searched[:_EDGE_COLUMNS] + searched[_EDGE_COLUMNS:][-_EDGE_COLUMNS:] + ([group] if group else [])
-    )
+    searched = [column for column in choices if choices[column] not in (DATES, TIME)]
+    searched = searched[:_EDGE_COLUMNS] + searched[_EDGE_COLUMNS:][-_EDGE_COLUMNS:]
+    if group:
+        searched.append(group)
     columns = {item: _values(_with_test_rows(item, test), choices[item], len(target)) for item in searched}
     if not any(values.may_be_id for values in columns.values()):
         return
@@ -73,7 +74,7 @@ def refuse_unnamed_id(
     if group:
         neighbours.set_aside(group)
     if found := neighbours.likeliest_id([column for column in columns if column in settled]):
-        where = f", counting those of {test.origin}," if test else ""
+        where = ", here or in the test file," if test else ""
         raise InputError(
             f"Column {found.name!r} may be the ID of a patient, a customer or the like: rows that share its "
             f"value{where} give each other's labels away, and a split that parts them would score too well. "
