@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -22,10 +22,6 @@ SuiteT = TypeVar("SuiteT", bound=Suite)
 AT_STEP_LIMIT = "at the limit of steps"
 CLASSICAL_BACKEND = "classical"  # the backend column of a method that needs none
 OWN_BACKEND = "own"  # and of a user's quantum estimator, where the run names no backend
-
-
-# Planning asks for the first repeat's split once for each method, and a worker for each split many times.
-cached_split = lru_cache(maxsize=4)(split_rows)
 
 
 @dataclass(kw_only=True)
@@ -79,7 +75,7 @@ class Context(Generic[SuiteT]):
 
     @cached_property
     def split(self) -> Split:
-        split = cached_split(self.dataset, self.suite.split, self.trial.seed)
+        split = split_rows(self.dataset, self.suite.split, self.trial.seed)
         if self.suite.train_rows is None:
             return split
         targets = np.asarray(self.dataset.target)[split.train]
@@ -95,8 +91,11 @@ class Context(Generic[SuiteT]):
         return self.ledger.recording()
 
     def rng(self, *purpose: str | int, paired: bool = False) -> np.random.Generator:
-        """A stream that is the same on every backend and sweep point and, if `paired`, for every method."""
+        """A stream that is the same on every backend and sweep point and, if `paired`, for every method.
+
+        The names that users choose, for their tables and their methods, never seed it.
+        """
         trial, swept = self.trial, {sweep_column(key) for key in self.suite.sweep}
         params = {name: value for name, value in trial.params.items() if name not in swept}
-        inputs = [trial.stage, trial.dataset, params, None if paired else trial.method, purpose]
+        inputs = [trial.stage, params, None if paired or trial.is_own else trial.method, purpose]
         return np.random.default_rng([trial.seed, int(digest(inputs), 16)])

@@ -8,9 +8,9 @@ import numpy as np
 from qmlbench.backends.program import Noise
 from qmlbench.data.catalog import source_options
 from qmlbench.data.dataset import Dataset
+from qmlbench.data.splits import split_rows
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.tasks.base_method import BaseMethod, Probe
-from qmlbench.tasks.context import cached_split
 from qmlbench.tasks.suite import Suite
 from qmlbench.tasks.sweeps import SUITE_KEYS
 
@@ -69,7 +69,7 @@ def _check_labels(suite: Any, dataset: Dataset) -> None:
         raise InputError(f"Dataset {dataset.name!r} has only one class, {dataset.classes[0]!r}.")
     if dataset.target.min() == dataset.target.max():
         raise InputError(f"The label of {dataset.name!r} has one value only, so there is nothing to learn.")
-    split = cached_split(dataset, suite.split, suite.first_seed)
+    split = split_rows(dataset, suite.split, suite.first_seed)
     if dataset.classes and not len(split.validation):
         counts = np.bincount(dataset.target[split.train], minlength=len(dataset.classes))
         if counts.min() < 2:
@@ -81,7 +81,7 @@ def _check_train_rows(suite: Suite, datasets: Mapping[str, Dataset]) -> None:
     if suite.train_rows is None or not suite.splits_rows:
         return
     for dataset in datasets.values():
-        available = len(cached_split(dataset, suite.split, suite.first_seed).train)
+        available = len(split_rows(dataset, suite.split, suite.first_seed).train)
         if available < suite.train_rows:
             advice = "Raise its option `rows`." if dataset.generated else "Ask for fewer."
             raise InputError(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from qmlbench.data.dataset import Dataset
+from qmlbench.data.splits import split_rows
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Scalar
 from qmlbench.tasks.annealing.checks import check_names, check_network
@@ -12,7 +13,7 @@ from qmlbench.tasks.annealing.rows import first_rows, with_chosen_rows
 from qmlbench.tasks.annealing.suite import AnnealingSuite, Retraining, Solvers, Stage, SweptStage
 from qmlbench.tasks.base_method import BaseMethod
 from qmlbench.tasks.catalog import compared_methods, methods_of
-from qmlbench.tasks.context import Context, cached_split
+from qmlbench.tasks.context import Context
 from qmlbench.tasks.method_tables import MethodEntry
 from qmlbench.tasks.methods.kans import RACED, RacedKAN
 from qmlbench.tasks.network_tables import RACED_FEATURES
@@ -92,7 +93,7 @@ def _in_stage(method: BaseMethod, stage: Stage) -> BaseMethod:
 def _points(suite: AnnealingSuite, data: Dataset, key: str) -> list[dict[str, Scalar]]:
     """The coordinates of a stage's trials."""
     stage = suite.stages[key]
-    available = suite.train_rows or len(cached_split(data, suite.split, suite.first_seed).train)
+    available = suite.train_rows or len(split_rows(data, suite.split, suite.first_seed).train)
     if isinstance(stage, Retraining):
         spare = available - first_rows(suite, data.name, key, available)
         return [{"scenario": scenario} for scenario in stage.scenarios if spare > stage.rounds]

@@ -8,8 +8,8 @@ from qmlbench.backends.memory import require_memory
 from qmlbench.backends.registry import get_backend, is_backend_name
 from qmlbench.circuits.feature_maps import feature_map
 from qmlbench.data.dataset import Dataset
+from qmlbench.data.splits import split_rows
 from qmlbench.errors import InputError, UnavailableError
-from qmlbench.tasks.context import cached_split
 from qmlbench.tasks.method_tables import KernelSpec
 from qmlbench.tasks.protocol.gram_search import MAX_TRAINING_ROWS
 from qmlbench.tasks.protocol.space import Choice
@@ -31,7 +31,7 @@ def check_kernel(
 
 
 def _check_memory(suite: SupervisedSuite, dataset: Dataset) -> None:
-    rows = min(len(cached_split(dataset, suite.split, suite.first_seed).train), MAX_TRAINING_ROWS)
+    rows = min(len(split_rows(dataset, suite.split, suite.first_seed).train), MAX_TRAINING_ROWS)
     # At most a Gram matrix for each candidate while tuning; then one, with its factor or its repair.
     tuning = suite.budget.candidates * min(rows, suite.tuning_rows) ** 2
     final = (5 if suite.shots or suite.noise else 3) * rows**2
