@@ -8,11 +8,11 @@ import pytest
 
 import qmlbench as qb
 from qmlbench.records.run import RunManifest
-from qmlbench.records.trial import TrialRecord
+from qmlbench.records.trial import Conditions, TrialRecord
 from qmlbench.reporting.verdicts import COLUMNS
 from qmlbench.running.suites import validate_suite
-from qmlbench.tasks.presets import TASK_NAMES, get_task
-from qmlbench.tasks.suite import Suite
+from qmlbench.tasks.presets import TASK_NAMES, get_preset
+from qmlbench.tasks.supervised_suite import SupervisedSuite
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -86,10 +86,13 @@ def test_the_architecture_names_every_package():
 @pytest.mark.parametrize(
     ("page", "keys"),
     [
-        ("format", [*RunManifest.model_fields, *TrialRecord.model_fields]),
+        ("format", [*RunManifest.model_fields, *TrialRecord.model_fields, *Conditions.model_fields]),
         ("statistics", COLUMNS),
-        ("suites", Suite.model_fields),
-        *((task, get_task(task).suite_type.model_fields.keys() - Suite.model_fields) for task in TASK_NAMES),
+        ("suites", SupervisedSuite.model_fields),
+        *(
+            (task, get_preset(task).suite_type.model_fields.keys() - SupervisedSuite.model_fields)
+            for task in TASK_NAMES
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -18,7 +18,7 @@ from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure, Table
 from qmlbench.reporting.sections import annealing as section
 from qmlbench.tasks.annealing.readings import time_to_solution
-from qmlbench.tasks.annealing.suite import RACERS
+from qmlbench.tasks.methods.kans import RACED
 from qmlbench.tasks.suite import STRONG_RIVALS
 
 SUITE = """
@@ -53,7 +53,7 @@ def test_all_methods_share_a_target_and_a_miss_stays(study):
     trials = study.trials
     assert not study.failures
     assert trials.query("status != 'ok'")[["backend", "status"]].values.tolist() == [["exact", "skipped"]]
-    train = trials[(trials["stage"] == "train") & trials["method"].isin(list(RACERS))]
+    train = trials[(trials["stage"] == "train") & trials["method"].isin(list(RACED))]
     assert (train.groupby(["dataset", "seed"])["loss_target"].nunique() == 1).all()
     assert (np.isfinite(train["time_to_loss_s"]) == train["reached"]).all()
     assert train.query("method in ('annealed-polished', 'least-squares', 'adam-moments')")["reached"].all()

@@ -23,8 +23,9 @@ from qmlbench.circuits import feature_maps
 from qmlbench.models.kan.qubo import Reduction
 from qmlbench.models.kernels.classical import CLASSICAL_KERNELS, polynomial
 from qmlbench.reporting.drift.baseline import accept_baseline
-from qmlbench.tasks import task
-from qmlbench.tasks.presets import get_task
+from qmlbench.running import trial as trial_runner
+from qmlbench.tasks import context as trial_context
+from qmlbench.tasks.planner import SuitePlan
 
 SUITES = {path.stem: path for path in sorted(Path(__file__).with_name("suites").glob("*.toml"))}
 
@@ -122,12 +123,12 @@ def penalty_is_weaker(patch):
 
 
 def one_extra_circuit(patch):
-    def run(usual, task, context):
+    def run(usual, context, method):
         with context.timed():
             charge(circuits=context.trial.label.endswith("zz-svm on native, seed 1"))
-        return usual(task, context)
+        return usual(context, method)
 
-    wrap(patch, type(get_task("kernel")), "run", run)
+    wrap(patch, trial_runner, "run_method", run)
 
 
 def training_rows_leak(patch):
@@ -135,11 +136,11 @@ def training_rows_leak(patch):
         split = usual(*given)
         return replace(split, test=split.train[: len(split.test)])
 
-    wrap(patch, task, "split_rows", split_rows)
+    wrap(patch, trial_context, "split_rows", split_rows)
 
 
 def a_trial_is_dropped(patch):
-    wrap(patch, type(get_task("kernel")), "plan", lambda usual, *given: list(usual(*given))[1:])
+    wrap(patch, SuitePlan, "trials", lambda usual, *given: list(usual(*given))[1:])
 
 
 def annealer_stops_short(patch):
@@ -165,7 +166,7 @@ def new_stream(patch):
         is_sampling |= purpose[0] == "model" and bool(context.suite.shots)  # a kernel's seed draws its shots
         return usual(context, *purpose, *["anew"] * is_sampling, **options)
 
-    wrap(patch, task.Context, "rng", rng)
+    wrap(patch, trial_context.Context, "rng", rng)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from qmlbench.tasks.gradient.task import TASK
 from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
@@ -19,8 +18,10 @@ from qmlbench.data.splits import SplitSpec, split_rows
 from qmlbench.records.trial import Trial
 from qmlbench.reporting.blocks import Figure, Text
 from qmlbench.reporting.sections import gradient as section
+from qmlbench.tasks.catalog import methods_of
 from qmlbench.tasks.context import Context
 from qmlbench.tasks.gradient.suite import GradientSuite
+from qmlbench.tasks.trials import run_method
 
 SPLIT = SplitSpec(design="resampled")
 QUICK = "repeats = 1\nbudget = { circuits = 30000 }\ntraining = { mlp_steps = 20 }\n"
@@ -34,14 +35,9 @@ def dataset(name):
 def train(data, method, seed=0):
     backend = "native" if method == "hybrid" else "classical"
     trial = Trial(suite="s", stage="train", dataset=data.name, method=method, backend=backend, seed=seed)
-    return TASK.run(
-        Context(
-            suite=GradientSuite(name="s", task="gradient", split=SPLIT),
-            trial=trial,
-            data=data,
-            ledger=Ledger(limits={"circuits": 250_000}),
-        )
-    )
+    suite = GradientSuite(name="s", task="gradient", split=SPLIT)
+    context = Context(suite=suite, trial=trial, data=data, ledger=Ledger(limits={"circuits": 250_000}))
+    return run_method(context, methods_of(suite, [method])[0])
 
 
 def test_all_methods_get_one_budget_and_the_hybrid_a_verdict(run_suite):

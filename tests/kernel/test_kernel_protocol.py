@@ -17,7 +17,7 @@ from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure
 from qmlbench.reporting.sections import kernel as section
 from qmlbench.running import trial as trial_runner
-from qmlbench.tasks.kernel import methods
+from qmlbench.tasks.methods import kernels as methods
 
 BOTH = '["krr", "svm"]'
 

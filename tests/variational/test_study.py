@@ -17,7 +17,7 @@ from qmlbench.reporting import style
 from qmlbench.reporting.blocks import Figure
 from qmlbench.reporting.sections.variational import beside_published, blocks, protocol
 from qmlbench.running.suites import bundled_suites
-from qmlbench.tasks.methods.study import STUDY_METHODS
+from qmlbench.tasks.methods.study import _METHODS as STUDY_METHODS
 from qmlbench.tasks.protocol.method import Setup
 
 

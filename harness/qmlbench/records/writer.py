@@ -74,7 +74,7 @@ class RunWriter:
 
 @contextmanager
 def open_run(
-    folder: Path, manifest: RunManifest, planned: Sequence[str], changed_code: ChangedCode = lambda _: ()
+    folder: Path, manifest: RunManifest, planned: Sequence[str] = (), changed_code: ChangedCode = lambda _: ()
 ) -> Iterator[RunWriter]:
     """Start a run in an empty folder, or go on with one whose trials are all among the `planned` IDs.
 
