@@ -231,7 +231,7 @@ def test_the_published_networks_reach_their_optima_on_fewer_rows(tmp_path):
     for rows in (3000000, 1750000, 125000):
         text = text.replace(f"rows = {rows}", "rows = 25000")
     before, _, rest = text.partition("[train]")
-    text = before + '[train]\nmethods = ["annealed-polished"]\n' + rest[rest.index("[[expected]]") :]
+    text = before.replace("max_steps = 20000", "") + '[train]\nmethods = ["annealed-polished"]\n' + rest[rest.index("[[expected]]") :]
     study = run(tmp_path, text, repeats=1)
     assert not study.failures and study.trials["reached"].all()
     assert len(tomllib.loads(text)["expected"]) == len(study.trials) == 6

@@ -105,7 +105,7 @@ def test_every_figure_draws(run_suite):
     figures = [block for block in section.blocks(view) if isinstance(block, Figure)]
     assert [figure.name for figure in figures] == ["descent", "cost", "replica", "shots", "plateau"]
     assert all(style.render(figure).startswith(b"\x89PNG") for figure in figures)
-    assert "20,000 circuits" in section.protocol(view)
+    assert "complex-step" in section.protocol(view)
 
 
 @pytest.mark.parametrize(

@@ -201,7 +201,7 @@ def test_a_bad_suite_is_refused_before_any_work(run_suite, text, message):
         run_suite(text)
 
 
-@pytest.mark.parametrize(("label", "message"), [(None, "--label"), ("y", "numeric target")])
+@pytest.mark.parametrize(("label", "message"), [(None, "--label"), ("y", "cannot learn a label of numbers")])
 def test_a_table_without_classes_is_refused(run_suite, label, message):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["x", "y"])
     with pytest.raises(qb.InputError, match=message):

@@ -25,7 +25,7 @@ def record(seed, **outcome):
 
 
 def write(folder, *records, arrays=None):
-    with open_run(folder, MANIFEST) as writer:
+    with open_run(folder, MANIFEST, [f"t{seed}" for seed in range(9)]) as writer:
         for item in records:
             if item.id not in writer.finished:
                 writer.append(item, arrays or {}, None)

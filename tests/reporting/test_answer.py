@@ -167,7 +167,7 @@ def test_a_paper_gets_a_main_table_and_methods_that_cite_what_was_run(study):
     searched = [text.split()[1:] for text in run.trials.query("method == 'linear-all'")["searched"].dropna()]
     for words in (
         "freshly drawn rows on hidden-manifold, r3 and positive-control (5 repeats, 60 training and 200 test",
-        "zz (the fidelity kernel of the map zz, full entanglement)",
+        "(entanglement: full)",
         "did not take part: boosting, forest and rbf-all",
         "on hidden-manifold, 3 principal components of 4 columns",
         "up to 4 candidates and 60 seconds",
@@ -262,7 +262,7 @@ def test_a_backend_with_wrong_gradients_fails_and_its_failing_trial_is_shown(com
     assert status == 1 and "FAILED" in summary
     run = qb.load("run")
     (failed,) = (record for record in run.records if not record.checks[0].passed)
-    failing, passing = agreement(run).to_dict("records")
+    failing, passing = agreement(run).query("compared == 'a Jacobian entry'").to_dict("records")
     assert (failing["backend"], failing["result"], passing["result"]) == ("skewed", "FAILS", "agrees")
     assert (failing["error"], failing["tolerance"]) == (failed.checks[0].error, 1e-12)
     assert failing["trial"].startswith("parameter-shift on random-angles, 2 qubits")
@@ -298,7 +298,7 @@ def test_a_run_of_format_1_reports_the_protocol_that_it_had(tmp_path):
     qb.load(Path(__file__).parents[1] / "records/samples/v1").write_report(tmp_path)
     methods = markdown_of(tmp_path).split("## Methods\n")[-1]
     for words in (
-        "For every method, features were reduced",
+        "every method saw the same reduced rows",
         "a full grid",
         "Nadeau and Bengio",
         "qmlbench 0.1.0",

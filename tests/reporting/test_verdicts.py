@@ -49,21 +49,12 @@ def test_both_sides_pick_within_each_repeat(repeats, judge):
     assert (row["picks"], row["baseline_picks"], row["circuits"]) == ("even 5, odd 5", "a 5, b 5", 14)
 
 
-@pytest.mark.parametrize(
-    "suite",
-    [
-        {"primary": ["mine"], "estimators": [{"name": "q"}]},
-        {"estimators": [{"name": "mine"}, {"name": "c"}]},
-        {
-            "methods": [{"name": "mine", "feature_map": "my:map"}, {"name": "q", "feature_map": "zz"}],
-            "learners": ["svm"],
-        },
-    ],
-)
-def test_named_methods_and_users_own_are_primary(repeats, judge, suite):
+@pytest.mark.parametrize(("suite", "own"), [({"primary": ["mine"]}, "q"), ({}, "mine")])
+def test_named_methods_and_users_own_are_primary(repeats, judge, suite, own):
     records = (
         repeats("q", "quantum", BASE) + repeats("mine", "quantum", BASE) + repeats("c", "classical", BASE)
     )
+    records = [record.model_copy(update={"is_own": record.method == own}) for record in records]
     assert dict(judge(records, suite=suite)[["method", "primary"]].values) == {"mine": True, "q": False}
 
 

@@ -36,7 +36,7 @@ def test_identity_follows_the_settings_and_not_their_order(small_suite):
         return {record.id for record in qb.run(small_suite(extra, repeats=1), **QUICK).records}
 
     assert ids("qubits = 4\ntuning_rows = 99") == ids('tuning_rows = 99\ndescription = "x"\nqubits = 4')
-    assert ids("qubits = 4").isdisjoint(ids("qubits = 5"))
+    assert len(ids("qubits = 4") & ids("qubits = 5")) == 1  # the constant predictor has no width
 
 
 def test_a_finished_run_is_not_run_again_and_a_changed_one_is_refused(small_suite):

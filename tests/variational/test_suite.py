@@ -69,7 +69,7 @@ def test_own_circuits_come_from_a_file_or_a_module_and_predict_without_either(tm
 
 
 def test_a_loss_that_turns_nan_costs_one_candidate_and_says_so(tmp_path):
-    circuit = "OPENQASM 2.0; qreg q[1]; ry(x0 + x1 + ln(w0)) q[0];"
+    circuit = "OPENQASM 2.0; qreg q[1]; ry(x0 + x1 + ln(w0) + ln(2 - w0)) q[0];"
     trials = run(tmp_path, f'[{{ name = "log", model = "{circuit}", learning_rate = [1e-5, 1e3] }}]').trials
     ours = trials[trials["method"] == "log"]
     assert (ours["status"] == "ok").all() and (ours["learning_rate"] == 1e-5).all()

@@ -149,7 +149,7 @@ class SuiteView:
     # A row per trial: id, suite, stage, dataset, method, backend, seed, role, control, status, reason,
     # then params and metrics. A column is absent when no trial has it.
     trials: pd.DataFrame
-    records: Sequence[TrialRecord]
+    records: Sequence[TrialRecord] = ()
     arrays: Callable[[str], Mapping[str, Array]]  # by trial id; empty when the run keeps none for it
     stored_version: int = FORMAT_VERSION  # the format that the trials ran under, and so their protocol
 

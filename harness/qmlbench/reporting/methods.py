@@ -129,7 +129,12 @@ def _statistics(verdicts: pd.DataFrame, stored_version: int) -> Prose:
         ),
     ]
     if stored_version == 1:
-        sentences.append(Cited("The trials ran under qmlbench 0.1.0, and were judged anew by these rules."))
+        sentences.append(
+            Cited(
+                "The trials ran under qmlbench 0.1.0, where every method saw the same reduced rows and "
+                "searched a full grid. They were judged anew by these rules."
+            )
+        )
     return Prose(sentences)
 
 

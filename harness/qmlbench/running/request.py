@@ -184,7 +184,7 @@ class Request:
 
 def backend_kinds(suite: Suite) -> set[BackendKind]:
     """Those of its preset and of its methods."""
-    listed = methods_of(suite, suite.listed) if isinstance(suite, SupervisedSuite) else []
+    listed = methods_of(suite, suite.listed)
     kinds = {get_preset(suite.task).backend_kind, *(method.backend_kind for method in listed)}
     if any(spec.role != "classical" for spec in suite.estimators):
         kinds.add("circuit")

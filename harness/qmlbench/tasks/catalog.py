@@ -77,16 +77,18 @@ def methods_of(suite: Suite, entries: Iterable[MethodEntry]) -> list[BaseMethod]
     return made
 
 
-def compared_methods(suite: Suite, entries: Sequence[MethodEntry], dataset: Dataset) -> list[BaseMethod]:
+def compared_methods(
+    suite: Suite, entries: Sequence[MethodEntry], dataset: Dataset, *, adds_constant: bool = True
+) -> list[BaseMethod]:
     """These methods with their controls, the constant predictor, and the suite's estimators."""
     # An estimator with the name of a strong rival takes that rival's place.
     replaced = {spec.name for spec in suite.estimators} & set(STRONG_RIVALS)
     listed = methods_of(suite, [entry for entry in entries if name_of(entry) not in replaced])
     entered = _with_controls(suite, listed)
-    if CONSTANT not in entered:
-        entered[CONSTANT] = _made(suite, CONSTANT)[0]
-    elif entered[CONSTANT].is_own:
+    if CONSTANT in entered and CONSTANT not in entries:  # another method has taken its name
         raise InputError(f"Method {CONSTANT!r} is listed twice. Give each method its own name.")
+    if adds_constant:
+        entered.setdefault(CONSTANT, _made(suite, CONSTANT)[0])
     check_entries(suite.estimators, entered)
     own = own_estimator if suite.splits_rows else own_clusterer
     return [*entered.values(), *(own(spec, dataset) for spec in suite.estimators)]

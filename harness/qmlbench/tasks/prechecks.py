@@ -47,7 +47,7 @@ def unused_keys(suite: Suite, methods: Sequence[BaseMethod]) -> list[str]:
     """The keys for methods that the suite sets, and that reach none of these."""
     given = (
         key
-        for key in suite.method_keys & suite.model_fields_set
+        for key in (suite.method_keys - suite.usual_keys) & suite.model_fields_set
         if getattr(suite, key) not in (None, Noise())
     )
     return sorted(key for key in given if not any(method.takes(key) for method in methods))

@@ -6,7 +6,7 @@ from typing import Any
 
 from qmlbench.backends.registry import get_backend
 from qmlbench.data.preparation import Preparation
-from qmlbench.errors import InputError, UnavailableError
+from qmlbench.errors import UnavailableError
 from qmlbench.models.clustering.classical import KCentres
 from qmlbench.models.clustering.mixture import MixtureClusterer
 from qmlbench.records.base import Array
@@ -52,10 +52,8 @@ def stored_predictions(
 
 
 def _layer_columns(model: Model, inputs: Array, classes: tuple[str, ...]) -> dict[str, Array]:
-    if not callable(getattr(model.estimator, "layers", None)):
-        raise InputError(f"Method {model.method.name!r} has no layers to show.")
     columns = {f"input_{index}": column for index, column in enumerate(inputs.T)}
-    layers = model.estimator.layers(inputs)
+    layers = model.estimator.layers(inputs) if callable(getattr(model.estimator, "layers", None)) else {}
     suffixes = [f"_{name}" for name in classes] if len(classes) > 2 else [""]
     for (network, suffix), (layer, values) in product(enumerate(suffixes), layers.items()):
         if values.ndim == 2:

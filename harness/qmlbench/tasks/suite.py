@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -66,6 +66,8 @@ class Suite(Strict):
         | {"estimators", "sweep", "expected", "verdicts", "primary"}
     )
     method_keys: ClassVar[frozenset[str]] = frozenset({"shots", "noise"})
+    # Those of the preset's usual methods, which a suite may keep although it leaves the methods out.
+    usual_keys: ClassVar[frozenset[str]] = frozenset()
 
     name: str
     task: str
@@ -108,6 +110,11 @@ class Suite(Strict):
     def load(self, spec: DatasetSpec, seed: int) -> Dataset:
         """A bundled or generated dataset, as the repeat with this seed sees it."""
         return load_dataset(spec, seed, self.split if self.splits_rows else None)
+
+    @property
+    def listed(self) -> Sequence[Any]:
+        """The methods that its verdicts compare, as names or tables."""
+        return getattr(self, "methods", ())
 
     def catalog_name(self, name: str) -> str:
         return self.short_names.get(name, name)

@@ -1,6 +1,5 @@
 """The keys of a suite whose methods predict a label. Every method's keys are here, so that any may enter."""
 
-from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
@@ -60,11 +59,6 @@ class SupervisedSuite(Suite):
     sample_rows: PositiveInt = 2000  # a method that compresses rows starts on this many
     sampler_options: dict[str, dict[str, Any]] = {}  # by solver
     grids: Grids = Grids()
-
-    @property
-    def listed(self) -> Sequence[MethodEntry]:
-        """The methods that its verdicts compare."""
-        return self.methods
 
     @property
     def circuit_features(self) -> int:

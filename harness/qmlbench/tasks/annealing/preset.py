@@ -33,7 +33,7 @@ class AnnealingPreset(Preset[AnnealingSuite]):
             if stage.datasets and dataset.name not in stage.datasets:
                 continue
             if key == "train":
-                methods = compared_methods(suite, suite.listed, dataset)
+                methods = compared_methods(suite, suite.listed, dataset, adds_constant=bool(suite.methods))
             else:
                 methods = [_in_stage(method, stage) for method in methods_of(suite, stage.methods)]
             yield Experiment(

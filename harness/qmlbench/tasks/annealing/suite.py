@@ -12,7 +12,7 @@ from qmlbench.tasks.method_tables import MethodEntry
 from qmlbench.tasks.network_tables import RACED_FEATURES
 from qmlbench.tasks.rules import VerdictRule, judged_rule
 from qmlbench.tasks.suite import CONSTANT, STRONG_RIVALS
-from qmlbench.tasks.supervised_suite import SupervisedSuite
+from qmlbench.tasks.supervised_suite import KAN_KEYS, SupervisedSuite
 
 _RACED = (
     *("annealed", "annealed-polished", "random-polished"),
@@ -78,6 +78,7 @@ _TIME_RULE = VerdictRule(
 
 
 class AnnealingSuite(SupervisedSuite):
+    usual_keys = KAN_KEYS
     planning_keys = SupervisedSuite.planning_keys | {"claims", *_STAGES}
 
     train: Stage = Stage()

@@ -29,7 +29,7 @@ class ClusteringPreset(Preset[ClusteringSuite]):
 
     def experiments(self, suite: ClusteringSuite, dataset: Dataset) -> Iterator[Experiment]:
         circuit = [CIRCUIT_METHOD] if dataset.name in suite.circuit.scored else []
-        methods = compared_methods(suite, [*suite.methods, *circuit], dataset)
+        methods = compared_methods(suite, [*suite.methods, *circuit], dataset, adds_constant=False)
         if suite.design_of(dataset) == "draws":
             yield Experiment(stage=stages.DRAWN, methods=methods)
         else:

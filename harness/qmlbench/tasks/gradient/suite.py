@@ -11,7 +11,7 @@ from qmlbench.tasks.method_tables import MethodEntry
 from qmlbench.tasks.network_tables import Depth, Qubits
 from qmlbench.tasks.rules import VerdictRule, judged_rule
 from qmlbench.tasks.suite import STRONG_RIVALS, Budget
-from qmlbench.tasks.supervised_suite import SupervisedSuite
+from qmlbench.tasks.supervised_suite import HYBRID_KEYS, SupervisedSuite
 
 Rows = Annotated[int, Field(ge=1, le=100_000)]
 MEASUREMENTS = ("cost", "shot_sweep", "plateau", "replica")  # the tables of stages that read no dataset
@@ -73,6 +73,7 @@ class Replica(Strict):
 
 
 class GradientSuite(SupervisedSuite):
+    usual_keys = HYBRID_KEYS
     planning_keys = SupervisedSuite.planning_keys | {"descent", *MEASUREMENTS}
     short_names = {"separable": "hybrid-separable"}
 

@@ -8,7 +8,7 @@ from qmlbench.records.base import Strict
 from qmlbench.tasks.method_tables import KERNELS, MethodEntry
 from qmlbench.tasks.rules import VerdictRule, judged_rule
 from qmlbench.tasks.suite import STRONG_RIVALS
-from qmlbench.tasks.supervised_suite import SupervisedSuite
+from qmlbench.tasks.supervised_suite import KERNEL_KEYS, SupervisedSuite
 
 
 class CheckSpec(Strict):
@@ -24,6 +24,7 @@ class CheckSpec(Strict):
 
 
 class KernelSuite(SupervisedSuite):
+    usual_keys = KERNEL_KEYS
     planning_keys = SupervisedSuite.planning_keys | {"check"}
     usual_qubits = 6
     usual_scaling = (-1.0, 1.0)
