@@ -5,18 +5,23 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constr
 
 .PHONY: run setup test lint api drift baseline peers constraints
 
-run: setup
+run: .venv/installed
 	$(BIN)/qmlbench run $(ARGS)
 
-setup: .venv/installed
+setup: .venv/installed-dev
 
-# Without a GPU, CUDA-Q's 2 GB of CUDA libraries are of no use, so they are left out.
+# What a run needs. The default suites check CUDA-Q, whose 2 GB of CUDA libraries are left out without a GPU.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "qmlbench needs Python 3.11+")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(INSTALL) --editable '.[dev,cluster]' astpretty requests
+	$(INSTALL) --editable . astpretty requests
 	$(INSTALL) --only-binary :all: $(if $(shell command -v nvidia-smi),,--no-deps) cuda-quantum-cu13 \
 		|| echo "CUDA-Q could not be installed here, so its trials will be skipped."
+	touch $@
+
+# What tests, lint, docs and benchmarks need besides.
+.venv/installed-dev: .venv/installed
+	$(INSTALL) --editable '.[dev,cluster]'
 	touch $@
 
 lint: setup
@@ -31,10 +36,10 @@ test: lint
 api: setup
 	$(BIN)/python docs/build_api.py
 
-drift: setup
+drift: .venv/installed
 	$(BIN)/qmlbench run --baseline reports/baseline $(ARGS)
 
-baseline: setup
+baseline: .venv/installed
 	run=reports/runs/baseline-$$(date +%Y%m%d-%H%M%S) && $(BIN)/qmlbench run --out $$run && $(BIN)/qmlbench accept $$run
 
 # The peers get an environment of their own, so that their pins cannot move ours.
@@ -48,7 +53,7 @@ baseline: setup
 peers: .venv-peers/installed
 	.venv-peers/bin/python -m bench.peers $(ARGS)
 
-constraints: setup
+constraints: .venv/installed
 	$(BIN)/python -m pip install --quiet uv
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --fork-strategy fewest --prerelease disallow \
 		--no-header --no-annotate --extra dev --extra cluster --extra cudaq pyproject.toml --output-file constraints.txt
