@@ -1,4 +1,4 @@
-from types import SimpleNamespace
+from importlib.metadata import EntryPoint, EntryPoints
 
 import dimod
 import dwave.system
@@ -126,9 +126,9 @@ def test_another_samplers_option_is_dropped_with_dimods_warning(name):
 
 
 def test_another_package_adds_a_sampler(monkeypatch):
-    added = [SimpleNamespace(name=name, value="dimod:RandomSampler") for name in ("dice", "native")]
-    monkeypatch.setattr(registry, "entry_points", lambda group: added if group == "qmlbench.samplers" else [])
-    monkeypatch.setattr(registry, "_table", registry._table.__wrapped__)
+    added = [EntryPoint(name, "dimod:RandomSampler", "qmlbench.samplers") for name in ("dice", "native")]
+    monkeypatch.setattr("qmlbench.backends.plug_ins.entry_points", EntryPoints(added).select)
+    monkeypatch.setattr(registry, "sampler_plug_ins", registry.sampler_plug_ins.__wrapped__)
     assert sampler_names().count("dice") == sampler_names().count("native") == 1
     assert reads_of(get_sampler("dice"), dense(5)).states.shape == (20, 5)
     assert not isinstance(get_sampler("native"), dimod.RandomSampler)

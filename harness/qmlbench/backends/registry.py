@@ -2,14 +2,18 @@
 
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint
 from importlib.util import find_spec
 from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from qmlbench.backends.gpu import gpu_model
-from qmlbench.backends.program import Backend, Noise, Program
-from qmlbench.circuits.circuit import Circuit
-from qmlbench.errors import UnavailableError, unknown_name
+from qmlbench.backends.plug_ins import create_plug_in, find_plug_ins
+from qmlbench.errors import InputError, unknown_name
+
+if TYPE_CHECKING:  # these load Numba, which a list of the backends can do without
+    from qmlbench.backends.program import Backend, Noise, Program
+    from qmlbench.circuits.circuit import Circuit
 
 ENTRY_POINT_GROUP = "qmlbench.backends"
 # name: (class, arguments)
@@ -24,46 +28,74 @@ _BUILT_IN: dict[str, tuple[str, tuple[str, ...]]] = {
     "cudaq:nvidia-fp64": ("qmlbench.backends.cudaq_backend:CudaqBackend", ("nvidia-fp64",)),
     "cupy": ("qmlbench.backends.numpy_backend:CupyBackend", ()),
 }
+# The SDKs that may be absent, each with its remedy. A backend's name begins with that of its SDK's module.
+_OPTIONAL_SDKS = {
+    "cudaq": 'CUDA-Q is not installed. On Linux or Apple Silicon, in the checkout: pip install ".[cudaq]"',
+    "cupy": 'CuPy is not installed. Run: pip install "cupy-cuda13x[ctk]"',
+}
 
 
 @cache
-def _table() -> dict[str, tuple[str, tuple[str, ...]]]:
-    added = {point.name: (point.value, ()) for point in entry_points(group=ENTRY_POINT_GROUP)}
-    return _BUILT_IN | {name: entry for name, entry in added.items() if name not in _BUILT_IN}
+def backend_plug_ins() -> dict[str, EntryPoint]:
+    return find_plug_ins(ENTRY_POINT_GROUP, _BUILT_IN)
 
 
 def backend_names() -> list[str]:
-    return list(_table())
+    return [*_BUILT_IN, *backend_plug_ins()]
 
 
 def is_backend_name(name: str) -> bool:
     """Whether a backend has this name, even one that cannot run here. A bad option of `mps` raises."""
     if name.startswith("mps:"):
         return get_backend(name).name == name
-    return name in _table()
+    return name in backend_names()
 
 
 def check_backend_name(name: str) -> None:
     if not is_backend_name(name):
-        raise unknown_name("backend", name, _table())
+        raise unknown_name("backend", name, backend_names())
 
 
 def installed(names: Iterable[str]) -> list[str]:
-    """Those of the backends whose SDK is installed, and whose GPU is there. No SDK is imported to tell."""
-    return [name for name in names if _is_installed(name)]
+    """Those of the backends whose SDK is installed, and whose GPU is there."""
+    return [name for name in names if not _what_is_missing(name)]
+
+
+def why_backend_is_unavailable(name: str) -> str:
+    """Empty if it can run here. To tell, only plug-ins and the backends of a GPU that is there are loaded."""
+    return _what_is_missing(name) or (_why_it_cannot_be_made(name) if _needs_gpu(name) else "")
+
+
+def _what_is_missing(name: str) -> str:
+    if name in backend_plug_ins():
+        return _why_it_cannot_be_made(name)
+    sdk = name.partition(":")[0]
+    if sdk in _OPTIONAL_SDKS and find_spec(sdk) is None:
+        return _OPTIONAL_SDKS[sdk]
+    if _needs_gpu(name) and not _has_gpu():
+        return f"Backend {name!r} needs an NVIDIA GPU, and found none."
+    return ""
+
+
+def _why_it_cannot_be_made(name: str) -> str:
+    try:
+        get_backend(name)
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def _needs_gpu(name: str) -> bool:
+    return name == "cupy" or name.startswith("cudaq:nvidia")
 
 
 @cache
-def _is_installed(name: str) -> bool:
-    family, _, target = name.partition(":")
-    if family in ("cudaq", "cupy") and find_spec(family) is None:
-        return False
-    needs_gpu = family == "cupy" or target.startswith("nvidia")
-    return not needs_gpu or gpu_model() is not None
+def _has_gpu() -> bool:
+    return gpu_model() is not None
 
 
 @cache
-def get_backend(name: str = "native") -> Backend:
+def get_backend(name: str = "native") -> "Backend":
     """A circuit backend, by its name.
 
     Parameters
@@ -90,20 +122,14 @@ def get_backend(name: str = "native") -> Backend:
     """
     if name.startswith("mps:"):  # the rest of the name sets its bond dimension
         return resolve_name(_BUILT_IN["mps"][0])(name.removeprefix("mps:"))
-    table = _BUILT_IN if name in _BUILT_IN else _table()
-    if name not in table:
-        raise unknown_name("backend", name, table)
-    path, arguments = table[name]
-    try:
-        create = resolve_name(path)
-    except ImportError as error:
-        if name in _BUILT_IN:  # a fault of ours must never pass as a skip
-            raise
-        raise UnavailableError(f"Backend {name!r} cannot be imported: {error}") from error
-    return create(*arguments)
+    if name in _BUILT_IN:
+        path, arguments = _BUILT_IN[name]
+        return resolve_name(path)(*arguments)
+    check_backend_name(name)
+    return create_plug_in(backend_plug_ins()[name])
 
 
 @lru_cache(maxsize=32)
-def compiled_program(circuit: Circuit, backend: str, noise: Noise | None) -> Program:
+def compiled_program(circuit: "Circuit", backend: str, noise: "Noise | None") -> "Program":
     """Kept here and not in a model, which must clone and pickle where an SDK's kernel cannot."""
     return get_backend(backend).compile(circuit, noise)

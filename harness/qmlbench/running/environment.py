@@ -5,7 +5,7 @@ import platform
 import shutil
 import subprocess
 from functools import cache
-from importlib.metadata import distributions, entry_points
+from importlib.metadata import distributions
 
 import psutil
 from llvmlite.binding import get_host_cpu_name
@@ -28,10 +28,7 @@ _PACKAGES = (
 
 @cache
 def describe_environment(threads: int) -> Environment:
-    points = entry_points()
-    groups = ("qmlbench.backends", "qmlbench.samplers")
-    plug_ins = [point.dist.name for group in groups for point in points.select(group=group) if point.dist]
-    versions = package_versions([*_PACKAGES, *plug_ins])
+    versions = package_versions(_PACKAGES)
     gpu = gpu_model()
     return Environment(
         packages={"qmlbench": __version__, "python": platform.python_version()} | versions,

@@ -22,7 +22,12 @@ def packages_behind(modules: Collection[str]) -> set[str]:
     # by name and never imported, but have folders such as pennylane_qiskit and qiskit_aer.
     top_folder = re.compile(rf"\n(?:{'|'.join(map(re.escape, modules))})[/._]")
     providers = (item for item in distributions() if top_folder.search(f"\n{item.read_text('RECORD')}"))
-    waiting = {_normalised(item.name) for item in providers}
+    return with_requirements(item.name for item in providers)
+
+
+def with_requirements(names: Iterable[str]) -> set[str]:
+    """These packages and all that they require, apart from qmlbench."""
+    waiting = set(map(_normalised, names))
     found: set[str] = set()
     while waiting:
         found |= waiting

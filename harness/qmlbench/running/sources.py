@@ -34,15 +34,18 @@ def find_module(name: str) -> ModuleSpec | None:
     return PathFinder.find_spec(last, list(package.submodule_search_locations))
 
 
-def users_file(name: str) -> Path | None:
-    """The module's file, if the module is the user's."""
+def module_file(name: str) -> Path | None:
+    """The module's file, unless it has none or is ours."""
     spec = None if name.partition(".")[0] in NEVER_THE_USERS else find_module(name)
     if spec is None or spec.name.rpartition(".")[2] != name.rpartition(".")[2]:  # absent, or an alias
         return None
-    if not spec.has_location or spec.origin is None:
-        return None
-    path = Path(spec.origin)
-    return path if not _is_installed(path.parent) and path.is_file() else None
+    return Path(spec.origin) if spec.has_location and spec.origin is not None else None
+
+
+def users_file(name: str) -> Path | None:
+    """The module's file, if the module is the user's."""
+    path = module_file(name)
+    return path if path and not _is_installed(path.parent) and path.is_file() else None
 
 
 @cache
@@ -62,13 +65,26 @@ def imports_of(name: str, path: Path) -> Iterator[str]:
     """What the module's import statements name, inside functions too. Some names are not modules."""
     try:
         tree = ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError):  # compiled code, or a fault that importing it will report
+    except (SyntaxError, ValueError, OSError):  # compiled, zipped, or with a fault that importing reports
         return
     package = name if path.stem == "__init__" else name.rpartition(".")[0]
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.Call) and (module := _imported_by_call(node)):
+            yield module
         elif isinstance(node, ast.ImportFrom):
             with suppress(ImportError):  # a relative import from outside any package
                 module = resolve_name("." * node.level + (node.module or ""), package)
                 yield from (f"{module}.{alias.name}" for alias in node.names)
+
+
+def _imported_by_call(call: ast.Call) -> str:
+    """The module in `import_module("name")`, by which an SDK is often loaded late. Otherwise empty."""
+    match call:
+        case ast.Call(
+            func=ast.Name(id="import_module" | "__import__") | ast.Attribute(attr="import_module"),
+            args=[ast.Constant(value=str(module))],
+        ):
+            return module
+    return ""

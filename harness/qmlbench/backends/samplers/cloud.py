@@ -8,15 +8,13 @@ from typing import Any
 
 import dimod
 import dwave.system
-from dwave.cloud.config import load_config
-from dwave.cloud.exceptions import ConfigFileError, SolverAuthenticationError, SolverNotFoundError
+from dwave.cloud.exceptions import SolverAuthenticationError, SolverNotFoundError
 
 from qmlbench.backends.ledger import charge, unrecorded
+from qmlbench.backends.samplers.account import REMEDY, read_config
 from qmlbench.backends.samplers.embedded import EmbeddingSampler
 from qmlbench.backends.samplers.options import known_options
-from qmlbench.errors import UnavailableError
 
-_REMEDY = "Set DWAVE_API_TOKEN or run `dwave config create`. The dwave-emulated solver needs no account."
 _MICROSECOND = 1e-6
 # Generous allowances for a job's length, in microseconds: programming, and each read's delay and readout.
 _JOB_OVERHEAD, _READ_OVERHEAD = 50_000, 400
@@ -24,20 +22,6 @@ _JOB_OVERHEAD, _READ_OVERHEAD = 50_000, 400
 
 class ServiceError(RuntimeError):
     """D-Wave's service refused or failed. A trial that meets it is an error, so the run does not pass."""
-
-
-def _read_config() -> dict[str, Any]:
-    """Ocean's settings, from its files and the environment, once they are known to hold a usable token."""
-    try:
-        config = load_config()
-    except (ConfigFileError, ValueError):  # its message may quote the line that holds the token
-        raise UnavailableError(f"D-Wave's configuration file or profile cannot be read. {_REMEDY}") from None
-    token = (config.get("token") or "").strip()
-    if not token:
-        raise UnavailableError(f"No D-Wave token is set up. {_REMEDY}")
-    if not re.fullmatch(r"[!-~]+", token):
-        raise UnavailableError(f"The D-Wave token holds a space or an unusual character. {_REMEDY}")
-    return config
 
 
 def _without_secrets(message: str, config: Mapping[str, Any]) -> str:
@@ -58,7 +42,7 @@ class _Cloud:
 
     def __init__(self, child: Any = None) -> None:
         # dwave-system may contact the service before it looks for a token, so look first.
-        self._config = _read_config() if child is None else {}
+        self._config = read_config() if child is None else {}
         self._child = child
 
     def _overrides(self) -> dict[str, Any]:
@@ -80,7 +64,7 @@ class _Cloud:
                     self._child = getattr(dwave.system, self.service)(**self._overrides())
             yield self._child
         except SolverAuthenticationError:
-            raise ServiceError(f"D-Wave refused the token. {_REMEDY}") from None
+            raise ServiceError(f"D-Wave refused the token. {REMEDY}") from None
         except SolverNotFoundError:
             raise ServiceError(
                 f"This D-Wave account has no solver for {self.service} now. Is DWAVE_API_SOLVER right?"

@@ -1,11 +1,12 @@
 """Samplers by name, ours and those that other packages add."""
 
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from qmlbench.errors import unknown_name
+from qmlbench.backends.plug_ins import create_plug_in, find_plug_ins
+from qmlbench.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
     import dimod
@@ -24,13 +25,26 @@ _BUILT_IN = {
 
 
 @cache
-def _table() -> dict[str, str]:
-    added = {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)}
-    return _BUILT_IN | {name: path for name, path in added.items() if name not in _BUILT_IN}
+def sampler_plug_ins() -> dict[str, EntryPoint]:
+    return find_plug_ins(ENTRY_POINT_GROUP, _BUILT_IN)
 
 
 def sampler_names() -> list[str]:
-    return list(_table())
+    return [*_BUILT_IN, *sampler_plug_ins()]
+
+
+def why_sampler_is_unavailable(name: str) -> str:
+    """Empty if it can run here. To tell, only plug-ins and the reader of D-Wave's settings are loaded."""
+    try:
+        if name in QUANTUM_SAMPLERS:
+            from qmlbench.backends.samplers.account import read_config
+
+            read_config()
+        elif name not in _BUILT_IN:
+            get_sampler(name)
+    except InputError as error:
+        return str(error)
+    return ""
 
 
 def hardware_of(name: str) -> str:
@@ -42,7 +56,8 @@ def hardware_of(name: str) -> str:
 
 def get_sampler(name: str = "native") -> "dimod.Sampler":
     """A new sampler, made offline. Raises `UnavailableError`, with the remedy, if it cannot run."""
-    table = _BUILT_IN if name in _BUILT_IN else _table()
-    if name not in table:
-        raise unknown_name("sampler", name, table)
-    return resolve_name(table[name])()
+    if name in _BUILT_IN:
+        return resolve_name(_BUILT_IN[name])()
+    if name not in sampler_plug_ins():
+        raise unknown_name("sampler", name, sampler_names())
+    return create_plug_in(sampler_plug_ins()[name])
