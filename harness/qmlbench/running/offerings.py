@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from qmlbench.data.catalog import sources
-from qmlbench.errors import UnavailableError
 from qmlbench.running.suites import bundled_suites, load_suites
 from qmlbench.tasks.protocol.catalog import get_method, method_names
 from qmlbench.tasks.registry import TASK_NAMES, get_task
@@ -15,16 +14,24 @@ class Registry(NamedTuple):
     names: list[str]
     get: Callable[[str], object]
     knows: Callable[[str], bool]  # true of `names`, and of those names with their options
+    why_unavailable: Callable[[str], str]
 
 
 def backend_registry(kind: str) -> Registry:
     if kind == "sampler":
-        from qmlbench.backends.samplers.registry import get_sampler, sampler_names
+        from qmlbench.backends.samplers.registry import get_sampler, sampler_names, why_sampler_is_unavailable
 
-        return Registry(sampler_names(), get_sampler, lambda name: name in sampler_names())
-    from qmlbench.backends.registry import backend_names, get_backend, is_backend_name
+        return Registry(
+            sampler_names(), get_sampler, lambda name: name in sampler_names(), why_sampler_is_unavailable
+        )
+    from qmlbench.backends.registry import (
+        backend_names,
+        get_backend,
+        is_backend_name,
+        why_backend_is_unavailable,
+    )
 
-    return Registry(backend_names(), get_backend, is_backend_name)
+    return Registry(backend_names(), get_backend, is_backend_name, why_backend_is_unavailable)
 
 
 def offerings() -> Iterator[tuple[str, dict[str, str]]]:
@@ -40,8 +47,5 @@ def offerings() -> Iterator[tuple[str, dict[str, str]]]:
 
 
 def _availability(registry: Registry, name: str) -> str:
-    try:
-        registry.get(name)
-    except (UnavailableError, ImportError) as error:
-        return f"unavailable: {error}"
-    return "available"
+    reason = registry.why_unavailable(name)
+    return f"unavailable: {reason}" if reason else "available"

@@ -21,6 +21,7 @@ from qmlbench.records.writer import RunWriter, open_run
 from qmlbench.reporting.run import Run, load
 from qmlbench.running import executors
 from qmlbench.running.plan import Plan, make_plan
+from qmlbench.running.plug_ins import require_plug_ins
 from qmlbench.running.request import Request
 from qmlbench.running.user_code import CodeWatch, changed_code
 from qmlbench.tasks.estimators import estimator_entry
@@ -153,10 +154,11 @@ def run(
     workers, threads = _share_cores(folder, workers, threads, scheduler)
     already_loaded = set(sys.modules)
     plan = make_plan(request)
+    require_plug_ins(plan.study)
     code = CodeWatch(plan.study, threads, unrelated=already_loaded)
     if not (workers or scheduler):
         code.refuse_outdated_modules()
-    manifest = _manifest(request, plan, code.environment())
+    manifest = _manifest(request, plan, code.planned_environment())
     with ExitStack() as stack:
         client = stack.enter_context(executors.connect(scheduler)) if scheduler else None
         writer = stack.enter_context(
