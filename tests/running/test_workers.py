@@ -1,13 +1,17 @@
 import json
+import os
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import pytest
 from sklearn.naive_bayes import GaussianNB
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import qmlbench as qb
+from qmlbench.backends.threads import thread_count
 
 OPTIONS = {"threads": 1, "report": False}
 
@@ -18,6 +22,19 @@ def test_two_workers_give_the_serial_numbers(small_suite, numbers):
     assert numbers(parallel) == numbers(qb.run(suite, workers=0, **OPTIONS))
     assert {record.status for record in parallel.records} == {"ok"}
     assert {parallel.workers[record.worker].threads for record in parallel.records} == {1}
+
+
+def test_a_run_in_this_process_leaves_its_thread_pools_as_they_were(small_suite):
+    def counts():
+        pools = {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
+        settings = {name: value for name, value in os.environ.items() if "THREADS" in name}
+        return pools | settings | {"numba": numba.get_num_threads(), "qmlbench": thread_count()}
+
+    numba.get_num_threads()  # which loads its pool
+    with threadpool_limits({"blas": 3, "openmp": 5}):
+        before = counts()
+        qb.run(small_suite(repeats=1), workers=0, **OPTIONS)
+        assert counts().items() >= before.items()
 
 
 def test_a_dask_cluster_gives_the_serial_numbers_though_a_worker_is_killed(

@@ -2,8 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -23,6 +24,18 @@ def pin_threads(count: int) -> None:
     global _count
     _count = count
     threadpool_limits(count)
+
+
+@contextmanager
+def pinned_threads(count: int) -> Iterator[None]:
+    """As `pin_threads`, until the block ends. Each library then gets back the count that it had."""
+    global _count
+    before, _count = _count, count
+    try:
+        with threadpool_limits(count):
+            yield
+    finally:
+        _count = before
 
 
 @cache

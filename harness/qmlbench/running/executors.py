@@ -8,7 +8,7 @@ from itertools import islice
 from queue import SimpleQueue
 from typing import Any
 
-from qmlbench.backends.threads import pin_threads, thread_count
+from qmlbench.backends.threads import pinned_threads
 from qmlbench.errors import InputError
 from qmlbench.running.isolation import WorkerPool, run_watched
 from qmlbench.running.trial import Finished, Job, Study
@@ -19,13 +19,9 @@ Results = Generator[Finished, None, None]
 
 
 def run_in_process(study: Study, jobs: Iterable[Job], threads: int, code: CodeWatch) -> Results:
-    before = thread_count()
-    pin_threads(threads)
-    try:
+    with pinned_threads(threads):
         for job in jobs:
             yield run_watched(study, job, study.ledger(job.trial), code)
-    finally:
-        pin_threads(before)
 
 
 def run_on_workers(study: Study, jobs: Iterable[Job], threads: int, workers: int) -> Results:
