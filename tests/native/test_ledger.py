@@ -1,6 +1,12 @@
-import pytest
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
-from qmlbench.backends import ledger as ledger_module
+import numba
+import pytest
+from numba.core.caching import Cache
+from numba.extending import overload
+
+from qmlbench.backends import clock
 from qmlbench.backends.ledger import Ledger, charge, unrecorded
 from qmlbench.backends.threads import in_parallel
 from qmlbench.errors import OverBudgetError
@@ -10,7 +16,8 @@ from qmlbench.errors import OverBudgetError
 def wait(monkeypatch):
     """Moves a clock that otherwise stands still."""
     waits = []
-    monkeypatch.setattr(ledger_module, "perf_counter", lambda: float(sum(waits)))
+    monkeypatch.setattr(clock, "perf_counter", lambda: float(sum(waits)))
+    monkeypatch.setattr(clock._watch, "_timing", (0.0, None))
     return waits.append
 
 
@@ -48,6 +55,38 @@ def test_the_clock_stops_for_scoring_and_compiling(wait):
     with ledger.recording():
         wait(4)
     assert (ledger.seconds, ledger.compile_seconds, ledger.circuits) == (7, 100, 0)
+
+
+@pytest.mark.parametrize("place", ["here", "on another thread", "while warming up"])
+def test_numba_compiles_anyone_s_function_off_the_clock(wait, place):
+    def slow_to_compile():
+        raise NotImplementedError
+
+    @overload(slow_to_compile)
+    def compile_it():
+        wait(100)
+        seen.append(ledger.seconds)  # as the watchdog would see it
+        return lambda: 1
+
+    seen, kernel = [], numba.njit(lambda: slow_to_compile())
+    with Ledger(limits={"seconds": 5}).recording() as ledger, ThreadPoolExecutor(1) as pool:
+        wait(1)
+        with unrecorded(compiling=True) if place == "while warming up" else nullcontext():
+            assert (pool.submit(kernel).result() if place == "on another thread" else kernel()) == 1
+        wait(2)
+    assert seen == pytest.approx([1] * len(seen))
+    assert (ledger.seconds, ledger.compile_seconds) == pytest.approx((3, 100 * len(seen)))
+    assert seen
+
+
+def test_numba_looks_in_its_cache_off_the_clock(wait, monkeypatch):
+    monkeypatch.setattr(Cache, "load_overload", lambda *_: wait(100))
+    monkeypatch.setattr(Cache, "save_overload", lambda *_: wait(10))
+    kernel = numba.njit(lambda: 1, cache=True)
+    with Ledger().recording() as ledger:
+        kernel()
+        wait(2)
+    assert (ledger.seconds, ledger.compile_seconds) == pytest.approx((2, 110))
 
 
 def test_time_runs_out_at_the_next_charge_and_at_the_end(wait):

@@ -2,16 +2,13 @@ import resource
 import signal
 from os import killpg
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
-from loky import Future
-from loky.process_executor import TerminatedWorkerError
 
 import qmlbench as qb
 from qmlbench.running import isolation
-from qmlbench.running.plan import make_plan
-from qmlbench.running.request import Request
 
 GATED = {"estimators": "unruly:Gated", "threads": 1, "report": False}
 GATED_ARGUMENTS = (
@@ -65,23 +62,15 @@ def test_a_method_that_raises_hangs_or_crashes_costs_one_trial(small_suite, unru
 
 
 def test_a_hang_that_blocks_the_interpreter_is_killed_from_outside(
-    small_suite, unruly, monkeypatch, wait_for, all_children_end
+    small_suite, unruly, monkeypatch, all_children_end
 ):
-    patient_result = Future.result
-
-    def result(future, timeout=None):
+    def monotonic():
         """Time runs out as soon as the hang has begun, and for nothing else."""
-        wait_for(lambda: future.done() or (timeout and Path("children").exists() and not timed_out))
-        if not future.done():
-            timed_out.append(timeout)
-            raise TimeoutError
-        return patient_result(future)
+        return 2 * 60 + isolation.GRACE_SECONDS + 60 if Path("children").exists() else 0
 
-    timed_out = []
-    monkeypatch.setattr(Future, "result", result)
+    monkeypatch.setattr(isolation, "time", SimpleNamespace(monotonic=monotonic))
     suite, names = small_suite(repeats=1), ["unruly:HoldsTheInterpreter"]
     found = outcomes(qb.run(suite, estimators=names, workers=1, report=False))
-    assert timed_out == [2 * 60 + isolation.GRACE_SECONDS]
     assert found.pop("HoldsTheInterpreter")[0] == "over_budget"
     assert set(found.values()) == {("ok", "")}
     all_children_end()
@@ -97,17 +86,31 @@ def test_killing_the_run_ends_a_stuck_worker_and_its_children(
     all_children_end()
 
 
-@pytest.mark.parametrize(("seconds", "status"), [(61, "over_budget"), (1, "error")])
-def test_without_an_exit_status_the_time_tells_an_overrun_from_a_crash(
-    seconds, status, small_suite, monkeypatch
-):
-    def die_as_on_windows(worker, job, timeout):
-        raise TerminatedWorkerError("A worker process managed by the executor was unexpectedly terminated.")
+def test_a_crash_is_an_error_though_a_forked_child_lives_on(small_suite, unruly, all_children_end):
+    run = qb.run(small_suite(repeats=1), estimators=["unruly:ForksAndCrashes"], workers=1, report=False)
+    found = outcomes(run)
+    assert found.pop("ForksAndCrashes") == ("error", "the worker process died: SIGSEGV(-11)")
+    assert set(found.values()) == {("ok", "")}
+    all_children_end()
 
-    monkeypatch.setattr(isolation._WorkerProcess, "run", die_as_on_windows)
-    monkeypatch.setattr(isolation._WorkerProcess, "seconds_on_trial", lambda worker: seconds)
-    plan = make_plan(Request(suites=[small_suite(repeats=1)]))
-    assert isolation.WorkerPool(plan.study, threads=1).run(plan.jobs[0]).record.status == status
+
+def test_a_worker_is_not_killed_for_the_time_that_numba_takes(small_suite, unruly, monkeypatch):
+    looks = []
+
+    def monotonic():
+        """Far past the budget once the trial compiles. The compiling ends after this has been seen twice."""
+        if not Path("compiling").exists():
+            return 0
+        looks.append(True)
+        if len(looks) == 2:
+            Path("compiling").unlink()
+        return 1000
+
+    monkeypatch.setattr(isolation, "time", SimpleNamespace(monotonic=monotonic))
+    run = qb.run(small_suite(repeats=1), estimators=["unruly:CompilesForLong"], workers=1, report=False)
+    assert set(outcomes(run).values()) == {("ok", "")}
+    (trial,) = run.trials.query("method == 'CompilesForLong'").itertuples()
+    assert trial.wall_s < 1000 <= trial.compile_s
 
 
 @pytest.mark.parametrize("blow", ["ctrl-c", "kill -9"])

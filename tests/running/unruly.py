@@ -4,11 +4,14 @@ import ctypes
 import os
 import re
 import subprocess
+import threading
 import time
 from pathlib import Path
 
+from numba.core.compiler_lock import global_compiler_lock
 from sklearn.linear_model import LogisticRegression
 
+from qmlbench.backends import clock
 from qmlbench.backends.ledger import _open_ledgers
 
 
@@ -53,6 +56,37 @@ class HoldsTheInterpreter(LogisticRegression):
 class Crashes(LogisticRegression):
     def fit(self, features, labels):
         ctypes.string_at(0)
+
+
+class ForksAndCrashes(LogisticRegression):
+    def fit(self, features, labels):
+        if not (child := os.fork()):
+            time.sleep(600)
+            os._exit(0)
+        Path("children").write_text(str(child))
+        ctypes.string_at(0)
+
+
+class CompilesForLong(LogisticRegression):
+    """Its worker's clock jumps while it holds Numba's lock, which it does until `compiling` is removed."""
+
+    def fit(self, features, labels):
+        if clock.perf_counter is time.perf_counter:
+            with global_compiler_lock:
+                looks = []
+
+                def perf_counter():
+                    if threading.current_thread() is not threading.main_thread():
+                        looks.append(True)
+                    return time.perf_counter() + 1000
+
+                clock.perf_counter = perf_counter
+                while len(looks) < 3:  # by then the watchdog has told the parent
+                    time.sleep(0.02)
+                Path("compiling").touch()
+                while Path("compiling").exists():
+                    time.sleep(0.02)
+        return super().fit(features, labels)
 
 
 class Gated(LogisticRegression):

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from time import perf_counter
 
+from qmlbench.backends.clock import Moment, now, watch_numba
 from qmlbench.errors import OverBudgetError
 
 _open_ledgers: ContextVar[tuple["Ledger", ...]] = ContextVar("ledgers", default=())
@@ -16,7 +16,8 @@ class Ledger:
     """Totals of the work done inside `with ledger.recording():` blocks. Ledgers nest, and all are charged.
 
     `circuits` and `shots` are what hardware would need. `simulations` are the circuits that a simulator ran,
-    fewer when it takes a shortcut such as state overlaps. `seconds` leaves out `compile_seconds`.
+    fewer when it takes a shortcut such as state overlaps. `seconds` leaves out `compile_seconds`, which
+    holds all of Numba's compiling and loading in this process, and what `unrecorded` is told is compiling.
     `discarded_weight` is the largest share of any state that a truncating backend cut off, if one ran.
     """
 
@@ -28,20 +29,23 @@ class Ledger:
     compile_seconds: float = 0.0
     discarded_weight: float | None = None
     _banked: float = 0.0
-    _since: float | None = None
+    _since: Moment | None = None
 
     @property
     def seconds(self) -> float:
-        return self._banked + (0.0 if self._since is None else perf_counter() - self._since)
+        since = self._since  # read once, because a watchdog asks from another thread
+        return self._banked + (0.0 if since is None else now().work_since(since))
 
     @contextmanager
     def recording(self) -> Iterator["Ledger"]:
+        watch_numba()
         token = _open_ledgers.set((*_open_ledgers.get(), self))
-        self._since = perf_counter()
+        self._since = start = now()
         try:
             yield self
         finally:
             self._banked, self._since = self.seconds, None
+            self.compile_seconds += now().compiling - start.compiling
             _open_ledgers.reset(token)
         self._require("seconds", self.seconds)
 
@@ -77,14 +81,14 @@ def unrecorded(*, compiling: bool = False) -> Iterator[None]:
     """Stop every open ledger's clock and counts, to score, or to compile and warm up."""
     ledgers = _open_ledgers.get()
     token = _open_ledgers.set(())
-    start = perf_counter()
+    start = now()
     for ledger in ledgers:  # stopped now, not corrected later, because a watchdog reads the clock
         ledger._banked, ledger._since = ledger.seconds, None
     try:
         yield
     finally:
         _open_ledgers.reset(token)
-        end = perf_counter()
+        end = now()
         for ledger in ledgers:
             ledger._since = end
-            ledger.compile_seconds += end - start if compiling else 0.0
+            ledger.compile_seconds += end.work_since(start) if compiling else 0.0

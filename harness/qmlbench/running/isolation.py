@@ -2,19 +2,21 @@
 
 import multiprocessing
 import os
-import re
 import signal
 import sys
 import threading
 import time
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 import psutil
 from loky import ProcessPoolExecutor
 
+from qmlbench.backends import clock
 from qmlbench.backends.ledger import Ledger
 from qmlbench.records.trial import Status
 from qmlbench.running import processes
@@ -23,13 +25,22 @@ from qmlbench.running.trial import Finished, Job, Study, run_trial
 from qmlbench.running.user_code import CodeWatch
 
 # A trial is stopped from inside once its clock is this far past the budget. One that blocks the
-# interpreter, or hangs with its clock stopped, is killed after twice its budget plus the grace.
+# interpreter, or hangs with its clock stopped, is killed after twice its budget plus the grace,
+# and plus the time that Numba compiled for, up to a limit.
 OVERRUN_SECONDS = 1.0
 GRACE_SECONDS = 90.0
+_MOST_COMPILE_SECONDS = 1800.0
 _START_SECONDS = 600.0
+_LOOK_SECONDS = 0.25
 _OVERRAN = 87  # exit status
 _MOST_IDLE_BYTES = 3e9  # a worker that holds more between trials is replaced
-_THREAD_SETTINGS = ("QMLBENCH_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_THREAD_SETTINGS = (
+    "QMLBENCH_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+)
 # loky would replace a worker that has grown by 300 MB, and we would lose track of its children.
 _NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 _STARTING = threading.Lock()
@@ -62,12 +73,11 @@ class WorkerPool:
             finished = worker.run(job, timeout=2 * seconds + GRACE_SECONDS)
         except TimeoutError:
             status, reason = "over_budget", overran
-        except BrokenExecutor as error:
-            ending = "".join(re.findall(r"workers are \{(.*?)\}", str(error)))
-            status, reason = "error", f"the worker process died: {ending or 'cause unknown'}"
-            # On Windows loky gives no exit status, and only the time tells an overrun from a crash.
-            if ending == f"EXIT({_OVERRAN})" or (not ending and worker.seconds_on_trial() > seconds):
+        except BrokenExecutor:
+            if (exit_code := worker.exit_code()) == _OVERRAN:
                 status, reason = "over_budget", overran
+            else:
+                status, reason = "error", f"the worker process died: {_ending(exit_code)}"
         else:
             if worker.is_bloated() or (finished.record.status == "over_budget" and worker.has_children()):
                 self._retire_worker()
@@ -97,19 +107,27 @@ class WorkerPool:
             del self._workers[threading.get_ident()]
 
 
+def _ending(exit_code: int | None) -> str:
+    if exit_code is None:
+        return "cause unknown"
+    signals = {-number: number.name for number in signal.Signals}
+    return f"{signals.get(exit_code, 'EXIT')}({exit_code})"
+
+
 class _WorkerProcess:
     """One worker, as its parent sees it."""
 
     def __init__(self, study: Study, threads: int) -> None:
+        self._compile_reports, self._workers_end = multiprocessing.Pipe(duplex=False)
         self._executor = ProcessPoolExecutor(
             max_workers=1,
             initializer=_start_here,
-            initargs=(study, threads, os.getpid()),
+            initargs=(study, threads, os.getpid(), self._workers_end),
             env=dict.fromkeys(_THREAD_SETTINGS, str(threads)) | _NO_RESTARTS,
         )
+        self._process: BaseProcess | None = None
         self._family: processes.Family | None = None
         self._ending = threading.Lock()
-        self._trial_began = float("inf")
         # The workers of Dask and of multiprocessing.Pool are daemons, which may start no process lest it
         # be orphaned. Ours end with their parent.
         here = multiprocessing.current_process()
@@ -124,15 +142,36 @@ class _WorkerProcess:
         pid = self._pid.result(timeout=_START_SECONDS)
         with self._ending:
             try:
+                self._process = self._process or next(
+                    child for child in multiprocessing.active_children() if child.pid == pid
+                )
                 self._family = self._family or processes.Family(pid)
-            except psutil.NoSuchProcess as error:
+            except (StopIteration, psutil.NoSuchProcess) as error:
                 raise BrokenExecutor from error
-            self._trial_began = time.monotonic()
             running = self._executor.submit(_run_here, job)
-        return running.result(timeout=timeout)
+        began, compiled = time.monotonic(), 0.0
+        while not wait([running], timeout=_LOOK_SECONDS).done:
+            # loky waits for a pipe to close, which stays open as long as a forked child outlives the worker.
+            if self._process.exitcode is not None:
+                raise BrokenExecutor
+            compiled += self._further_compile_seconds()
+            if time.monotonic() - began - min(compiled, _MOST_COMPILE_SECONDS) > timeout:
+                raise TimeoutError
+        self._further_compile_seconds()  # they are this trial's, and must not fill the pipe
+        return running.result()
 
-    def seconds_on_trial(self) -> float:
-        return time.monotonic() - self._trial_began
+    def _further_compile_seconds(self) -> float:
+        seconds = 0.0
+        while self._compile_reports.poll():
+            seconds += self._compile_reports.recv()
+        return seconds
+
+    def exit_code(self) -> int | None:
+        """Negative if a signal ended it."""
+        if self._process is None:
+            return None
+        self._process.join(_LOOK_SECONDS)  # loky may be collecting it just now
+        return self._process.exitcode
 
     def is_bloated(self) -> bool:
         with suppress(psutil.Error):
@@ -158,10 +197,10 @@ class _Worker:
     ledger = Ledger()
 
 
-def _start_here(study: Study, threads: int, parent: int) -> None:
+def _start_here(study: Study, threads: int, parent: int, compile_reports: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle, and no trial's fault
     processes.lead_own_group()
-    threading.Thread(target=_watch, args=(psutil.Process(parent),), daemon=True).start()
+    threading.Thread(target=_watch, args=(psutil.Process(parent), compile_reports), daemon=True).start()
     sys.path.append(str(Path.cwd()))
     _Worker.study, _Worker.code = study, CodeWatch(study, threads)
 
@@ -174,12 +213,19 @@ def _run_here(job: Job) -> Finished:
         _Worker.ledger = Ledger()
 
 
-def _watch(parent: psutil.Process) -> None:
-    """End this process and its children when its parent is gone or its trial overruns."""
-    late_looks = 0
+def _watch(parent: psutil.Process, compile_reports: Connection) -> None:
+    """End this process and its children when its parent is gone or its trial overruns.
+
+    Meanwhile tell the parent how long Numba has compiled for.
+    """
+    late_looks, reported = 0, 0.0
     # The clock is read without a lock, so one late look may be a misreading.
     while late_looks < 2 and processes.is_alive(parent):
-        time.sleep(0.25)
+        time.sleep(_LOOK_SECONDS)
+        if (compiled := clock.now().compiling) > reported:
+            with suppress(OSError):  # the parent has just ended
+                compile_reports.send(compiled - reported)
+            reported = compiled
         ledger = _Worker.ledger
         late = ledger.seconds > ledger.limits.get("seconds", float("inf")) + OVERRUN_SECONDS
         late_looks = late_looks + 1 if late else 0
