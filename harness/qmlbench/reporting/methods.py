@@ -52,9 +52,12 @@ _INTERVALS = {
     ),
 }
 _ROLES = {
-    "quantum": "The quantum methods were",
-    "quantum-inspired": "The quantum-inspired methods, which ran classically, were",
-    "classical": "The classical methods were",
+    "quantum": ("The quantum method was", "The quantum methods were"),
+    "quantum-inspired": (
+        "The quantum-inspired method, which ran classically, was",
+        "The quantum-inspired methods, which ran classically, were",
+    ),
+    "classical": ("The classical method was", "The classical methods were"),
 }
 
 
@@ -193,11 +196,9 @@ def _data(view: SuiteView, trials: pd.DataFrame) -> Iterator[Cited]:
 
 def _entrants(trials: pd.DataFrame) -> Iterator[Cited]:
     trials = trials[trials["method"] != CONSTANT]
-    for role, opening in _ROLES.items():
+    for role, (of_one, of_several) in _ROLES.items():
         if names := list(trials.loc[trials["role"] == role, "method"].unique()):
-            opening = (
-                opening if len(names) > 1 else opening.replace("methods", "method").replace("were", "was")
-            )
+            opening = of_several if len(names) > 1 else of_one
             yield Cited(f"{opening} {listed(names)}.", references.method_keys(names))
     if controls := list(trials.loc[trials["role"] == "control", "method"].unique()):
         yield Cited(f"{'The controls were' if controls[1:] else 'The control was'} {listed(controls)}.")
