@@ -278,9 +278,11 @@ def test_the_ranking_is_not_testable_and_a_gain_on_outliers_must_be_beyond_chanc
     view = replace(
         view, spec={**view.spec, "expected": claimed}, trials=view.trials.assign(accuracy=accuracy)
     )
-    assert [claim.outcome for claim in section.claims(view)] == ["not testable as published"] * 2 + [
-        outcome
-    ] * 4
+    claims = list(section.claims(view))
+    assert [claim.outcome for claim in claims] == ["not testable as published", outcome, outcome]
+    # However well our own variant does, the paper gets no credit for it.
+    ours = view.trials["method"] == "qc-pca"
+    assert list(section.claims(replace(view, trials=view.trials.assign(accuracy=accuracy + ours)))) == claims
 
 
 def test_the_gain_on_outliers_is_split_between_the_cost_and_the_potential(study):

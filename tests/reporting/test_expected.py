@@ -1,3 +1,7 @@
+import tomllib
+from collections import Counter
+from pathlib import Path
+
 import pytest
 
 from qmlbench.reporting.expected import reproductions
@@ -54,3 +58,14 @@ def test_the_rounding_of_single_precision_refutes_nothing(repeats, trials, outco
     suite = {"expected": [expected], "datasets": [], "split": {"shuffle": True}}
     (found,) = reproductions({"s": suite}, records, [])
     assert found.outcome == outcome
+
+
+def test_each_bundled_value_states_its_kind_and_only_printed_ones_count_as_published():
+    published = Counter()
+    for path in (Path(__file__).parents[2] / "suites").rglob("*.toml"):
+        for entry in tomllib.loads(path.read_text(encoding="utf-8")).get("expected", ()):
+            if entry["kind"] == "published":
+                published[path.stem] += 1
+                assert "recomputed" not in entry["source"].lower()
+                assert round(entry["value"], 6) == entry["value"]  # no source prints more decimals
+    assert published == {"hybrid": 6, "iris-krr": 20, "qc-pca": 4}

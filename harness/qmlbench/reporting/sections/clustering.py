@@ -13,8 +13,10 @@ from qmlbench.tasks.clustering.suite import DRAWN, MODES, REPEATED_STAGES, WHOLE
 from qmlbench.tasks.rules import ClaimOutcome, claim_outcome
 
 _SOURCE = "Liu, Wang and Chen (2022), doi:10.7544/issn1000-1239.20210333"
-_VARIANTS = {"qc-pca-literal": "as published", "qc-pca": "with separated centres"}
-_OUTLIER_RIVALS = {"K-Means": ("k-means",), "QC, EDQC and NSQC": ("qc", "edqc", "nsqc")}
+# Only this method follows the paper. The separated centres of `qc-pca` are ours, so no claim is about them.
+_AS_PUBLISHED = "qc-pca-literal"
+# The paper says of these that outliers sway their centres. It says no such thing of NSQC.
+_OUTLIER_RIVALS = {"K-Means": ("k-means",), "QC and EDQC": ("qc", "edqc")}
 _ANY_GAIN = (1e-9, np.inf)
 _WORST_FIRST = ("not reproduced", "undecided", "reproduced")
 _SCORES = ["accuracy", "ari", "nmi", "constant_accuracy", "silhouette", "iterations", "wall_s"]
@@ -74,10 +76,8 @@ def protocol(view: SuiteView) -> str:
 
 
 def claims(view: SuiteView) -> Iterator[Claim]:
-    for variant, wording in _VARIANTS.items():
-        yield from _ranking_claim(view, variant, wording)
-    for variant, wording in _VARIANTS.items():
-        yield from _outlier_claim(view, variant, wording)
+    yield from _ranking_claim(view)
+    yield from _outlier_claims(view)
 
 
 def outlier_series(view: SuiteView) -> dict[str, float]:
@@ -98,17 +98,17 @@ def _means(name: str, caption: str, trials: pd.DataFrame, columns: list[str]) ->
     return Table(name=name, caption=caption, frame=frame.reset_index(), folded=True)
 
 
-def _ranking_claim(view: SuiteView, variant: str, wording: str) -> Iterator[Claim]:
+def _ranking_claim(view: SuiteView) -> Iterator[Claim]:
     """The order of the accuracies that the suite lists as claimed, beside what our versions score."""
     listed = [entry for entry in view.spec["expected"] if entry["claim"] and entry["metric"] == "accuracy"]
     listed = [entry for entry in listed if {"dataset", "method"} <= entry["where"].keys()]
     listed.sort(key=lambda entry: -entry["value"])
-    if len(listed) < 2 or listed[0]["where"]["method"] not in _VARIANTS:
+    if len(listed) < 2 or listed[0]["where"]["method"] != _AS_PUBLISHED:
         return
-    order = [variant, *(entry["where"]["method"] for entry in listed[1:])]
+    order = [entry["where"]["method"] for entry in listed]
     dataset = listed[0]["where"]["dataset"]
     yield Claim(
-        statement=f"QC-PCA {wording} heads this ranking on {dataset}",
+        statement=f"QC-PCA heads this ranking on {dataset}",
         published=" > ".join(f"{name} {entry['value']:g}" for name, entry in zip(order, listed, strict=True)),
         measured=(
             "The paper gives neither the spread of its blobs nor the methods' settings, and our EDQC and "
@@ -119,22 +119,22 @@ def _ranking_claim(view: SuiteView, variant: str, wording: str) -> Iterator[Clai
     )
 
 
-def _outlier_claim(view: SuiteView, variant: str, wording: str) -> Iterator[Claim]:
+def _outlier_claims(view: SuiteView) -> Iterator[Claim]:
     """It must beat every one of the rivals, so each is tested at the full level with no correction."""
     shares = outlier_series(view)
-    if not shares or variant not in view.spec["methods"]:
+    if not shares or _AS_PUBLISHED not in view.spec["methods"]:
         return
     dataset = max(shares, key=shares.__getitem__)
     for title, rivals in _OUTLIER_RIVALS.items():
-        accuracies = _accuracies(view, dataset, {variant, *rivals})
+        accuracies = _accuracies(view, dataset, {_AS_PUBLISHED, *rivals})
         outcome: ClaimOutcome = "undecided"
-        if {variant, *rivals} <= set(accuracies) and len(accuracies):
-            intervals = [_gain(accuracies, variant, rival).interval(ALPHA) for rival in rivals]
+        if {_AS_PUBLISHED, *rivals} <= set(accuracies) and len(accuracies):
+            intervals = [_gain(accuracies, _AS_PUBLISHED, rival).interval(ALPHA) for rival in rivals]
             # The claim is of a gain, so the low end of each interval has to show it.
             outcomes = {claim_outcome(low, (low, high), _ANY_GAIN) for low, high in intervals}
             outcome = min(outcomes, key=_WORST_FIRST.index)
         yield Claim(
-            statement=f"QC-PCA {wording} resists outliers better than {title}, here at {shares[dataset]:.0%}",
+            statement=f"QC-PCA resists outliers better than {title}, here at {shares[dataset]:.0%}",
             published="stated, with no experiment on outliers",
             measured=_summary(accuracies),
             outcome=outcome,
