@@ -11,6 +11,7 @@ from qmlbench.reporting.run import load
 
 PLACE = {"suite": "s", "stage": "fit", "dataset": "d", "method": "m", "backend": "native", "seed": 0}
 SPEC = {"first_seed": 0, "repeats": 1, "backends": ["native"], "datasets": [{"name": "d"}], "estimators": []}
+SPEC |= {"expected": [], "verdicts": []}
 
 
 @pytest.fixture
@@ -26,7 +27,9 @@ def stored(tmp_path):
             started="2026-01-01T00:00:00+00:00",
             command="qmlbench run",
             suites={trial.get("suite", "s"): SPEC | (spec or {}) for trial in trials},
-            datasets=[DatasetInfo(suite="s", name="d", sha256=sha256, rows=9, **described)],
+            datasets=[
+                DatasetInfo(suite=trials[0].get("suite", "s"), name="d", sha256=sha256, rows=9, **described)
+            ],
             planned_trials=planned or len(trials),
             environment=worker,
         )

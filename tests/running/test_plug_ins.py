@@ -140,7 +140,7 @@ def test_after_an_edit_to_a_loose_plug_in_every_trial_runs_again(sdks, small_sui
     assert "from before a change to acme_plug.bridge" in capsys.readouterr().err
 
 
-def test_a_worker_records_a_plug_in_that_only_an_estimator_asks_for(sdks, small_suite):
+def test_a_plug_in_that_only_an_estimator_asks_for_is_recorded(sdks, small_suite):
     from sklearn.naive_bayes import GaussianNB
 
     class Mine(GaussianNB):
@@ -149,6 +149,6 @@ def test_a_worker_records_a_plug_in_that_only_an_estimator_asks_for(sdks, small_
             return super().fit(features, labels)
 
     install_plug_in("site-packages")
-    run = qb.run(small_suite(repeats=1), estimators=Mine, **QUICK | {"workers": 1})
+    run = qb.run(small_suite(repeats=1), estimators=Mine, **QUICK)
     (record,) = (record for record in run.records if record.method == "Mine")
     assert run.workers[record.worker].packages["acme-sdk"] == "1.0"

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from qmlbench.records.run import table_notes
 from qmlbench.reporting import ablations, answer, methods, rankings, run_tables, wording
 from qmlbench.reporting.agreement import agreement_blocks
 from qmlbench.reporting.blocks import (
@@ -24,12 +23,18 @@ from qmlbench.reporting.costs import rank_and_cost_blocks
 from qmlbench.reporting.intervals import interval_figure
 from qmlbench.reporting.judged import JudgedSide
 from qmlbench.reporting.pairing import contests
+from qmlbench.reporting.privacy import SharedRun
 from qmlbench.reporting.sections import section_of
 from qmlbench.reporting.stored import StoredRun
 from qmlbench.reporting.sweep_figures import concentration_figure, sweep_blocks
 
 _MOST_IN_VIEW = 8  # items of a list that is not folded
 _OPEN_METHODS = 2  # paragraphs that are not folded: a suite's, and the statistics
+_WHAT_IS_LEFT_OUT = (
+    "This report is made to be passed on, so it quotes nothing from the table and has no figure of its rows. "
+    "The details are in the full run's folder: run.json says how the table was read, trials.jsonl has the "
+    "message of each error, and arrays/ has the data of the figures that are left out."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +53,8 @@ class Document:
     alert: str = ""  # stays in view in the navigation bar
 
 
-def run_document(run: StoredRun) -> Document:
+def run_document(whole: StoredRun) -> Document:
+    run = SharedRun(whole)
     sides = answer.all_sides(run)
     with_own_model = {side.view.name for side in sides if side.is_own}
     begun = sorted(
@@ -71,8 +77,9 @@ def run_document(run: StoredRun) -> Document:
     )
 
 
-def overview(run: StoredRun) -> Document:
+def overview(whole: StoredRun) -> Document:
     """The answer and its figures alone, for a notebook."""
+    run = SharedRun(whole)
     sides = answer.all_sides(run)
     figures = (block for view in run.views for block in _verdict_figures(_of(view, sides)))
     return _document(run, [_section("The answer", [*_answer(run, sides), *figures])])
@@ -82,7 +89,7 @@ def trend_document(runs: Sequence[StoredRun]) -> Document:
     from qmlbench.reporting.drift.trends import trend_blocks
 
     # The first sentence is the finding, and each heading begins a suite.
-    finding, *blocks = trend_blocks(runs)
+    finding, *blocks = trend_blocks([SharedRun(run) for run in runs])
     sections = [_section("Summary", [Lead(finding.text) if isinstance(finding, Text) else finding])]
     for block in blocks:
         if isinstance(block, Heading):
@@ -118,14 +125,15 @@ def _of(view: SuiteView, sides: Sequence[JudgedSide]) -> list[JudgedSide]:
     return [side for side in sides if side.view is view]
 
 
-def _answer(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[Block]:
+def _answer(run: SharedRun, sides: Sequence[JudgedSide]) -> Iterator[Block]:
     yield from answer.alarms(run)
     if lead := answer.lead(sides):
         yield Lead(lead)
     if sides:
         yield Answers([answer.answer(side) for side in sides])
     yield from (Text(text) for text in answer.remarks(run, sides))
-    yield Bullets(table_notes(run.manifest.datasets), title="How your data was read", folded=True)
+    if run.has_a_table:
+        yield Text(_WHAT_IS_LEFT_OUT)
 
 
 def _verdict_figures(sides: Sequence[JudgedSide]) -> Iterator[Block | None]:

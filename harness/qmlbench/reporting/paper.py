@@ -8,6 +8,7 @@ from qmlbench.reporting.blocks import Cited
 from qmlbench.reporting.cells import Cells
 from qmlbench.reporting.formats import as_csv, latex_tabular, latex_text
 from qmlbench.reporting.judged import JudgedSide
+from qmlbench.reporting.privacy import SharedRun
 from qmlbench.reporting.rankings import verdict_table
 from qmlbench.reporting.sentences import difference_text, interval_text, score_text, verdict_words
 from qmlbench.reporting.stored import StoredRun
@@ -17,8 +18,9 @@ _NAME_LENGTH = 32
 _HEADER = ("Dataset", "Metric", "Score", "Classical", "Difference", "Interval", "Verdict")
 
 
-def paper_files(run: StoredRun) -> dict[str, str]:
+def paper_files(whole: StoredRun) -> dict[str, str]:
     """By file name."""
+    run = SharedRun(whole)
     sides = all_sides(run)
     parts, pieces = list(methods.parts(run, sides)), []
     for part in parts:

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from qmlbench.errors import InputError
 from qmlbench.records import store
-from qmlbench.records.trial import TrialRecord
+from qmlbench.records.trial import PER_ROW_PREFIX, TrialRecord
 from qmlbench.records.writer import pack_arrays, record_line, write_whole
-from qmlbench.reporting.drift.privacy import Publishable
 from qmlbench.reporting.own_files import report_files
+from qmlbench.reporting.privacy import SharedRun
 from qmlbench.reporting.stored import StoredRun, opened
+from qmlbench.reporting.wording import counted
 
 _SPARE_BYTES = 350_000  # of each suite's arrays that the drift check can do without
 _BLOCK = 4096  # the least that a file takes on disk
@@ -29,6 +30,11 @@ def accept_baseline(run: StoredRun | Path | str, destination: Path | str) -> Sto
     destination = Path(destination).resolve()
     if len(run.records) < run.manifest.planned_trials:
         raise InputError(f"{run.path} is unfinished: {run.status_line}. Resume it before accepting it.")
+    if run.failures:
+        raise InputError(
+            f"{run.path} cannot be a baseline, as {counted(len(run.failures), 'check')} failed in it. "
+            f"Mend the cause and run it again. The first: {run.failures[0]}"
+        )
     if destination == run.path.resolve():
         raise InputError(
             f"{run.path} cannot replace itself, as the copy leaves arrays out. Name another folder."
@@ -36,7 +42,7 @@ def accept_baseline(run: StoredRun | Path | str, destination: Path | str) -> Sto
     _refuse_other_files(destination)
     draft, retired = (destination.with_name(f".{destination.name}.{secrets.token_hex(4)}") for _ in range(2))
     try:
-        for path, content in _files(run, draft):
+        for path, content in _files(SharedRun(run), draft):
             write_whole(path, content)
         if destination.exists():
             destination.rename(retired)
@@ -65,11 +71,10 @@ def _refuse_other_files(destination: Path) -> None:
         raise InputError(f"Replacing {destination} would delete {names}. Move that out first.")
 
 
-def _files(run: StoredRun, folder: Path) -> Iterator[tuple[Path, bytes]]:
-    public = Publishable(run)
+def _files(run: SharedRun, folder: Path) -> Iterator[tuple[Path, bytes]]:
     yield folder / MARKER, b"A compact copy of a run. `qmlbench accept` may replace this folder.\n"
-    yield folder / store.MANIFEST, public.manifest().model_dump_json(indent=1).encode()
-    lines = b"".join(record_line(public.record(record)) for record in run.records)
+    yield folder / store.MANIFEST, run.manifest.model_dump_json(indent=1).encode()
+    lines = b"".join(map(record_line, run.records))
     if len(lines) <= _LARGEST_PLAIN_TRIALS:
         yield folder / store.TRIALS, lines
     else:
@@ -78,11 +83,11 @@ def _files(run: StoredRun, folder: Path) -> Iterator[tuple[Path, bytes]]:
         yield folder / store.VERDICTS, _verdict_columns(run)
     for key in run.workers.keys() & {record.worker for record in run.records}:
         yield store.worker_path(folder, key), run.workers[key].model_dump_json(indent=1).encode()
-    whole = dict(_first_repeats(run, public))
+    whole = dict(_first_repeats(run))
     for record in run.records:
         if record.id in whole:
             yield store.array_path(folder, record.id), whole[record.id]
-        elif draws := _packed(run, record, public.arrays(record) & set(record.sampled)):
+        elif draws := _packed(run, record, set(record.arrays) & set(record.sampled)):
             yield store.array_path(folder, record.id), draws
 
 
@@ -93,20 +98,21 @@ def _verdict_columns(run: StoredRun) -> bytes:
     return ("{\n" + ",\n".join(lines) + "\n}\n").encode()
 
 
-def _first_repeats(run: StoredRun, public: Publishable) -> Iterator[tuple[str, bytes]]:
+def _first_repeats(run: SharedRun) -> Iterator[tuple[str, bytes]]:
     """Figures show the first repeat, so as much of it as fits keeps all the arrays that it may."""
     for suite, spec in run.manifest.suites.items():
         room = _SPARE_BYTES
         for record in run.records:
             if (record.suite, record.seed) == (suite, spec["first_seed"]) and room >= _BLOCK:
-                packed = _packed(run, record, public.arrays(record))
+                packed = _packed(run, record, set(record.arrays))
                 if 0 < len(packed) <= room:
                     room -= max(len(packed), _BLOCK)
                     yield record.id, packed
 
 
-def _packed(run: StoredRun, record: TrialRecord, names: set[str]) -> bytes:
+def _packed(run: SharedRun, record: TrialRecord, names: set[str]) -> bytes:
     """These arrays of the trial as an .npz, or nothing if it has none of them."""
+    names = {name for name in names if not name.startswith(PER_ROW_PREFIX)}  # left out for their size
     stored = run.arrays(record.id) if names else {}
     kept = {name: array for name, array in stored.items() if name in names}
     return pack_arrays(kept, compressed=True) if kept else b""

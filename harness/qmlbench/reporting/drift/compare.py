@@ -14,6 +14,7 @@ from qmlbench.reporting.drift.findings import Alert, Findings, Kind, Pair, Place
 from qmlbench.reporting.drift.formats import render
 from qmlbench.reporting.drift.sampled import Samples
 from qmlbench.reporting.drift.timing import on_like_machines, timing_alert, timings
+from qmlbench.reporting.privacy import SharedRun
 from qmlbench.reporting.stored import StoredRun, opened
 
 
@@ -78,7 +79,8 @@ def compare(
     base, new = (opened(run) for run in (base, new))
     if base is not new and base.path.samefile(new.path):
         raise InputError(f"Both are {base.path}, and a run is never compared with itself.")
-    before, after = ({record.key: record for record in run.records} for run in (base, new))
+    # A comparison gets posted, so it has the records that a report has.
+    before, after = ({record.key: record for record in SharedRun(run).records} for run in (base, new))
     pairs = [Pair(record, after[key]) for key, record in before.items() if key in after]
     if not any(pair.base.status == "ok" for pair in pairs):
         raise InputError(

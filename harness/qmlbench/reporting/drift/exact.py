@@ -7,7 +7,7 @@ import numpy as np
 
 from qmlbench.records.base import Array, Scalar
 from qmlbench.records.trial import Fingerprint
-from qmlbench.reporting.drift.findings import Alert, Pair
+from qmlbench.reporting.drift.findings import Alert, Kind, Pair
 
 
 def check_alerts(pair: Pair) -> Iterator[Alert]:
@@ -107,4 +107,9 @@ def _fingerprint_alert(pair: Pair, name: str, base: Fingerprint, new: Fingerprin
     if not moved:
         return None
     detail, was, now = max(moved, key=lambda entry: abs(entry[2] - entry[1]))
-    return pair.alert("nan" if _is_nan(now) else "exact", name, was, now, tolerance=tolerance, detail=detail)
+    kind: Kind = "nan" if _is_nan(now) else "exact"
+    if new.keyed:  # of a user's table, where the largest prediction may be someone's label
+        return pair.alert(
+            kind, name, "as stored", "changed", detail=f"{detail} moved by {abs(now - was):.2g}"
+        )
+    return pair.alert(kind, name, was, now, tolerance=tolerance, detail=detail)
