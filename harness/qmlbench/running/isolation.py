@@ -148,8 +148,8 @@ class _WorkerProcess:
                 self._family = self._family or processes.Family(pid)
             except (StopIteration, psutil.NoSuchProcess) as error:
                 raise BrokenExecutor from error
+            began, compiled = time.monotonic(), 0.0
             running = self._executor.submit(_run_here, job)
-        began, compiled = time.monotonic(), 0.0
         while not wait([running], timeout=_LOOK_SECONDS).done:
             # loky waits for a pipe to close, which stays open as long as a forked child outlives the worker.
             if self._process.exitcode is not None:
