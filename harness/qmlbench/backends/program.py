@@ -271,7 +271,7 @@ class Program(ABC):
             raise InputError(f"Parameters must be real numbers, not {rows.dtype}.")
         if rows.ndim != 2 or rows.shape[1] != self.circuit.columns:
             raise InputError(f"Parameters must have shape (rows, {self.circuit.columns}), not {rows.shape}.")
-        if False in np.isfinite(rows).tobytes():  # far quicker than `all` on a small table
+        if not np.isfinite(rows).all():  # far quicker than `all` on a small table
             row, column = np.argwhere(~np.isfinite(rows))[0]
             raise InputError(f"Parameters must be finite, but [{row}, {column}] is {rows[row, column]}.")
         return np.ascontiguousarray(rows, np.float64) if rows.flags.aligned else rows.astype(np.float64, "C")

@@ -2,12 +2,11 @@
 
 import inspect
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from qmlbench.backends.registry import backend_names, get_backend
-from qmlbench.backends.samplers.registry import get_sampler, sampler_names
+from qmlbench.backends.registry import backend_names, why_backend_is_unavailable
+from qmlbench.backends.samplers.registry import sampler_names, why_sampler_is_unavailable
 from qmlbench.data.catalog import sources
-from qmlbench.errors import UnavailableError
 from qmlbench.running.suites import bundled_suites
 from qmlbench.tasks.catalog import catalog
 
@@ -24,13 +23,15 @@ def offerings() -> Iterator[tuple[str, dict[str, str]]]:
             heading,
             {name: each.description for name, each in catalog().items() if each.clusters == clusters},
         )
-    yield "Circuit backends", {name: _availability(get_backend, name) for name in backend_names()}
-    yield "Annealing backends", {name: _availability(get_sampler, name) for name in sampler_names()}
+    yield (
+        "Circuit backends",
+        {name: _availability(why_backend_is_unavailable(name)) for name in backend_names()},
+    )
+    yield (
+        "Annealing backends",
+        {name: _availability(why_sampler_is_unavailable(name)) for name in sampler_names()},
+    )
 
 
-def _availability(get: Callable[[str], object], name: str) -> str:
-    try:
-        get(name)
-    except (UnavailableError, ImportError) as error:
-        return f"unavailable: {error}"
-    return "available"
+def _availability(why_not: str) -> str:
+    return f"unavailable: {why_not}" if why_not else "available"
