@@ -56,17 +56,20 @@ class CirqProgram(Program):
         super().__init__(backend, circuit, noise)
         self.register = cirq.LineQubit.range(circuit.qubits)
         self.mixed = noise.on_gates
-        # A global phase does nothing to a density matrix, and Cirq fails on it when qubits are kept apart.
-        self._kept = replace(circuit, gates=tuple(g for g in circuit.gates if g.qubits or not self.mixed))
         self._steps: list[Any] = []  # operations, and functions from an angle to one
-        for gate in self._kept.gates:
-            make = self._maker(gate)
-            self._steps.append(make if gate.is_parametric else make(gate.angle.offset if gate.angle else 0))
+        kept = []
+        for gate, noisy in zip(circuit.gates, circuit.noisy_qubits, strict=True):
+            # A global phase does nothing to a density matrix, and Cirq fails on it when qubits are apart.
+            if gate.qubits or not self.mixed:
+                kept.append(gate)
+                make, fixed_angle = self._maker(gate), gate.angle.offset if gate.angle else 0
+                self._steps.append(make if gate.is_parametric else make(fixed_angle))
             # `with_noise` would hit idle qubits too, so each gate carries its own channels.
-            if error := noise.depolarizing_after(len(gate.qubits)):
-                self._steps += cirq.depolarize(error).on_each(self._wires(gate.qubits))
+            if error := noise.depolarizing_after(len(noisy)):
+                self._steps += cirq.depolarize(error).on_each(self._wires(noisy))
             if noise.amplitude_damping:
-                self._steps += cirq.amplitude_damp(noise.amplitude_damping).on_each(self._wires(gate.qubits))
+                self._steps += cirq.amplitude_damp(noise.amplitude_damping).on_each(self._wires(noisy))
+        self._kept = replace(circuit, gates=tuple(kept))
 
     def _states(self, rows: Array) -> Array:
         states = np.empty((len(rows), 1 << self.circuit.qubits), dtype=np.complex128)

@@ -22,7 +22,7 @@ from scipy.stats import binom, unitary_group
 from qmlbench.backends.ledger import Ledger
 from qmlbench.backends.numpy_backend import NumpyBackend
 from qmlbench.backends.program import Backend, Noise, Program
-from qmlbench.circuits.circuit import ANGLE_GATES, FIXED_GATES, Angle, Circuit, Gate, Unitary
+from qmlbench.circuits.circuit import ANGLE_GATES, FIXED_GATES, Angle, Circuit, Gate, Unitary, as_one_gate
 from qmlbench.errors import InputError, UnavailableError
 from qmlbench.records.base import Array
 
@@ -239,6 +239,22 @@ class BackendConformance:
         assert_agrees(backend, program.expectations(rows, ["Z0", "Z1", "Z2", "Z3"]), expected)
         assert_agrees(backend, program.probabilities(rows, [1]) @ [1, -1], expected[:, 1])
         assert_agrees(backend, backend.compile(circuit).expectation(rows, "Z0"), 1.0)  # none is left on
+
+    def test_a_gate_in_pieces_is_noisy_once(self, backend: Backend) -> None:
+        """The noise follows the last piece, on the qubits of all of them, and also in the inverse."""
+        _require_noise(backend)
+        phase, turn = Gate("global_phase", (), Angle.of(0)), Gate("ry", (0,), Angle.of(0))
+        single = as_one_gate([phase, Gate("z", (0,)), turn, phase])
+        pair = as_one_gate([Gate("x", (1,)), Gate("x", (2,), controls=(1,)), Gate("x", (1,))])
+        circuit, rows = Circuit(qubits=3, gates=(*single, *pair), columns=1), ROWS[:, :1]
+        noise = Noise(depolarizing=0.075, two_qubit_depolarizing=0.15, amplitude_damping=0.1)
+        before_damping = np.column_stack([0.9 * np.cos(rows), np.tile([0.8, -0.8], (3, 1))])
+        for each in circuit, circuit.inverse():
+            values = backend.compile(each, noise).expectations(rows, ["Z0", "Z1", "Z2"])
+            assert_agrees(backend, values, 0.1 + 0.9 * before_damping)
+        there_and_back = NumpyBackend().compile(circuit.then(circuit.inverse()), noise)
+        expected = there_and_back.probabilities([[rows[0, 0], rows[1, 0]]])[:, :1]
+        assert_agrees(backend, backend.compile(circuit, noise).overlaps(rows[:1], rows[1:2]), expected)
 
     def test_two_qubit_error_and_damping_in_closed_form(self, backend: Backend) -> None:
         """Damping follows depolarising. It takes <Z> to g + (1 - g) <Z>, and scales <X> by sqrt(1 - g)."""

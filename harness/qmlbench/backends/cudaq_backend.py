@@ -141,14 +141,14 @@ def _build(cudaq: Any, circuit: Circuit, noise: Noise) -> Any:
     if noise.on_gates:
         kernel.disable_quantum_optimization()  # it cancels X X and CX CX, and their noise with them
     column = 0
-    for gate in circuit.gates:
+    for gate, noisy in zip(circuit.gates, circuit.noisy_qubits, strict=True):
         angle = angles[column] if gate.is_parametric else _fixed_angle(gate)
         column += gate.is_parametric
         controls, targets = ([wires[qubit] for qubit in part] for part in (gate.controls, gate.targets))
         _append(kernel, gate, angle, controls, targets)
         # A noise model goes by gate name: it would miss CX, and hit each piece of a decomposed gate.
-        for wire in controls + targets:
-            if error := noise.depolarizing_after(len(gate.qubits)):
+        for wire in (wires[qubit] for qubit in noisy):
+            if error := noise.depolarizing_after(len(noisy)):
                 kernel.apply_noise(cudaq.DepolarizationChannel, float(error), wire)
             if noise.amplitude_damping:
                 kernel.apply_noise(cudaq.AmplitudeDampingChannel, float(noise.amplitude_damping), wire)

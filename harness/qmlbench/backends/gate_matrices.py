@@ -56,4 +56,5 @@ def renumbered(gate: Gate, qubits: Sequence[int], column: int) -> Gate:
         targets=tuple(map(qubits.index, gate.targets)),
         controls=tuple(map(qubits.index, gate.controls)),
         angle=Angle.of(column) if gate.is_parametric else gate.angle,
+        piece="whole",
     )

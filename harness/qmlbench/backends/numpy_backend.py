@@ -9,7 +9,7 @@ import numpy as np
 from qmlbench.backends.gate_matrices import FIXED, X, Y, Z, gate_matrices
 from qmlbench.backends.ledger import charge
 from qmlbench.backends.program import Backend, Noise, Program, marginal
-from qmlbench.circuits.circuit import Circuit, Gate
+from qmlbench.circuits.circuit import Circuit, Gate, qubits_of, written_gates
 from qmlbench.circuits.pauli import PauliWord
 from qmlbench.errors import UnavailableError
 from qmlbench.records.base import Array
@@ -139,12 +139,10 @@ class ArrayProgram(Program):
     def _evolve(self, rows: Array) -> Any:
         states = self.xp.zeros((len(rows), 1 << self.width), dtype=self.xp.complex128)
         states[:, 0] = 1
-        for gate in self.circuit.gates:
+        for gate, noisy in zip(self.circuit.gates, self.circuit.noisy_qubits, strict=True):
             states = self._apply_gate(states, gate, rows)
             if self.mixed:
-                states = self._apply_channel(
-                    states, channel_matrix(self.noise, len(gate.qubits)), gate.qubits
-                )
+                states = self._apply_channel(states, channel_matrix(self.noise, len(noisy)), noisy)
         return states
 
     def _evolve_reading(self, rows: Array) -> Any:
@@ -152,9 +150,11 @@ class ArrayProgram(Program):
         misread = np.diag([1 - self.noise.readout, self.noise.readout])
         all_zeros = reduce(np.kron, [misread] * self.circuit.qubits).reshape(1, -1)
         readings = self.xp.asarray(np.repeat(all_zeros, len(rows), axis=0), dtype=self.xp.complex128)
-        for gate in self.circuit.gates:
-            adjoint = channel_matrix(self.noise, len(gate.qubits)).conj().T
-            readings = self._apply_gate(self._apply_channel(readings, adjoint, gate.qubits), gate, rows)
+        for pieces in written_gates(self.circuit.gates):
+            noisy = qubits_of(pieces)
+            readings = self._apply_channel(readings, channel_matrix(self.noise, len(noisy)).conj().T, noisy)
+            for gate in pieces:
+                readings = self._apply_gate(readings, gate, rows)
         return readings
 
     def _apply_gate(self, states: Any, gate: Gate, rows: Array) -> Any:

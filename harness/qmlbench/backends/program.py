@@ -11,7 +11,7 @@ from pydantic import Field
 
 from qmlbench.backends.ledger import charge, unrecorded
 from qmlbench.backends.memory import require_memory
-from qmlbench.circuits.circuit import Circuit
+from qmlbench.circuits.circuit import Circuit, Gate, as_one_gate
 from qmlbench.circuits.pauli import PauliWord, parse_pauli
 from qmlbench.circuits.state_preparation import preparation_angles, preparation_circuit
 from qmlbench.errors import InputError, UnavailableError
@@ -78,7 +78,20 @@ class Backend(ABC):
             raise UnavailableError(f"Backend {self.name!r} cannot apply noise. Use native.")
         with unrecorded(compiling=True):
             self.require_room(circuit, noise or Noise())
+            is_in_pieces = noise and noise.on_gates and any(gate.piece != "whole" for gate in circuit.gates)
+            if is_in_pieces and not self._counts_a_gate_once:
+                raise UnavailableError(
+                    f"Backend {self.name!r} puts noise after each piece of a gate such as Rot, which should "
+                    "count once. Use native, or make it apply noise to `circuit.noisy_qubits`."
+                )
             return self._compile(circuit, noise or Noise())
+
+    @cached_property
+    def _counts_a_gate_once(self) -> bool:
+        """Found by trial, since a plug-in that ignores `Gate.piece` would give wrong numbers and no error."""
+        two_flips = Circuit(qubits=1, gates=tuple(as_one_gate([Gate("x", (0,))] * 2)))
+        z = self._compile(two_flips, Noise(depolarizing=0.375)).expectation(np.empty((1, 0)), "Z0")
+        return z[0] > 0.375  # one channel leaves 0.5, and two leave 0.25
 
     def require_room(self, circuit: Circuit, noise: Noise) -> None:
         """Refuse a circuit that is too large for this backend: by default, if four states would not fit."""
@@ -95,7 +108,8 @@ class Program(ABC):
     """A compiled circuit. Each method takes parameters of shape (rows, columns) and runs every row.
 
     A backend supplies `_states` and overrides any other underscored method that it can do faster.
-    One that applies noise also overrides `_probabilities` and `_expectations`, leaving out readout error.
+    One that applies noise also overrides `_probabilities` and `_expectations`, leaving out readout error,
+    and follows each gate with noise on its `circuit.noisy_qubits`.
     If it sets `has_noisy_overlaps`, its `_overlaps` apply all the noise, by two simulations a row.
     """
 

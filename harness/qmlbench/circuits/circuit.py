@@ -1,11 +1,11 @@
 """The one circuit description that serves every backend."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import isfinite
 from operator import index
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,9 @@ ANGLE_GATES = {"rx": 1, "ry": 1, "rz": 1, "rxx": 2, "ryy": 2, "rzz": 2, "phase":
 MAX_QUBITS = 100_000  # far past any simulator, whose own limit is memory
 _WIDTHS = FIXED_GATES | ANGLE_GATES
 _UNITARY_TOLERANCE = 1e-5  # admits matrices that were stored in single precision
+
+Piece: TypeAlias = Literal["whole", "first", "middle", "last"]
+_REVERSED: dict[Piece, Piece] = {"whole": "whole", "first": "last", "middle": "middle", "last": "first"}
 
 
 @dataclass(frozen=True)
@@ -66,17 +69,23 @@ class Unitary:
 
 @dataclass(frozen=True)
 class Gate:
-    """A named gate, or `unitary`, which acts when all its controls are 1."""
+    """A named gate, or `unitary`, which acts when all its controls are 1.
+
+    A gate that the user wrote, such as Rot, may take several of ours. `piece` says which of them this is.
+    """
 
     name: str
     targets: tuple[int, ...]
     angle: Angle | None = None
     controls: tuple[int, ...] = ()
     unitary: Unitary | None = None
+    piece: Piece = "whole"
 
     def __post_init__(self) -> None:
         if self.name not in _WIDTHS and self.name != "unitary":
             raise unknown_name("gate", self.name, [*_WIDTHS, "unitary"])
+        if self.piece not in _REVERSED:
+            raise unknown_name("piece", self.piece, _REVERSED)
         qubits, width = self.qubits, len(self.targets)
         if width != _WIDTHS.get(self.name, width) or len(set(qubits)) != len(qubits):
             raise InputError(f"Gate {self.name!r} cannot act on {self.targets} under {self.controls}.")
@@ -102,9 +111,37 @@ class Gate:
         return replace(self, targets=targets, controls=tuple(places[qubit] for qubit in self.controls))
 
     def inverse(self) -> "Gate":
-        if self.unitary is not None:
-            return replace(self, unitary=Unitary.of(self.unitary.matrix.conj().T))
-        return self if self.angle is None else replace(self, angle=-self.angle)
+        unitary = self.unitary and Unitary.of(self.unitary.matrix.conj().T)
+        return replace(self, angle=self.angle and -self.angle, unitary=unitary, piece=_REVERSED[self.piece])
+
+
+def as_one_gate(gates: Iterable[Gate]) -> list[Gate]:
+    """The gates, marked as the pieces of one, so that noise follows them once."""
+    pieces = list(gates)
+    if len(pieces) < 2:
+        return [gate if gate.piece == "whole" else replace(gate, piece="whole") for gate in pieces]
+    first, *middle, last = pieces
+    inner = [replace(gate, piece="middle") for gate in middle]
+    return [replace(first, piece="first"), *inner, replace(last, piece="last")]
+
+
+def written_gates(gates: Iterable[Gate]) -> Iterator[list[Gate]]:
+    """The pieces of each gate as its author wrote it."""
+    pieces: list[Gate] = []
+    for gate in gates:
+        if bool(pieces) != (gate.piece in ("middle", "last")):
+            raise InputError(f"{gate} is out of place: the pieces of a gate run from 'first' to 'last'.")
+        pieces.append(gate)
+        if gate.piece in ("whole", "last"):
+            yield pieces
+            pieces = []
+    if pieces:
+        raise InputError(f"The circuit ends within a gate: no piece after {pieces[0]} is the 'last'.")
+
+
+def qubits_of(gates: Iterable[Gate]) -> tuple[int, ...]:
+    """The qubits that the gates touch, in the order in which they first do."""
+    return tuple(dict.fromkeys(qubit for gate in gates for qubit in gate.qubits))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -212,6 +249,17 @@ class Circuit:
     def gate_angles(self, params: Array) -> Array:
         scales, offsets = self.angle_map
         return params @ scales + offsets
+
+    @cached_property
+    def noisy_qubits(self) -> tuple[tuple[int, ...], ...]:
+        """For each of `gates`, the qubits that suffer noise after it.
+
+        A gate in several pieces has no noise until its last, and then on every qubit that a piece touched.
+        """
+        noisy: list[tuple[int, ...]] = []
+        for pieces in written_gates(self.gates):
+            noisy += [()] * (len(pieces) - 1) + [qubits_of(pieces)]
+        return tuple(noisy)
 
     @property
     def depth(self) -> int:

@@ -6,7 +6,7 @@ import cirq
 import numpy as np
 import sympy
 
-from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
+from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary, as_one_gate
 from qmlbench.circuits.from_sympy import sympy_angle
 from qmlbench.circuits.lifting import (
     MAX_DENSE_QUBITS,
@@ -22,6 +22,7 @@ from qmlbench.circuits.timeline import Timeline
 from qmlbench.errors import InputError
 
 _MAX_CHECKED_QUBITS = 6
+_SUBCIRCUITS = (cirq.QuantumFourierTransformGate, cirq.PhaseGradientGate, cirq.ParallelGate)
 # Powers of a gate, with how many of their qubits are controls.
 _POWERS = {
     cirq.XPowGate: ("x", 0),
@@ -70,7 +71,11 @@ class _Converter:
         self.formulas = formulas
 
     def convert(self, operations: Any) -> list[Gate]:
-        return [gate for operation in operations for gate in self._operation(operation.untagged)]
+        gates = []
+        for operation in operations:
+            pieces = self._operation(operation.untagged)
+            gates += as_one_gate(pieces) if _is_one_gate(operation.gate) else pieces
+        return gates
 
     def _operation(self, operation: Any) -> list[Gate]:
         gate = operation.gate
@@ -123,6 +128,15 @@ class _Converter:
 
     def _angle(self, formula: Any) -> Angle:
         return sympy_angle(formula, self.formulas)
+
+
+def _is_one_gate(gate: Any) -> bool:
+    """Whether noise counts it once. A subcircuit, or the user's own decomposition, counts by its gates."""
+    if isinstance(gate, cirq.ControlledGate):
+        return _is_one_gate(gate.sub_gate)
+    if isinstance(gate, (cirq.MeasurementGate, *_SUBCIRCUITS)):
+        return False
+    return type(gate).__module__.startswith("cirq")
 
 
 def _pi_like(exponent: Any) -> Any:

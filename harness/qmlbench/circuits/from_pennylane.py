@@ -10,7 +10,7 @@ import autoray
 import numpy as np
 import pennylane as qml
 
-from qmlbench.circuits.circuit import Gate, Unitary
+from qmlbench.circuits.circuit import Gate, Unitary, as_one_gate
 from qmlbench.circuits.encoding import undone
 from qmlbench.circuits.from_qasm import standard_gate
 from qmlbench.circuits.lifting import (
@@ -151,6 +151,18 @@ def _pauli_rotations(exponential: Any) -> list[Any]:
     ]
 
 
+def _is_subcircuit(operation: Any) -> bool:
+    is_template = type(operation).__module__.startswith("pennylane.templates")
+    return is_template or isinstance(operation, qml.ops.Prod | qml.StatePrep | qml.BasisState)
+
+
+def _is_one_gate(operation: Any) -> bool:
+    """Whether noise counts it once. A template, or the user's own decomposition, counts by its gates."""
+    if isinstance(operation, qml.ops.Controlled | qml.ops.Adjoint | qml.ops.Pow):
+        return _is_one_gate(operation.base)
+    return type(operation).__module__.startswith("pennylane.ops.qubit") and not _is_subcircuit(operation)
+
+
 class _Converter:
     def __init__(self, wires: list[Any], formulas: Formulas) -> None:
         self.places = {wire: place for place, wire in enumerate(wires)}
@@ -160,11 +172,12 @@ class _Converter:
         gates = []
         for operation in operations:
             try:
-                gates += self._operation(operation)
+                pieces = self._operation(operation)
             except InputError:
                 raise
             except Exception as error:  # a decomposition that needs the values of its angles
                 raise unconvertible(f"PennyLane's {operation.name}", str(error)) from error
+            gates += as_one_gate(pieces) if _is_one_gate(operation) else pieces
         return gates
 
     def observables(self, measurements: Iterable[Any]) -> tuple[Observable, ...]:
@@ -193,7 +206,7 @@ class _Converter:
             return self.convert(_pauli_rotations(operation))
         has_matrix = is_fixed and operation.has_matrix and len(qubits) <= MAX_DENSE_QUBITS
         prefers_matrix = len(qubits) <= 2 or isinstance(operation, qml.QubitUnitary | qml.ops.Exp)
-        if operation.has_decomposition and not (has_matrix and prefers_matrix):
+        if operation.has_decomposition and (_is_subcircuit(operation) or not (has_matrix and prefers_matrix)):
             return self.convert(operation.decomposition())
         if not has_matrix:
             raise unconvertible(

@@ -1,5 +1,6 @@
 """Conversion from OpenQASM 2 and 3. Standard gates have Qiskit's matrices, global phase included."""
 
+import re
 from collections import ChainMap
 from functools import cache
 from typing import Any, NamedTuple
@@ -7,11 +8,10 @@ from typing import Any, NamedTuple
 import openqasm3
 from openqasm3 import ast
 
-from qmlbench.circuits.circuit import ANGLE_GATES, FIXED_GATES, Angle, Circuit, Gate
-from qmlbench.circuits.encoding import undone
-from qmlbench.circuits.lifting import Lifted, natural_order, unconvertible, under_controls
+from qmlbench.circuits.circuit import ANGLE_GATES, FIXED_GATES, Angle, Circuit, Gate, as_one_gate
+from qmlbench.circuits.lifting import Lifted, natural_order, to_the_power, unconvertible, under_controls
 from qmlbench.circuits.qasm_formulas import Evaluator, Scope
-from qmlbench.circuits.qasm_library import LIBRARY, UNDER_CONTROL
+from qmlbench.circuits.qasm_library import DEFINED_BY_EXPORTERS, LIBRARY, UNDER_CONTROL
 from qmlbench.circuits.qasm_syntax import is_version_two, parse_qasm, parse_version_two, without_comments
 from qmlbench.circuits.timeline import Timeline
 from qmlbench.errors import InputError, unknown_name
@@ -217,10 +217,8 @@ class _Reader:
             self.open_controls -= 1
             return under_controls(gates, qubits[:count], [kind == "ctrl"] * count)
         gates = self._modified(node, rest, qubits, scope, known)
-        if kind == "inv" or count < 0:
-            gates = list(undone(gates))
         self._spend(len(gates) * max(abs(count) - 1, 0))
-        return gates * abs(count)
+        return to_the_power(gates, -1 if kind == "inv" else count)
 
     def expand(
         self, name: str, angles: list[Angle], qubits: list[int], known: dict[str, _Definition]
@@ -237,12 +235,19 @@ class _Reader:
         names = [identifier.name for identifier in (*node.arguments, *node.qubits)]
         inner: Any = dict(zip(names, [*angles, *((qubit,) for qubit in qubits)], strict=True))
         scope = ChainMap(inner, outer)  # type: ignore[arg-type]
-        return [gate for statement in node.body for gate in self._call(statement, scope, earlier)]
+        gates = [gate for statement in node.body for gate in self._call(statement, scope, earlier)]
+        return as_one_gate(gates) if _is_standard_name(name) else gates
 
     def _spend(self, steps: int) -> None:
         self.steps += steps
         if self.steps > MAX_STEPS:
             raise InputError(f"The program unrolls to more than {MAX_STEPS:,} steps.")
+
+
+def _is_standard_name(name: str) -> bool:
+    """Whether this names one gate, and not a subcircuit. Qiskit numbers its definitions, as in rzx_0."""
+    stem = re.sub(r"(_o?\d+)+$", "", name)
+    return stem in STANDARD_GATES or stem in DEFINED_BY_EXPORTERS
 
 
 def _require_arity(name: str, wanted: tuple[int, int], angles: list[Angle], qubits: list[int]) -> None:

@@ -3,12 +3,12 @@
 from typing import Any
 
 import qiskit.circuit as qc
+from qiskit.circuit import library
 from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Operator
 
-from qmlbench.circuits.circuit import Angle, Gate, Unitary
-from qmlbench.circuits.encoding import undone
+from qmlbench.circuits.circuit import Angle, Gate, Unitary, as_one_gate
 from qmlbench.circuits.from_qasm import STANDARD_GATES, standard_gate
 from qmlbench.circuits.from_sympy import sympy_angle
 from qmlbench.circuits.lifting import (
@@ -16,6 +16,7 @@ from qmlbench.circuits.lifting import (
     Formulas,
     Lifted,
     global_phase,
+    to_the_power,
     unconvertible,
     under_controls,
 )
@@ -64,7 +65,12 @@ class _Converter:
         elif _is_plainly_controlled(operation):
             timeline.add(self._controlled(operation.base_gate, operation, qubits))
         elif not isinstance(operation, UnitaryGate) and (definition := _definition(operation)) is not None:
-            self.read(definition, qubits, timeline)
+            if _is_one_gate(operation):
+                pieces = Timeline()
+                self.read(definition, qubits, pieces)
+                timeline.add(as_one_gate(pieces.gates))
+            else:
+                self.read(definition, qubits, timeline)
         else:
             timeline.add([_dense(operation, qubits)])
 
@@ -88,8 +94,7 @@ class _Converter:
         power = -1 if isinstance(last, qc.InverseModifier) else last.power
         if power != int(power):
             return [_dense(operation, qubits)]
-        gates = self._gates(inner, qubits)
-        return list(undone(gates) if power < 0 else gates) * abs(int(power))
+        return to_the_power(self._gates(inner, qubits), int(power))
 
     def _angle(self, value: Any) -> Angle:
         formula = value.sympify() if isinstance(value, qc.ParameterExpression) else value
@@ -100,6 +105,15 @@ def _is_standard(operation: Any) -> bool:
     """A user's gate may bear a standard name, so the class must agree too."""
     standard = _STANDARD.get(operation.name)
     return standard is not None and getattr(operation, "base_class", None) is standard.base_class
+
+
+def _is_one_gate(operation: Any) -> bool:
+    """Whether noise counts it once. A block, an evolution or a state preparation counts by its gates."""
+    if isinstance(operation, qc.ControlledGate):
+        return _is_one_gate(operation.base_gate)
+    if isinstance(operation, UnitaryGate | library.DiagonalGate | library.RVGate | library.PauliGate):
+        return True
+    return getattr(operation, "base_class", object).__module__.startswith(library.standard_gates.__name__)
 
 
 def _is_plainly_controlled(operation: Any) -> bool:

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from qmlbench.circuits.circuit import Angle, Circuit, Gate
+from qmlbench.circuits.circuit import Angle, Circuit, Gate, as_one_gate, written_gates
 from qmlbench.circuits.columns import FeatureColumns, Step, finite
+from qmlbench.circuits.encoding import undone
 from qmlbench.circuits.pauli import Observable
 from qmlbench.errors import InputError
 
@@ -135,7 +136,17 @@ def unconvertible(what: str, advice: str) -> InputError:
 def under_controls(gates: Iterable[Gate], controls: Sequence[int], values: Sequence[int]) -> list[Gate]:
     """The gates, acting only where each control holds its value."""
     flips = [Gate("x", (qubit,)) for qubit, value in zip(controls, values, strict=True) if not value]
-    return [*flips, *(replace(gate, controls=(*controls, *gate.controls)) for gate in gates), *flips]
+    controlled = []
+    for pieces in written_gates(gates):
+        inner = [replace(gate, controls=(*controls, *gate.controls)) for gate in pieces]
+        controlled += as_one_gate([*flips, *inner, *flips])
+    return controlled
+
+
+def to_the_power(gates: Sequence[Gate], power: int) -> list[Gate]:
+    """The gates so many times over, or their inverse. The power of a single gate is still one gate."""
+    repeated = list(undone(gates) if power < 0 else gates) * abs(power)
+    return as_one_gate(repeated) if len(list(written_gates(gates))) == 1 else repeated
 
 
 def natural_order(names: Iterable[str]) -> list[str]:

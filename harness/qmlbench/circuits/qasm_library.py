@@ -25,6 +25,11 @@ LIBRARY = {
     "rc3x": " a, b, c, d { cp(pi / 2) a, b; ctrl(2) @ negctrl @ z a, b, c, d; ctrl(3) @ y a, b, c, d; }",
     "cswap": " a, b, c { ctrl @ swap a, b, c; }",
 }
+# Single gates of an SDK that no include file has, so that an exported program must define them.
+DEFINED_BY_EXPORTERS = {
+    *("r", "rv", "rzx", "ecr", "dcx", "iswap", "xx_plus_yy", "xx_minus_yy", "cs", "csdg", "ccz", "rcccx"),
+    *("c3sx", "mcx", "mcx_gray", "mcx_vchain", "mcx_recursive", "mcphase", "mcu1", "unitary"),
+}
 # Qiskit and version 3's specification give these gates different global phases. Only a control can show
 # that, and Qiskit never writes one on them, so under a control the specification's phase holds.
 UNDER_CONTROL = {

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
+from qmlbench.circuits.circuit import Angle, Circuit, Gate, Piece, Unitary
 from qmlbench.circuits.columns import FUNCTIONS, FeatureColumns, Step
 from qmlbench.circuits.lifting import Lifted
 from qmlbench.circuits.pauli import Observable
@@ -63,7 +63,8 @@ def _plain_angle(angle: Angle) -> list[Any]:
 
 def _plain_gate(gate: Gate) -> list[Any]:
     matrix = gate.unitary.matrix.view(np.float64).tolist() if gate.unitary else None
-    return [gate.name, gate.targets, gate.controls, _plain_angle(gate.angle) if gate.angle else None, matrix]
+    plain = [gate.name, gate.targets, gate.controls, _plain_angle(gate.angle) if gate.angle else None, matrix]
+    return plain if gate.piece == "whole" else [*plain, gate.piece]
 
 
 def _angle(plain: list[Any]) -> Angle:
@@ -71,6 +72,8 @@ def _angle(plain: list[Any]) -> Angle:
     return Angle(tuple(map(tuple, terms)), offset)
 
 
-def _gate(name: str, targets: list[int], controls: list[int], angle: Any, matrix: Any) -> Gate:
+def _gate(
+    name: str, targets: list[int], controls: list[int], angle: Any, matrix: Any, piece: Piece = "whole"
+) -> Gate:
     unitary = Unitary.of(np.array(matrix, dtype=np.float64).view(np.complex128)) if matrix else None
-    return Gate(name, tuple(targets), _angle(angle) if angle else None, tuple(controls), unitary)
+    return Gate(name, tuple(targets), _angle(angle) if angle else None, tuple(controls), unitary, piece)

@@ -129,7 +129,8 @@ def _is_zz(three: Sequence[Gate]) -> bool:
         len(three) == 3
         and three[1].name == "rz"
         and three[1].qubits == three[0].targets
-        and three[0] == three[2]
+        and _is_cnot(three[2])
+        and three[2].qubits == three[0].qubits
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from qmlbench.backends.ledger import charge, unrecorded
 from qmlbench.backends.memory import require_memory
 from qmlbench.backends.program import Backend, Noise, Program, marginal
-from qmlbench.circuits.circuit import Angle, Circuit, Gate
+from qmlbench.circuits.circuit import Angle, Circuit, Gate, as_one_gate, qubits_of, written_gates
 from qmlbench.circuits.pauli import PauliWord
 from qmlbench.records.base import Array
 
@@ -25,7 +25,8 @@ class _Factor(NamedTuple):
 
 def is_wide_product(circuit: Circuit, noise: Noise) -> bool:
     """Whether the circuit's widest gates have one qubit, and it is wide enough that splitting saves time."""
-    widest = max((len(gate.qubits) for gate in circuit.gates), default=0)
+    touched = circuit.noisy_qubits if noise.on_gates else [gate.qubits for gate in circuit.gates]
+    widest = max(map(len, touched), default=0)
     return widest == 1 and circuit.qubits >= (5 if noise else 10)
 
 
@@ -51,9 +52,7 @@ class ProductProgram(Program):
         firsts = range(0, self.circuit.qubits, self._width)
         gates: list[list[Gate]] = [[] for _ in firsts]
         columns: list[dict[int, int]] = [{} for _ in firsts]
-        for gate in self.circuit.gates:
-            if not gate.qubits:  # a global phase shows only in states
-                continue
+        for gate in self._without_phases():
             factor, qubit = divmod(gate.qubits[0], self._width)
             angle, places = gate.angle, columns[factor]
             if angle:
@@ -66,6 +65,12 @@ class ProductProgram(Program):
         for first, its_gates, its_columns in zip(firsts, gates, columns, strict=True):
             qubits = min(self._width, self.circuit.qubits - first)
             yield Circuit(qubits=qubits, gates=tuple(its_gates), columns=len(its_columns)), list(its_columns)
+
+    def _without_phases(self) -> Iterator[Gate]:
+        """A global phase shows only in states."""
+        for pieces in written_gates(self.circuit.gates):
+            for qubit in qubits_of(pieces):
+                yield from as_one_gate(gate for gate in pieces if qubit in gate.qubits)
 
     @cached_property
     def _whole(self) -> Program:

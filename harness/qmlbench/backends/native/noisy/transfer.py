@@ -13,10 +13,11 @@ import numpy as np
 from qmlbench.backends.gate_matrices import X, Y, Z, controlled_matrices, renumbered, widened
 from qmlbench.backends.program import Noise
 from qmlbench.backends.waves import SAMPLE_ANGLES, TERMS, wave_terms
-from qmlbench.circuits.circuit import Angle, Circuit, Gate
+from qmlbench.circuits.circuit import Angle, Circuit, Gate, qubits_of, written_gates
 from qmlbench.records.base import Array
 
 _COST_OF_A_ROW = 2  # of writing one coefficient, in multiply-adds
+_NO_NOISE = Noise()
 
 
 class Transfer(NamedTuple):
@@ -40,11 +41,30 @@ def transfers(circuit: Circuit, noise: Noise, *, reading: bool) -> list[Transfer
     start = np.zeros((TERMS, 4, 4))
     start[0, [0, 3], 0] = (0.5, 0.5 - noise.readout) if reading else (1, 1)
     steps = [Transfer((qubit,), start, None) for qubit in range(circuit.qubits)]
-    for gate in circuit.gates:
-        if gate.qubits:
-            terms = _noisy_terms(renumbered(gate, gate.qubits, 0), noise, reading)
-            steps.append(Transfer(gate.qubits, terms, gate.angle if gate.is_parametric else None))
+    for pieces in written_gates(circuit.gates):
+        acting = [gate for gate in pieces if gate.qubits]
+        if len(acting) == 1:
+            steps.append(_transfer(acting[0], noise, reading))
+        else:
+            turns, errors = (
+                [_transfer(gate, _NO_NOISE, reading) for gate in acting],
+                _errors(acting, noise, reading),
+            )
+            steps += errors + turns if reading else turns + errors
     return _fused(steps)
+
+
+def _transfer(gate: Gate, noise: Noise, reading: bool) -> Transfer:
+    terms = _noisy_terms(renumbered(gate, gate.qubits, 0), noise, reading)
+    return Transfer(gate.qubits, terms, gate.angle if gate.is_parametric else None)
+
+
+def _errors(pieces: list[Gate], noise: Noise, reading: bool) -> list[Transfer]:
+    """The noise of a gate in several pieces, as a step for each of its qubits."""
+    qubits = qubits_of(pieces)
+    channel, terms = _channel(noise, len(qubits)), np.zeros((TERMS, 4, 4))
+    terms[0] = channel.T if reading else channel
+    return [Transfer((qubit,), terms, None) for qubit in qubits]
 
 
 @lru_cache(maxsize=128)
