@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from qmlbench.backends.gate_matrices import FIXED, X, Y, Z, gate_matrices
 from qmlbench.backends.ledger import charge
 from qmlbench.backends.program import Backend, Noise, Program, marginal
 from qmlbench.circuits.circuit import Circuit, Gate, qubits_of, written_gates
+from qmlbench.circuits.gate_matrices import FIXED, X, Y, Z, gate_matrices
 from qmlbench.circuits.pauli import PauliWord
 from qmlbench.errors import UnavailableError
 from qmlbench.records.base import Array

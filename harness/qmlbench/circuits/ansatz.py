@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qmlbench.circuits.circuit import Circuit
-from qmlbench.circuits.lifting import USUAL_FEATURE_NAMES, Lifted
+from qmlbench.circuits.lifting import USUAL_FEATURE_NAMES, Lifted, natural_order
 from qmlbench.circuits.pauli import Observable
 from qmlbench.circuits.sources import convert
 from qmlbench.errors import InputError, unknown_name
@@ -109,7 +109,7 @@ def _usual_features(symbols: tuple[str, ...], features: int) -> list[str]:
         return list(symbols[:features])
     for usual in USUAL_FEATURE_NAMES:
         if chosen := [name for name in symbols if _stem(name).lower() == usual]:
-            return chosen
+            return natural_order(chosen)
     raise InputError(
         f"Cannot tell which of the circuit's parameters ({_listed(symbols)}) are features. "
         "Name them x0, x1 and so on, or give `feature_parameters`."
@@ -124,7 +124,7 @@ def _named_features(symbols: tuple[str, ...], wanted: Any) -> list[str]:
         elif str(entry) in symbols:
             chosen.append(str(entry))
         elif family := [name for name in symbols if _stem(name) == str(entry)]:
-            chosen += family
+            chosen += natural_order(family)
         else:
             raise unknown_name("parameter", str(entry), symbols)
     if len(set(chosen)) < len(chosen):

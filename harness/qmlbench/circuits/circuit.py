@@ -161,6 +161,10 @@ class Circuit:
         The number of parameters. A backend runs the circuit on a table of shape (rows, columns).
     column_names : tuple of str
         The parameters' names, if they have any.
+    routed_from : tuple of int
+        If the circuit was routed for a device: for each qubit, the place at which it starts.
+    prepares_state : bool
+        Whether some gates stand for the preparation of a state, which they only do from |0...0>.
 
     Examples
     --------
@@ -174,6 +178,8 @@ class Circuit:
     gates: tuple[Gate, ...]
     columns: int = 0
     column_names: tuple[str, ...] = field(default=(), compare=False)
+    routed_from: tuple[int, ...] = ()
+    prepares_state: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "qubits", index(self.qubits))  # 1 << a NumPy integer would overflow
@@ -211,7 +217,27 @@ class Circuit:
 
     def inverse(self) -> "Circuit":
         """The circuit that undoes this one, given the same parameters."""
-        return replace(self, gates=tuple(gate.inverse() for gate in reversed(self.gates)))
+        gates = tuple(gate.inverse() for gate in reversed(self.gates))
+        return replace(self, gates=gates, routed_from=tuple(np.argsort(self.routed_from).tolist()))
+
+    def copies(self, count: int) -> list["Circuit"]:
+        """The circuits that, one after the other, apply this one so many times.
+
+        Routing moves qubits, so each copy is renumbered to leave them where the next one takes them up.
+        """
+        if count > 1 and self.prepares_state:
+            raise InputError(
+                "A circuit that prepares a state, as AmplitudeEmbedding and initialize do, cannot be "
+                "repeated, since that needs qubits at |0>. Leave out `reps` or `layers`, and repeat the "
+                "later gates within the circuit."
+            )
+        if not self.routed_from:
+            return [self] * count
+        copies, places = [self], list(range(self.qubits))
+        while len(copies) < count:
+            places = [places[start] for start in self.routed_from]
+            copies.insert(0, replace(self, gates=tuple(gate.moved_to(places) for gate in self.gates)))
+        return copies
 
     def then(self, other: "Circuit") -> "Circuit":
         """This circuit followed by `other`, whose columns come after ours."""

@@ -31,7 +31,8 @@ class FeatureMap:
     def repeated(self, reps: int) -> "FeatureMap":
         require_count(reps, "repeats")
         once = self.circuit
-        circuit = Circuit(qubits=once.qubits, gates=once.gates * reps, columns=once.columns)
+        gates = tuple(gate for copy in once.copies(reps) for gate in copy.gates)
+        circuit = Circuit(qubits=once.qubits, gates=gates, columns=once.columns)
         return FeatureMap(circuit=circuit, features=self.features, lift=self.lift)
 
 

@@ -1,5 +1,6 @@
 """Conversion from Cirq, global phase included. Qubits are numbered in Cirq's sorted order."""
 
+from functools import partial
 from typing import Any
 
 import cirq
@@ -8,18 +9,21 @@ import sympy
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary, as_one_gate
 from qmlbench.circuits.from_sympy import sympy_angle
+from qmlbench.circuits.guard import require_same_states
 from qmlbench.circuits.lifting import (
     MAX_DENSE_QUBITS,
     Formulas,
     Lifted,
     global_phase,
     natural_order,
+    refusing,
     scaled,
     unconvertible,
     under_controls,
 )
 from qmlbench.circuits.timeline import Timeline
 from qmlbench.errors import InputError
+from qmlbench.records.base import Array
 
 _MAX_CHECKED_QUBITS = 6
 _SUBCIRCUITS = (cirq.QuantumFourierTransformGate, cirq.PhaseGradientGate, cirq.ParallelGate)
@@ -59,7 +63,20 @@ def lift_cirq(circuit: Any) -> Lifted:
         else:
             timeline.add(converter.convert([operation]))
     symbols = natural_order(converter.formulas.symbols)
-    return converter.formulas.finish(len(converter.places), timeline.gates, symbols)
+    lifted = converter.formulas.finish(len(converter.places), timeline.gates, symbols)
+    require_same_states(
+        lifted, "Cirq", partial(_cirq_state, circuit, symbols), "Check its own gates' decompositions"
+    )
+    return lifted.on_wires(
+        [qubit.x if isinstance(qubit, cirq.LineQubit) else qubit for qubit in converter.places]
+    )
+
+
+def _cirq_state(circuit: Any, symbols: list[str], values: Array) -> Array:
+    bound = cirq.resolve_parameters(circuit, dict(zip(symbols, values.tolist(), strict=True)))
+    unmeasured = cirq.drop_terminal_measurements(bound) if bound.has_measurements() else bound
+    simulator = cirq.Simulator(dtype=np.complex128, split_untangled_states=False, seed=0)
+    return simulator.simulate(unmeasured, qubit_order=sorted(circuit.all_qubits())).final_state_vector
 
 
 class _Converter:
@@ -73,7 +90,8 @@ class _Converter:
     def convert(self, operations: Any) -> list[Gate]:
         gates = []
         for operation in operations:
-            pieces = self._operation(operation.untagged)
+            with refusing(operation):
+                pieces = self._operation(operation.untagged)
             gates += as_one_gate(pieces) if _is_one_gate(operation.gate) else pieces
         return gates
 

@@ -1,24 +1,28 @@
 """Conversion of a PennyLane function, by calling it once on symbols and reading the gates that it queues."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import combinations
+from math import prod
 from typing import Any
 
 import autoray
 import numpy as np
 import pennylane as qml
 
-from qmlbench.circuits.circuit import Gate, Unitary, as_one_gate
+from qmlbench.circuits.circuit import Gate, Unitary, as_one_gate, qubits_of
 from qmlbench.circuits.encoding import undone
 from qmlbench.circuits.from_qasm import standard_gate
+from qmlbench.circuits.guard import is_affordable, probe_rows, require_same_states, where_defined
 from qmlbench.circuits.lifting import (
     MAX_DENSE_QUBITS,
     USUAL_FEATURE_NAMES,
     Formulas,
     Lifted,
     global_phase,
+    refusing,
     unconvertible,
     under_controls,
 )
@@ -26,6 +30,7 @@ from qmlbench.circuits.pauli import Observable
 from qmlbench.circuits.state_preparation import preparation_angles, preparation_circuit
 from qmlbench.circuits.traced import Imaginary, Traced, angle_of, traced_array
 from qmlbench.errors import InputError, unknown_name
+from qmlbench.records.base import Array
 
 # PennyLane picks its array library by the type of each number.
 autoray.register_backend(Traced, "numpy")
@@ -39,6 +44,12 @@ _STANDARD = {
     qml.IsingYY: "ryy",
     qml.IsingZZ: "rzz",
 }
+# The modules of PennyLane's own simulators. A device with a transform, such as a noise model, is of another.
+_SIMULATORS = (
+    *(f"pennylane.devices.{name}" for name in ("default_", "reference_qubit", "null_qubit")),
+    "pennylane_lightning",
+)
+_checked: deque[tuple[Any, Lifted]] = deque(maxlen=64)
 
 
 def lift_pennylane(
@@ -51,23 +62,92 @@ def lift_pennylane(
     formulas = Formulas()
     arguments = _arguments(function, formulas, features, weight_shape, row_name)
     name = getattr(function, "__name__", "function")
+    if isinstance(function, qml.QNode):
+        _require_noiseless(function.device)
     try:
-        if isinstance(function, qml.QNode):
-            tape = qml.workflow.construct_tape(function, level="user")(*arguments.args, **arguments.kwargs)
-        else:
-            tape = qml.tape.make_qscript(function)(*arguments.args, **arguments.kwargs)
+        tapes, process_results = _record(function, arguments)
     except Exception as error:  # the user's code may raise anything
         shapes = " and ".join(f"{key} of shape {value.shape}" for key, value in arguments.arguments.items())
         raise unconvertible(f"{name}, called with {shapes}", f"{type(error).__name__}: {error}") from error
+    if len(tapes) != 1:
+        raise unconvertible(name, f"a transform makes {len(tapes)} circuits of it, so leave that out")
+    (tape,) = tapes
     if not tape.operations:
         raise unconvertible(name, "it applies no PennyLane gate")
-    converter = _Converter(_wires(function, tape), formulas)
+    wires = _wires(function, tape)
+    converter = _Converter(wires, formulas)
     with qml.QueuingManager.stop_recording():
         gates = converter.convert(tape.operations)
         observables = () if weight_shape is None else converter.observables(tape.measurements)
-    lifted = formulas.finish(len(converter.places), gates, formulas.symbols)
+    if observables and not _leaves_results_alone(process_results, len(tape.measurements)):
+        raise unconvertible(name, "a transform processes its results after the circuit, so leave that out")
+    lifted = formulas.finish(len(wires), gates, formulas.symbols)
     _require_use(lifted, features, arguments.arguments.values())
-    return replace(lifted, observables=observables)
+    circuit = replace(lifted.circuit, prepares_state=converter.prepares_state)
+    lifted = replace(lifted, circuit=circuit, observables=observables).on_wires(wires)
+    _require_same_on_numbers(function, arguments, tape, lifted)
+    return lifted
+
+
+def _record(function: Any, arguments: inspect.BoundArguments) -> tuple[Any, Callable[[Any], Any]]:
+    """The function's tapes after its transforms, and what those would make of the tapes' results."""
+    if isinstance(function, qml.QNode):
+        return qml.workflow.construct_batch(function, level="user")(*arguments.args, **arguments.kwargs)
+    return [qml.tape.make_qscript(function)(*arguments.args, **arguments.kwargs)], tuple
+
+
+def _leaves_results_alone(process_results: Callable[[Any], Any], count: int) -> bool:
+    def is_kept(results: Array) -> bool:
+        processed = np.ravel(process_results((tuple(results) if count > 1 else results[0],)))
+        return np.array_equal(processed, results)
+
+    return all(where_defined(is_kept, results) for results in probe_rows(count).values())
+
+
+def _require_noiseless(device: Any) -> None:
+    """Only its wires are read. It is never run to find out, since it may be a paid service."""
+    is_plain = type(device).__module__.startswith(_SIMULATORS)
+    if not is_plain or getattr(device, "readout_err", None):
+        raise unconvertible(
+            f"a QNode on the device {device.name!r}",
+            "that device has noise or transforms of its own, or may have, and they would be lost. "
+            "Give the QNode's `func`, and set `noise` in qmlbench",
+        )
+
+
+def _require_same_on_numbers(
+    function: Any, symbols: inspect.BoundArguments, tape: Any, lifted: Lifted
+) -> None:
+    """A kernel converts its function at every call, so each result is checked only once."""
+    plain = function.func if isinstance(function, qml.QNode) else function
+    if any(checked is plain and result == lifted for checked, result in _checked):
+        return
+    wires = _wires(function, tape)
+
+    def operations(values: Array) -> list[Any]:
+        shapes = {key: array.shape for key, array in symbols.arguments.items()}
+        parts = np.split(values.copy(), np.cumsum([prod(shape) for shape in shapes.values()])[:-1])
+        numbers = {key: part.reshape(shape) for (key, shape), part in zip(shapes.items(), parts, strict=True)}
+        return _record(function, inspect.BoundArguments(symbols.signature, numbers))[0][0].operations
+
+    def state(values: Array) -> Array:
+        script = qml.tape.QuantumScript(operations(values), [qml.state()])
+        if not set(script.wires) <= set(wires):
+            return np.zeros(1 << len(wires))
+        return qml.execute([script], qml.device("default.qubit", wires=wires, seed=0), diff_method=None)[0]
+
+    advice = "Its gates must not depend on the value or the type of a feature or weight"
+    with qml.QueuingManager.stop_recording():
+        require_same_states(lifted, "PennyLane", state, advice)
+        if not is_affordable(lifted.circuit):  # the list of gates can be compared at any width
+            found = where_defined(operations, next(iter(probe_rows(len(lifted.symbols)).values())))
+            if found is not None and _outline(found) != _outline(tape.operations):
+                raise unconvertible("the circuit", f"it has other gates on numbers than on symbols. {advice}")
+    _checked.append((plain, lifted))
+
+
+def _outline(operations: Iterable[Any]) -> list[Any]:
+    return [(operation.name, operation.wires) for operation in operations]
 
 
 def _arguments(
@@ -167,16 +247,15 @@ class _Converter:
     def __init__(self, wires: list[Any], formulas: Formulas) -> None:
         self.places = {wire: place for place, wire in enumerate(wires)}
         self.formulas = formulas
+        self.prepares_state = False
+        self._used: set[int] = set()  # the qubits that need not be at |0>
 
     def convert(self, operations: Iterable[Any]) -> list[Gate]:
         gates = []
         for operation in operations:
-            try:
+            with refusing(f"PennyLane's {operation.name}"):  # a decomposition may need its angles' values
                 pieces = self._operation(operation)
-            except InputError:
-                raise
-            except Exception as error:  # a decomposition that needs the values of its angles
-                raise unconvertible(f"PennyLane's {operation.name}", str(error)) from error
+            self._used.update(qubits_of(pieces))
             gates += as_one_gate(pieces) if _is_one_gate(operation) else pieces
         return gates
 
@@ -195,6 +274,8 @@ class _Converter:
             return [Gate("rzz", tuple(qubits), angle_of(operation.data[0]))]
         if isinstance(operation, qml.GlobalPhase):
             return global_phase(-angle_of(operation.data[0]))
+        if isinstance(operation, qml.ops.Controlled | qml.ops.Adjoint):
+            self._used.update(qubits)
         if isinstance(operation, qml.ops.Controlled):
             controls = [self.places[wire] for wire in operation.control_wires]
             return under_controls(self.convert([operation.base]), controls, operation.control_values)
@@ -218,6 +299,13 @@ class _Converter:
 
     def _amplitudes(self, state: Any, qubits: list[int]) -> list[Gate]:
         """Amplitude encoding, with the angles of its rotations as formulas of the amplitudes."""
+        if self._used.intersection(qubits):
+            raise unconvertible(
+                "PennyLane's AmplitudeEmbedding or StatePrep of features",
+                "it must come first on its wires, with no qml.adjoint or qml.ctrl. "
+                "Elsewhere PennyLane chooses its gates by the features' values",
+            )
+        self.prepares_state = True
         amplitudes = np.array([[Traced(self.formulas, angle_of(entry)) for entry in state]])
         angles = [angle_of(entry) for entry in preparation_angles(amplitudes)[0]]
         gates = [gate.moved_to(qubits) for gate in preparation_circuit(len(qubits), real=True).gates]

@@ -83,7 +83,7 @@ class _Reader:
         if self.qubits:
             raise InputError("The OpenQASM program mixes declared qubits with physical ones, such as $0.")
         used = self.timeline.used_qubits  # a device has far more than a simulator could hold
-        return formulas.finish(len(used), self.timeline.on_qubits(used), symbols)
+        return formulas.finish(len(used), self.timeline.on_qubits(used), symbols).on_wires(used)
 
     def read(self, node: Any, scope: Any) -> None:
         match node:

@@ -1,27 +1,34 @@
 """Conversion from Qiskit, global phase included. Qiskit's qubit i is our qubit i."""
 
+from dataclasses import replace
+from functools import partial
+from math import isclose
 from typing import Any
 
+import qiskit
 import qiskit.circuit as qc
 from qiskit.circuit import library
 from qiskit.circuit.library import UnitaryGate, get_standard_gate_name_mapping
 from qiskit.exceptions import QiskitError
-from qiskit.quantum_info import Operator
+from qiskit.quantum_info import Operator, Statevector
 
 from qmlbench.circuits.circuit import Angle, Gate, Unitary, as_one_gate
 from qmlbench.circuits.from_qasm import STANDARD_GATES, standard_gate
 from qmlbench.circuits.from_sympy import sympy_angle
+from qmlbench.circuits.guard import probe_rows, require_same_states, where_defined
 from qmlbench.circuits.lifting import (
     MAX_DENSE_QUBITS,
     Formulas,
     Lifted,
     global_phase,
+    refusing,
     to_the_power,
     unconvertible,
     under_controls,
 )
 from qmlbench.circuits.timeline import Timeline
 from qmlbench.errors import InputError
+from qmlbench.records.base import Array
 
 _STANDARD = {name: gate for name, gate in get_standard_gate_name_mapping().items() if name in STANDARD_GATES}
 
@@ -31,29 +38,66 @@ def lift_qiskit(circuit: Any) -> Lifted:
     if not isinstance(circuit, qc.QuantumCircuit):
         raise InputError(f"Expected a qiskit.QuantumCircuit, not {type(circuit).__name__}.")
     symbols = [parameter.name for parameter in circuit.parameters]
-    formulas, timeline = Formulas(symbols), Timeline()
-    _Converter(formulas).read(circuit, list(range(circuit.num_qubits)), timeline)
+    converter, timeline = _Converter(Formulas(symbols)), Timeline()
+    converter.read(circuit, list(range(circuit.num_qubits)), timeline)
+    kept, routed_from = _layout(circuit, timeline)
+    lifted = converter.formulas.finish(len(kept), timeline.on_qubits(kept), symbols)
+    converted = replace(lifted.circuit, routed_from=routed_from, prepares_state=converter.prepares_state)
+    lifted = replace(lifted, circuit=converted)
+    advice = "Write its composite gates out with `decompose`"
+    require_same_states(lifted, "Qiskit", partial(_qiskit_state, circuit, kept), advice)
+    return lifted
+
+
+def _layout(circuit: Any, timeline: Timeline) -> tuple[list[int], tuple[int, ...]]:
+    """Which of Qiskit's qubits each of ours is, and `Circuit.routed_from`.
+
+    In a circuit transpiled for a device, its author's qubits come first again, and idle ones are left out.
+    """
     if circuit.layout is None:
-        return formulas.finish(circuit.num_qubits, timeline.gates, symbols)
-    # Transpiled for a device: its author's qubits come first again, and the device's idle ones are left out.
-    kept = dict.fromkeys([*circuit.layout.final_index_layout(), *timeline.used_qubits])
-    return formulas.finish(len(kept), timeline.on_qubits(kept), symbols)
+        return list(range(circuit.num_qubits)), ()
+    starts = {end: start for start, end in enumerate(circuit.layout.routing_permutation()) if end != start}
+    kept = list(dict.fromkeys([*circuit.layout.final_index_layout(), *timeline.used_qubits, *starts]))
+    return kept, tuple(kept.index(starts.get(qubit, qubit)) for qubit in kept) if starts else ()
+
+
+def _qiskit_state(circuit: Any, kept: list[int], values: Array) -> Array:
+    """Subcircuits are opened, so that an evolution is the product formula that a device would run."""
+
+    def evolved(state: Any, part: Any, qubits: list[Any]) -> Any:
+        for instruction in part.data:
+            operation = instruction.operation
+            places = [qubits[part.find_bit(qubit).index] for qubit in instruction.qubits]
+            if isinstance(operation, qc.Barrier | qc.Delay | qc.Measure | qc.Reset):
+                continue
+            definition = None if _is_one_gate(operation) else _definition(operation)
+            state = (
+                state.evolve(operation, places) if definition is None else evolved(state, definition, places)
+            )
+        return state
+
+    bits = {qubit: bit for bit, qubit in enumerate(reversed(kept))}  # Qiskit's first bit is the least
+    qubits = [bits.get(qubit) for qubit in range(circuit.num_qubits)]
+    return evolved(Statevector.from_int(0, 1 << len(kept)), circuit.assign_parameters(values), qubits).data
 
 
 class _Converter:
     def __init__(self, formulas: Formulas) -> None:
         self.formulas = formulas
+        self.prepares_state = False
 
     def read(self, circuit: Any, qubits: list[int], timeline: Timeline) -> None:
         """Add a circuit, whose qubits are the given ones of ours, to the timeline."""
-        places = dict(zip(circuit.qubits, qubits, strict=True))
+        places = dict(zip(circuit.qubits, qubits, strict=False))  # a definition may leave out idle ancillas
         timeline.add(global_phase(self._angle(circuit.global_phase)))
         for instruction in circuit.data:
-            self._add(instruction.operation, [places[qubit] for qubit in instruction.qubits], timeline)
+            with refusing(f"Qiskit's {instruction.name!r}"):
+                self._add(instruction.operation, [places[qubit] for qubit in instruction.qubits], timeline)
 
     def _add(self, operation: Any, qubits: list[int], timeline: Timeline) -> None:
         if isinstance(operation, qc.Barrier | qc.Delay):
             return
+        self.prepares_state |= isinstance(operation, library.Initialize)
         if isinstance(operation, qc.Measure):
             timeline.measure(qubits)
         elif isinstance(operation, qc.Reset):
@@ -97,8 +141,28 @@ class _Converter:
         return to_the_power(self._gates(inner, qubits), int(power))
 
     def _angle(self, value: Any) -> Angle:
-        formula = value.sympify() if isinstance(value, qc.ParameterExpression) else value
+        formula = _formula(value) if isinstance(value, qc.ParameterExpression) else value
         return sympy_angle(formula, self.formulas)
+
+
+def _formula(expression: Any) -> Any:
+    """The expression in SymPy. Some releases swap operands on the way, so its value is checked once."""
+    formula, parameters = expression.sympify(), sorted(expression.parameters, key=str)
+    if isinstance(expression, qc.Parameter) or not parameters:
+        return formula
+
+    def agree(values: Array) -> bool:
+        by_name = dict(zip(map(str, parameters), values.tolist(), strict=True))
+        ours = formula.xreplace({symbol: by_name[symbol.name] for symbol in formula.free_symbols})
+        theirs = expression.bind(dict(zip(parameters, values.tolist(), strict=True)))
+        return isclose(float(ours), float(theirs), rel_tol=1e-9, abs_tol=1e-9)
+
+    if where_defined(agree, next(iter(probe_rows(len(parameters)).values()))) is False:
+        raise InputError(
+            f"Qiskit {qiskit.__version__} reports the angle {expression} as {formula}, which is a fault of "
+            "that release. Run: pip install --upgrade qiskit"
+        )
+    return formula
 
 
 def _is_standard(operation: Any) -> bool:
@@ -129,7 +193,7 @@ def _is_plainly_controlled(operation: Any) -> bool:
 def _definition(operation: Any) -> Any:
     try:
         return operation.to_circuit() if operation.name == "clifford" else operation.definition
-    except (QiskitError, AttributeError):
+    except (QiskitError, AttributeError, TypeError):  # TypeError: it needs the values of its parameters
         return None
 
 

@@ -5,8 +5,10 @@ x0 * x1, is lifted to a column of its own, and a function fills those columns fr
 """
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +17,7 @@ import numpy as np
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, as_one_gate, written_gates
 from qmlbench.circuits.columns import FeatureColumns, Step, finite
 from qmlbench.circuits.encoding import undone
-from qmlbench.circuits.pauli import Observable
+from qmlbench.circuits.pauli import Observable, parse_pauli
 from qmlbench.errors import InputError
 
 MAX_DENSE_QUBITS = 10  # of a gate that is kept as one matrix
@@ -32,6 +34,7 @@ class Lifted:
     circuit: Circuit
     parameters: FeatureColumns
     observables: tuple[Observable, ...] = ()  # what the source measures, where it says so
+    wires: tuple[int, ...] = ()  # the source's number for each qubit, where those are not 0, 1, 2 and so on
 
     @property
     def symbols(self) -> tuple[str, ...]:
@@ -58,7 +61,26 @@ class Lifted:
         for step in self.parameters.steps:
             formulas.column(step)
         moved = formulas.finish(self.circuit.qubits, self.circuit.gates, symbols)
-        return replace(moved, observables=self.observables)
+        circuit = replace(self.circuit, gates=moved.circuit.gates, column_names=moved.circuit.column_names)
+        return replace(self, circuit=circuit, parameters=moved.parameters)
+
+    def on_wires(self, labels: Sequence[Any]) -> "Lifted":
+        """With the source's label for each qubit. Only numbers are kept, as a Pauli word can name those."""
+        is_numbered = all(isinstance(label, int | np.integer) and label >= 0 for label in labels)
+        if not is_numbered or list(labels) == list(range(len(labels))):
+            return self
+        return replace(self, wires=tuple(map(int, labels)))
+
+    def pauli_word(self, text: str) -> str:
+        """A Pauli word on the source's wires, written on our qubits."""
+        if not self.wires:
+            return text
+        word = parse_pauli(text, sys.maxsize)
+        if outside := [wire for wire, _ in word if wire not in self.wires]:
+            raise InputError(
+                f"Observable {text!r} names wire {outside[0]}, but the wires are {list(self.wires)}."
+            )
+        return " ".join(f"{axis}{self.wires.index(wire)}" for wire, axis in word)
 
 
 class Formulas:
@@ -125,12 +147,23 @@ def global_phase(angle: Angle, controls: tuple[int, ...] = ()) -> list[Gate]:
     return [] if angle == Angle() else [Gate("global_phase", (), angle, controls)]
 
 
-def unconvertible(what: str, advice: str) -> InputError:
+def unconvertible(what: object, advice: str) -> InputError:
     """The refusal of a part of a user's circuit."""
     return InputError(
         f"Cannot convert {what}: {advice.rstrip('.')}. "
         "Such a model can still be judged as a scikit-learn estimator, through --quantum."
     )
+
+
+@contextmanager
+def refusing(what: object) -> Iterator[None]:
+    """Turn whatever an SDK or the user's code raises into the refusal of `what`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise unconvertible(what, f"{type(error).__name__}: {error}") from error
 
 
 def under_controls(gates: Iterable[Gate], controls: Sequence[int], values: Sequence[int]) -> list[Gate]:

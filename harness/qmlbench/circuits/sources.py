@@ -10,7 +10,7 @@ import cloudpickle
 
 from qmlbench.circuits.circuit import Circuit
 from qmlbench.circuits.columns import FeatureColumns
-from qmlbench.circuits.lifting import Lifted
+from qmlbench.circuits.lifting import Lifted, natural_order
 from qmlbench.errors import InputError
 
 
@@ -122,4 +122,8 @@ def _from_cirq(circuit: Any) -> Lifted:
 def _from_qiskit(key: _Contents) -> Lifted:
     from qmlbench.circuits.from_qiskit import lift_qiskit
 
-    return lift_qiskit(key.circuit)
+    lifted = lift_qiskit(key.circuit)
+    # Qiskit sorts loose names as text, which would give a table's third column to x10.
+    families = natural_order({name.partition("[")[0] for name in lifted.symbols})
+    places = {family: place for place, family in enumerate(families)}
+    return lifted.reordered(sorted(lifted.symbols, key=lambda name: places[name.partition("[")[0]]))

@@ -19,6 +19,11 @@ _FUNCTIONS = {function.__name__: function for function in FUNCTIONS}
 
 def circuit_json(lifted: Lifted) -> str:
     """The circuit as JSON. Equal circuits give equal text in every process, so it can be hashed."""
+    rare = {
+        "wires": lifted.wires,
+        "routed_from": lifted.circuit.routed_from,
+        "prepares_state": lifted.circuit.prepares_state,
+    }
     return json.dumps(
         {
             "qubits": lifted.circuit.qubits,
@@ -29,6 +34,7 @@ def circuit_json(lifted: Lifted) -> str:
             ],
             "gates": [_plain_gate(gate) for gate in lifted.circuit.gates],
             "observables": lifted.observables,
+            **{key: value for key, value in rare.items() if value},
         },
         default=int,  # a qubit's number may be one of NumPy's integers
     )
@@ -48,11 +54,18 @@ def circuit_from_arrays(arrays: Mapping[str, Array]) -> Lifted:
             qubits=stored["qubits"],
             gates=tuple(_gate(*gate) for gate in stored["gates"]),
             columns=len(stored["symbols"]) + len(steps),
+            routed_from=tuple(stored.get("routed_from", ())),
+            prepares_state=stored.get("prepares_state", False),
         )
         observables = tuple(
             Observable(tuple(map(tuple, terms)), constant) for terms, constant in stored["observables"]
         )
-        return Lifted(circuit, FeatureColumns(tuple(stored["symbols"]), steps), observables)
+        return Lifted(
+            circuit,
+            FeatureColumns(tuple(stored["symbols"]), steps),
+            observables,
+            tuple(stored.get("wires", ())),
+        )
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"The stored circuit is damaged: {error!r}.") from error
 

@@ -1,7 +1,9 @@
 """Numbers that record the arithmetic done on them, so that a user's function yields its angles' formulas."""
 
 from collections.abc import Callable
+from inspect import currentframe
 from numbers import Real
+from traceback import walk_stack
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,6 +12,17 @@ from qmlbench.circuits.circuit import Angle
 from qmlbench.circuits.columns import FUNCTIONS
 from qmlbench.circuits.lifting import Formulas
 from qmlbench.records.base import Array
+
+# The modules that only pass a question on to a traced number.
+_PASS_ON = (
+    f"{__name__}.",
+    "numpy.",
+    "autoray.",
+    "autograd.",
+    "pennylane.math.",
+    "pennylane.numpy.",
+    "functools.",
+)
 
 
 def _operator(function: np.ufunc, *, reflected: bool = False) -> Callable[..., Any]:
@@ -56,12 +69,23 @@ class Traced:
     __hash__ = object.__hash__
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function is np.allclose:  # PennyLane asks this before it normalises a state or omits a gate
+        if function is np.allclose and _is_asked_by_pennylane():
             return False
+        if function is np.allclose or function is np.isclose:
+            self._needs_value()
         return function.__wrapped__(*args, **kwargs)
 
     def __repr__(self) -> str:
         return "<formula>"
+
+
+def _is_asked_by_pennylane() -> bool:
+    """PennyLane asks `allclose` before it normalises a state or omits a gate, and "no" is always safe there.
+
+    The user's own code may do anything with the answer, so it gets none.
+    """
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    return next(name for name in modules if not f"{name}.".startswith(_PASS_ON)).startswith("pennylane.")
 
 
 class Imaginary:

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.linalg import orth, qr
 from scipy.sparse import csr_array
 
-from qmlbench.backends.gate_matrices import controlled_matrices, renumbered, widened
 from qmlbench.backends.waves import SAMPLE_ANGLES, wave_terms, waves, without_rounding
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
+from qmlbench.circuits.gate_matrices import controlled_matrices, renumbered, widened
 from qmlbench.errors import UnavailableError
 from qmlbench.records.base import Array
 

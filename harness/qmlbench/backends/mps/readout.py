@@ -9,9 +9,9 @@ from itertools import accumulate
 
 import numpy as np
 
-from qmlbench.backends.gate_matrices import FIXED
 from qmlbench.backends.mps.chain import Chain, times
 from qmlbench.backends.program import marginal
+from qmlbench.circuits.gate_matrices import FIXED
 from qmlbench.circuits.pauli import PauliWord
 from qmlbench.records.base import Array
 

@@ -25,15 +25,20 @@ def own_model(ansatz: Ansatz) -> Model:
 def _build(ansatz: Ansatz, graph: Graph, layers: int, observable: str | None) -> Head:
     graph.allocate(ansatz.circuit.qubits)
     x = graph.inputs()
-    for weights in graph.weights(uniform(0, 1), layers, ansatz.weights):
+    copies = ansatz.circuit.copies(layers)
+    for circuit, weights in zip(copies, graph.weights(uniform(0, 1), layers, ansatz.weights), strict=True):
         columns = [*x, *weights]
         for function, arguments in ansatz.lifted.parameters.steps:
             columns.append(graph.apply(function, *(graph.substituted(each, columns) for each in arguments)))
-        graph.include(ansatz.circuit, columns)
+        graph.include(circuit, columns)
 
     measured = ansatz.observables
     if observable is not None or not measured:
-        texts = [f"Z{qubit}" for qubit in range(graph.qubits)] if observable is None else [observable]
+        texts = (
+            [f"Z{qubit}" for qubit in range(graph.qubits)]
+            if observable is None
+            else [ansatz.lifted.pauli_word(observable)]
+        )
         measured = tuple(Observable(((1.0, text),)) for text in texts)
     words = list(dict.fromkeys(word for each in measured for _, word in each.terms))
     readings = dict(zip(words, graph.measure(words), strict=True))

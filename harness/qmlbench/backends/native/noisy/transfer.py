@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qmlbench.backends.gate_matrices import X, Y, Z, controlled_matrices, renumbered, widened
 from qmlbench.backends.program import Noise
 from qmlbench.backends.waves import SAMPLE_ANGLES, TERMS, wave_terms
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, qubits_of, written_gates
+from qmlbench.circuits.gate_matrices import X, Y, Z, controlled_matrices, renumbered, widened
 from qmlbench.records.base import Array
 
 _COST_OF_A_ROW = 2  # of writing one coefficient, in multiply-adds
