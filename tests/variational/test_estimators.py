@@ -248,3 +248,13 @@ def test_arrays_of_another_model_are_refused(two_blobs):
         VariationalClassifier(layers=2).load_arrays(arrays)
     with pytest.raises(InputError, match="cannot predict a number"):
         VariationalRegressor("metric-learner").fit(*two_blobs)
+
+
+def test_a_bad_table_does_not_stop_the_other_fits(two_blobs):
+    X, y = two_blobs
+    data = [(np.where(X > 1.5, np.nan, X), y), (X, y), (X, y[:-1]), (X, X[:, 0]), (np.full(X.shape, "a"), y)]
+    estimators = [VariationalClassifier(layers=1, max_steps=5, random_state=0) for _ in data]
+    errors = fit_together(estimators, data)
+    assert [isinstance(error, InputError) for error in errors] == [True, False, True, True, True]
+    assert "NaN" in str(errors[0])
+    assert_array_equal(estimators[1].weights_, clone(estimators[1]).fit(X, y).weights_)

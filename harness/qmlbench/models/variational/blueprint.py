@@ -7,7 +7,7 @@ from functools import lru_cache
 from qmlbench.circuits.ansatz import Ansatz
 from qmlbench.errors import InputError
 from qmlbench.models.variational.engines import Execution
-from qmlbench.models.variational.graph import Graph
+from qmlbench.models.variational.graph import MODELS_VERSION, Graph
 from qmlbench.models.variational.model import Model
 from qmlbench.models.variational.network import Network
 from qmlbench.models.variational.own_circuit import own_model
@@ -24,6 +24,7 @@ class Blueprint:
     entangle: bool
     regression: bool
     execution: Execution
+    version: int = MODELS_VERSION
 
     def network(self) -> Network:
         model = model_of(self.source)
@@ -31,7 +32,7 @@ class Blueprint:
             if name not in model.defaults:
                 known = ", ".join(model.defaults)
                 raise InputError(f"Model {model.name!r} has no `{name}`. Its settings: {known}.")
-        graph = Graph(self.features, self.outputs, self.entangle, self.execution.require_room)
+        graph = Graph(self.features, self.outputs, self.entangle, self.execution.require_room, self.version)
         return model.network(graph, dict(self.settings), regression=self.regression)
 
 

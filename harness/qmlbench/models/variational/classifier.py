@@ -37,7 +37,7 @@ class VariationalClassifier(ClassifierMixin, VariationalEstimator):
         For "re-uploading", the qubits that are read: "single", "half" or "full". For your own circuit, a
         Pauli word such as "Z0 Z1"; by default, what the circuit measures, or else Z on each qubit.
     entangle : bool
-        False gives the model's control, which has no gate on two or more qubits.
+        False gives the model's control, which has no gate on two or more qubits, but sees every feature.
     feature_parameters, weight_shape : optional
         For your own circuit: which parameters are features, if they are not named x0, x1 and so on, and
         the shape of a PennyLane function's weights.

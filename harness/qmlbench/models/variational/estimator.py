@@ -23,6 +23,7 @@ from qmlbench.errors import InputError, unknown_name
 from qmlbench.models.variational.batches import random_pairs, random_rows
 from qmlbench.models.variational.blueprint import Blueprint, engine_for, model_of
 from qmlbench.models.variational.engines import Execution
+from qmlbench.models.variational.graph import MODELS_VERSION
 from qmlbench.models.variational.kernels import adam
 from qmlbench.models.variational.training import Engine, Fit, train
 from qmlbench.models.variational.zoo import MODELS
@@ -86,9 +87,9 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on X, of shape (rows, features), and y, of shape (rows,)."""
-        (error,) = fit_together([self], [(X, y)])
-        if error:
-            raise error
+        fits, inputs, labels = self.begin_fit(X, y)
+        train(fits)
+        self._finish(fits, inputs, labels)
         if self.convergence_window and self.max_steps is None and not self.converged_:
             message = f"The loss was still moving after {self.n_iter_:,} steps. Raise max_steps."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -103,6 +104,7 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         """What was learned, as plain arrays."""
         check_is_fitted(self, "weights_")
         arrays = {name: np.asarray(getattr(self, f"{name}_")) for name in self._stored}
+        arrays["models_version"] = np.asarray(self._fitted.version)
         if isinstance(self._source, Ansatz):
             arrays |= circuit_arrays(self._source.lifted)
         if hasattr(self, "feature_names_in_"):
@@ -124,7 +126,8 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
             self._source: str | Ansatz = Ansatz(circuit_from_arrays(arrays), self.n_features_in_)
         else:
             self._source = self._converted_model(self.n_features_in_)
-        stored, needed = self.weights_.shape[1], self._settle_model().network.weight_count
+        version = int(arrays.get("models_version", 1))
+        stored, needed = self.weights_.shape[1], self._settle_model(version).network.weight_count
         if stored != needed:
             del self.weights_
             raise InputError(
@@ -190,7 +193,11 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         self.loss_curves_ = [fit.losses[: fit.steps].copy() for fit in fits]
         self.n_iter_ = max(fit.steps for fit in fits)
         self.converged_ = all(fit.status == adam.CONVERGED for fit in fits)
-        self._after_training(inputs, y)
+        try:
+            self._after_training(inputs, y)
+        except InputError:
+            del self.weights_  # so that it does not pass for fitted
+            raise
 
     def _inputs(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
@@ -234,9 +241,10 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
     def _execution(self) -> Execution:
         return Execution(backend=self.backend, gradient=self.gradient, shots=self.shots, noise=self.noise)
 
-    def _settle_model(self) -> Engine:
+    def _settle_model(self, version: int = MODELS_VERSION) -> Engine:
         """Fix the model that the weights belong to. After this, only the way that it is run can change."""
-        self._fitted = self._blueprint(self._source, self.n_features_in_, self._output_count())
+        blueprint = self._blueprint(self._source, self.n_features_in_, self._output_count())
+        self._fitted = replace(blueprint, version=version)
         return self._engine()
 
     def _engine(self) -> Engine:
@@ -278,8 +286,8 @@ def fit_together(
     Returns
     -------
     errors : list of InputError or None
-        For each estimator None, or why it is left unfitted: for example, its loss turned NaN, or it is too
-        wide for memory. One estimator's failure does not stop the others.
+        For each estimator None, or why it is left unfitted: for example, its table holds NaN, its loss
+        turned NaN, or it is too wide for memory. One estimator's failure does not stop the others.
 
     Examples
     --------
@@ -297,13 +305,12 @@ def fit_together(
     for index, (estimator, (X, y)) in enumerate(zip(estimators, data, strict=True)):
         try:
             begun[index] = estimator.begin_fit(X, y)
-        except InputError as error:
-            errors[index] = error
+        except (TypeError, ValueError) as error:  # as which scikit-learn refuses a table
+            errors[index] = error if isinstance(error, InputError) else InputError(str(error))
     train([fit for fits, _, _ in begun.values() for fit in fits])
     for index, arguments in begun.items():
         try:
             estimators[index]._finish(*arguments)
         except InputError as error:
-            estimators[index].__dict__.pop("weights_", None)
             errors[index] = error
     return errors

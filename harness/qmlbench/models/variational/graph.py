@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from qmlbench.circuits.circuit import Angle, Circuit, Gate
+from qmlbench.circuits.circuit import Angle, Circuit, Gate, as_one_gate, qubits_of, written_gates
 from qmlbench.circuits.columns import Step
 from qmlbench.circuits.lifting import Formulas, added
 from qmlbench.errors import InputError
@@ -16,6 +16,9 @@ from qmlbench.records.base import Array
 
 MOST_SLOTS = 200_000  # a model this large takes seconds to build, and one of the field's has a few thousand
 MOST_LINEAR_WEIGHTS = 10_000_000  # a fit holds about ten copies of them
+# Stored weights belong to the models as they were defined then. In version 1, Rot was three gates, and a
+# control read no more qubits than its model did if that was re-uploading or the user's own circuit.
+MODELS_VERSION = 2
 Operand: TypeAlias = "Expression | float"
 
 
@@ -63,6 +66,8 @@ class Graph:
         If false, gates on two or more qubits are left out.
     require_room : callable
         Is given the most qubits that may be entangled, before any gate is built, and raises if too many.
+    version : int
+        The `MODELS_VERSION` that stored weights were trained under.
 
     Examples
     --------
@@ -82,9 +87,10 @@ class Graph:
         outputs: int = 1,
         entangle: bool = True,
         require_room: Callable[[int], None] = lambda qubits: None,
+        version: int = MODELS_VERSION,
     ) -> None:
         self.features, self.outputs, self.entangle = features, outputs, entangle
-        self._require_room = require_room
+        self._require_room, self._version = require_room, version
         self._formulas = Formulas()
         self._slots = 0
         self._steps: dict[int, Step] = {}
@@ -97,6 +103,11 @@ class Graph:
         self.qubits = 1
         self.gates: list[Gate] = []
         self.measure([])  # as it stays in a classical model
+
+    @property
+    def must_see_all(self) -> bool:
+        """Whether this is a control, which must find other ways to see what entanglement shows its model."""
+        return not self.entangle and self._version > 1
 
     def allocate(self, qubits: int) -> None:
         self._require_room(qubits if self.entangle else 1)
@@ -158,19 +169,26 @@ class Graph:
         self, name: str, *targets: int, angle: "Operand | None" = None, control: int | None = None
     ) -> None:
         controls = () if control is None else (control,)
-        self._append(Gate(name, targets, None if angle is None else _angle(angle), controls))
+        self._append([Gate(name, targets, None if angle is None else _angle(angle), controls)])
+
+    def join_last(self, count: int) -> None:
+        """Make one gate of the last so many, so that noise follows them once."""
+        if self._version > 1:
+            self.gates[-count:] = as_one_gate(self.gates[-count:])
 
     def include(self, circuit: Circuit, columns: Sequence[Expression] | Array, first_qubit: int = 0) -> None:
         """Add a circuit's gates, with these values for its columns."""
-        for gate in circuit.gates:
-            self._append(
-                replace(
-                    gate,
-                    targets=tuple(first_qubit + qubit for qubit in gate.targets),
-                    controls=tuple(first_qubit + qubit for qubit in gate.controls),
-                    angle=gate.angle and self.substituted(gate.angle, columns).angle,
-                )
+
+        def placed(gate: Gate) -> Gate:
+            return replace(
+                gate,
+                targets=tuple(first_qubit + qubit for qubit in gate.targets),
+                controls=tuple(first_qubit + qubit for qubit in gate.controls),
+                angle=gate.angle and self.substituted(gate.angle, columns).angle,
             )
+
+        for pieces in written_gates(circuit.gates):
+            self._append([placed(gate) for gate in pieces])
 
     def substituted(self, angle: Angle, columns: Sequence[Expression] | Array) -> Expression:
         """The value of another circuit's angle, given those of its columns."""
@@ -200,9 +218,9 @@ class Graph:
             initialisers=tuple(self._initialisers),
         )
 
-    def _append(self, gate: Gate) -> None:
-        if self.entangle or len(gate.qubits) < 2:
-            self.gates.append(gate)
+    def _append(self, pieces: list[Gate]) -> None:
+        if self.entangle or len(qubits_of(pieces)) < 2:
+            self.gates += pieces
 
     def _slot_for(self, expression: Expression) -> int:
         (slot,) = self._new_slots(1)

@@ -4,13 +4,15 @@ Circuit: the user's, `layers` times over, each time with weights of its own, whi
 Output: f = a . z + b, with a and b trained too. z holds the expectation of `observable`, or else of what
     the circuit's source measures, or else of Z on each qubit.
 Loss: log(1 + exp(-y f)).
-Control: no gate on two or more qubits.
+Control: no gate on two or more qubits. If it would then lose sight of a feature, each gets a further qubit,
+    with RY(w x) and w starting at 1. z also holds <X>, <Y> and <Z> of every qubit.
 """
 
 from functools import partial
 
 from qmlbench.circuits.ansatz import Ansatz
 from qmlbench.circuits.pauli import Observable
+from qmlbench.models.variational.blind_spots import features_to_restore
 from qmlbench.models.variational.graph import Graph, constant, uniform
 from qmlbench.models.variational.model import Head, Model, label
 from qmlbench.models.variational.zoo.blocks import logistic_loss
@@ -23,7 +25,8 @@ def own_model(ansatz: Ansatz) -> Model:
 
 
 def _build(ansatz: Ansatz, graph: Graph, layers: int, observable: str | None) -> Head:
-    graph.allocate(ansatz.circuit.qubits)
+    qubits, restored = ansatz.circuit.qubits, features_to_restore(ansatz) if graph.must_see_all else []
+    graph.allocate(qubits + len(restored))
     x = graph.inputs()
     copies = ansatz.circuit.copies(layers)
     for circuit, weights in zip(copies, graph.weights(uniform(0, 1), layers, ansatz.weights), strict=True):
@@ -31,15 +34,20 @@ def _build(ansatz: Ansatz, graph: Graph, layers: int, observable: str | None) ->
         for function, arguments in ansatz.lifted.parameters.steps:
             columns.append(graph.apply(function, *(graph.substituted(each, columns) for each in arguments)))
         graph.include(circuit, columns)
+    for qubit, feature in enumerate(restored, start=qubits):
+        graph.gate("ry", qubit, angle=graph.weights(constant(1.0), 1)[0] * x[feature])
 
     measured = ansatz.observables
     if observable is not None or not measured:
         texts = (
-            [f"Z{qubit}" for qubit in range(graph.qubits)]
+            [f"Z{qubit}" for qubit in range(qubits)]
             if observable is None
             else [ansatz.lifted.pauli_word(observable)]
         )
         measured = tuple(Observable(((1.0, text),)) for text in texts)
+    if graph.must_see_all:
+        singles = [Observable(((1.0, f"{axis}{qubit}"),)) for qubit in range(graph.qubits) for axis in "XYZ"]
+        measured = tuple(dict.fromkeys([*measured, *singles]))
     words = list(dict.fromkeys(word for each in measured for _, word in each.terms))
     readings = dict(zip(words, graph.measure(words), strict=True))
     z = [

@@ -16,9 +16,10 @@ MOST_AMPLITUDE_QUBITS = 12  # preparing a state takes a gate for each amplitude
 
 
 def rot(graph: Graph, qubit: int, angles: Array) -> None:
-    """Rot(a, b, c) is RZ(a), RY(b), RZ(c)."""
+    """Rot(a, b, c) is RZ(a), RY(b), RZ(c), as one gate."""
     for name, angle in zip(("rz", "ry", "rz"), angles, strict=True):
         graph.gate(name, qubit, angle=angle)
+    graph.join_last(3)
 
 
 def strongly_entangling_layers(graph: Graph, layers: int, controlled: str) -> None:

@@ -4,7 +4,7 @@ Circuit: a qubit for every three features. Each layer is Rot(omega * x) and Rot(
     CZ on alternate neighbours. One Rot(omega * x + theta) on every qubit ends it.
 Output: the mean <Z> of the first qubit, the first half, or all (`observable`: single, half or full).
 Loss: on each of those qubits, half the squared error of each class's weighted fidelity, alpha (1 -+ z) / 2.
-Control: no CZ.
+Control: no CZ. It reads all qubits, since each then holds only its own three features.
 """
 
 from math import ceil
@@ -34,7 +34,7 @@ def build(graph: Graph, layers: int, observable: str) -> Head:
             graph.gate("z", qubit + 1, control=qubit)
     for qubit in range(qubits):
         rot(graph, qubit, omega[layers, qubit] * x[qubit] + theta[qubit, layers])
-    z = measure_each(graph, read[observable])
+    z = measure_each(graph, qubits if graph.must_see_all else read[observable])
 
     def loss() -> Expression:
         alpha, y = graph.weights(constant(1.0), 2, len(z)), label(graph)
