@@ -148,6 +148,8 @@ class _Converter:
 def _formula(expression: Any) -> Any:
     """The expression in SymPy. Some releases swap operands on the way, so its value is checked once."""
     formula, parameters = expression.sympify(), sorted(expression.parameters, key=str)
+    if formula is NotImplemented:
+        raise _faulty_release(f"cannot report the angle {expression}")
     if isinstance(expression, qc.Parameter) or not parameters:
         return formula
 
@@ -158,11 +160,12 @@ def _formula(expression: Any) -> Any:
         return isclose(float(ours), float(theirs), rel_tol=1e-9, abs_tol=1e-9)
 
     if where_defined(agree, next(iter(probe_rows(len(parameters)).values()))) is False:
-        raise InputError(
-            f"Qiskit {qiskit.__version__} reports the angle {expression} as {formula}, which is a fault of "
-            "that release. Run: pip install --upgrade qiskit"
-        )
+        raise _faulty_release(f"reports the angle {expression} as {formula}")
     return formula
+
+
+def _faulty_release(fault: str) -> InputError:
+    return InputError(f"Qiskit {qiskit.__version__} {fault}. Run: pip install --upgrade qiskit")
 
 
 def _is_standard(operation: Any) -> bool:
