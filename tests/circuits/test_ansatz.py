@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose
 from qmlbench.backends.registry import get_backend
 from qmlbench.circuits.ansatz import ansatz
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
-from qmlbench.circuits.columns import FUNCTIONS, FeatureColumns, Step
+from qmlbench.circuits.formulas.columns import FeatureColumns, Step
+from qmlbench.circuits.formulas.functions import FUNCTIONS
 from qmlbench.errors import InputError
-from qmlbench.models.variational.chain_rule import pull_back
 
 TWO = "OPENQASM 2.0; qreg q[2];"
 MODEL = TWO + "ry(a * x1 + b) q[0]; cx q[0], q[1]; rx(sin(a * x0) * b + x0^2) q[1]; ry(c) q[1];"
@@ -28,7 +28,7 @@ def test_each_function_pulls_back_like_finite_differences(function):
     rng = np.random.default_rng(0)
     values, gradient = rng.uniform(0.1, 0.9, (5, 2)), rng.normal(size=(5, 4))
     expected = differences(lambda point: (columns(point) * gradient).sum(axis=1), values)
-    assert_allclose(pull_back(columns, columns(values), gradient), expected, atol=1e-8)
+    assert_allclose(columns.pull_back(columns(values), gradient), expected, atol=1e-8)
 
 
 def test_the_gradient_by_weights_passes_through_formulas_of_both():
@@ -37,7 +37,7 @@ def test_the_gradient_by_weights_passes_through_formulas_of_both():
     x, weights = np.array([[0.3, -0.8], [-1.1, 0.4]]), np.array([0.7, -0.2, 1.3])
     parameters = model.parameters(x, weights)
     by_column = program.jacobian(parameters, "Z1") * model.trainable_columns
-    found = pull_back(model.lifted.parameters, parameters, by_column)[:, 2:]
+    found = model.lifted.parameters.pull_back(parameters, by_column)[:, 2:]
     expected = differences(lambda point: program.expectation(model.parameters(x, point), "Z1"), weights)
     assert_allclose(found, expected, atol=1e-8)
     assert model.trainable_columns.sum() == model.circuit.columns - 3  # all but x0, x1 and x0^2
@@ -46,7 +46,7 @@ def test_the_gradient_by_weights_passes_through_formulas_of_both():
 def test_a_feature_at_the_edge_of_a_function_leaves_the_gradient_finite():
     model = ansatz(TWO + "ry(sqrt(w * x) + w * sqrt(x) + x^w + w) q[0];", 1)
     parameters = model.parameters(np.zeros((1, 1)), np.array([0.5]))
-    assert pull_back(model.lifted.parameters, parameters, model.circuit.angle_map[0].T)[0, 1] == 1.0
+    assert model.lifted.parameters.pull_back(parameters, model.circuit.angle_map[0].T)[0, 1] == 1.0
 
 
 @pytest.mark.parametrize(

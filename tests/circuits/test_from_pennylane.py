@@ -9,7 +9,6 @@ import qmlbench as qb
 from qmlbench.circuits.ansatz import ansatz
 from qmlbench.circuits.sources import built_for, convert
 from qmlbench.circuits.storage import CIRCUIT_KEY, circuit_arrays, circuit_from_arrays
-from qmlbench.models.variational.chain_rule import pull_back
 
 qml = pytest.importorskip("pennylane")
 
@@ -128,7 +127,7 @@ def test_a_qnode_keeps_its_observables_and_gradient_even_once_stored():
         slopes = sum(scale * program.jacobian(parameters, word) for scale, word in terms)
         assert_allclose(value, model(weights[:2], X, weights[2])[place], atol=1e-12)
         expected = qml.grad(lambda w, place=place: model(w[:2], X, w[2])[place])(weights)
-        assert_allclose(pull_back(stored.parameters, parameters, slopes)[0, 3:], expected, atol=1e-12)
+        assert_allclose(stored.parameters.pull_back(parameters, slopes)[0, 3:], expected, atol=1e-12)
 
 
 def test_the_row_may_be_any_argument():

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from qmlbench.circuits.ansatz import ansatz
 from qmlbench.circuits.circuit import ANGLE_GATES, FIXED_GATES, Angle, Circuit, Gate
-from qmlbench.circuits.columns import FUNCTIONS
+from qmlbench.circuits.formulas.functions import FUNCTIONS
 from qmlbench.models.variational.classifier import VariationalClassifier
 from qmlbench.models.variational.engines import Execution
 from qmlbench.models.variational.graph import Graph, uniform
@@ -30,7 +30,7 @@ def of_formula(formula):
     return Execution().engine(graph.finish([z], z))
 
 
-@pytest.mark.parametrize("function", [*FUNCTIONS, np.logaddexp], ids=lambda function: function.__name__)
+@pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
 def test_every_function_of_an_angle_has_its_value_and_slope(function):
     def expected(w):
         return np.cos(w[1] + function(*[w[0] - 0.1, w[1] + 0.25][: function.nin]))

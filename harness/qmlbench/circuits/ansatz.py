@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from qmlbench.circuits.circuit import Circuit
+from qmlbench.circuits.formulas.columns import depending_on
 from qmlbench.circuits.lifting import USUAL_FEATURE_NAMES, Lifted, natural_order
 from qmlbench.circuits.pauli import Observable
 from qmlbench.circuits.sources import convert
@@ -39,7 +40,9 @@ class Ansatz:
     @cached_property
     def trainable_columns(self) -> Array:
         """Whether each of the circuit's columns changes with a weight, (columns,)."""
-        return self.lifted.parameters.depending_on(range(self.features, self.features + self.weights))
+        weights = range(self.features, self.features + self.weights)
+        changing = depending_on(weights, self.lifted.parameters.steps_by_column)
+        return np.isin(np.arange(self.circuit.columns), list(changing))
 
     def parameters(self, x: Array, weights: Array) -> Array:
         """The circuit's parameters, (rows, columns).

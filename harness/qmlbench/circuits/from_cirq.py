@@ -8,16 +8,15 @@ import numpy as np
 import sympy
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary, as_one_gate
+from qmlbench.circuits.formulas.expression import Formulas, scaled
 from qmlbench.circuits.from_sympy import sympy_angle
 from qmlbench.circuits.guard import require_same_states
 from qmlbench.circuits.lifting import (
     MAX_DENSE_QUBITS,
-    Formulas,
     Lifted,
     global_phase,
     natural_order,
     refusing,
-    scaled,
     unconvertible,
     under_controls,
 )
@@ -63,7 +62,7 @@ def lift_cirq(circuit: Any) -> Lifted:
         else:
             timeline.add(converter.convert([operation]))
     symbols = natural_order(converter.formulas.symbols)
-    lifted = converter.formulas.finish(len(converter.places), timeline.gates, symbols)
+    lifted = Lifted.of(converter.formulas, len(converter.places), timeline.gates, symbols)
     require_same_states(
         lifted, "Cirq", partial(_cirq_state, circuit, symbols), "Check its own gates' decompositions"
     )

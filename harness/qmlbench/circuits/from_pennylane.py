@@ -8,18 +8,17 @@ from itertools import combinations
 from math import prod
 from typing import Any
 
-import autoray
 import numpy as np
 import pennylane as qml
 
 from qmlbench.circuits.circuit import Gate, Unitary, as_one_gate, qubits_of
 from qmlbench.circuits.encoding import undone
+from qmlbench.circuits.formulas.expression import Expression, Formulas, angle_of
 from qmlbench.circuits.from_qasm import standard_gate
 from qmlbench.circuits.guard import is_affordable, probe_rows, require_same_states, where_defined
 from qmlbench.circuits.lifting import (
     MAX_DENSE_QUBITS,
     USUAL_FEATURE_NAMES,
-    Formulas,
     Lifted,
     global_phase,
     refusing,
@@ -27,14 +26,10 @@ from qmlbench.circuits.lifting import (
     under_controls,
 )
 from qmlbench.circuits.pauli import Observable
+from qmlbench.circuits.pennylane_symbols import Imaginary, symbol_array
 from qmlbench.circuits.state_preparation import preparation_angles, preparation_circuit
-from qmlbench.circuits.traced import Imaginary, Traced, angle_of, traced_array
 from qmlbench.errors import InputError, unknown_name
 from qmlbench.records.base import Array
-
-# PennyLane picks its array library by the type of each number.
-autoray.register_backend(Traced, "numpy")
-autoray.register_backend(Imaginary, "numpy")
 
 _STANDARD = {
     **{getattr(qml, name): name.lower() for name in ("X", "Y", "Z", "H", "S", "T", "SX", "SWAP")},
@@ -81,7 +76,7 @@ def lift_pennylane(
         observables = () if weight_shape is None else converter.observables(tape.measurements)
     if observables and not _leaves_results_alone(process_results, len(tape.measurements)):
         raise unconvertible(name, "a transform processes its results after the circuit, so leave that out")
-    lifted = formulas.finish(len(wires), gates, formulas.symbols)
+    lifted = Lifted.of(formulas, len(wires), gates, formulas.symbols)
     _require_use(lifted, features, arguments.arguments.values())
     circuit = replace(lifted.circuit, prepares_state=converter.prepares_state)
     lifted = replace(lifted, circuit=circuit, observables=observables).on_wires(wires)
@@ -176,8 +171,8 @@ def _arguments(
         )
     if unknown := shapes.keys() - {p.name for p in others}:
         raise InputError(f"The PennyLane function has no weights: it does not take {min(unknown)!r}.")
-    values = {row.name: traced_array(formulas, "x", (features,))}
-    values |= {name: traced_array(formulas, name, _checked_shape(shape)) for name, shape in shapes.items()}
+    values = {row.name: symbol_array(formulas, "x", (features,))}
+    values |= {name: symbol_array(formulas, name, _checked_shape(shape)) for name, shape in shapes.items()}
     return inspect.BoundArguments(signature, values)
 
 
@@ -306,7 +301,7 @@ class _Converter:
                 "Elsewhere PennyLane chooses its gates by the features' values",
             )
         self.prepares_state = True
-        amplitudes = np.array([[Traced(self.formulas, angle_of(entry)) for entry in state]])
+        amplitudes = np.array([[Expression(self.formulas, angle_of(entry)) for entry in state]])
         angles = [angle_of(entry) for entry in preparation_angles(amplitudes)[0]]
         gates = [gate.moved_to(qubits) for gate in preparation_circuit(len(qubits), real=True).gates]
         return [replace(gate, angle=angles[gate.angle.terms[0][0]]) if gate.angle else gate for gate in gates]

@@ -79,11 +79,11 @@ class _Reader:
         formulas = self.evaluate.formulas
         symbols = natural_order(formulas.symbols) if self.evaluate.version_two else formulas.symbols
         if not self.is_physical:
-            return formulas.finish(self.qubits, self.timeline.gates, symbols)
+            return Lifted.of(formulas, self.qubits, self.timeline.gates, symbols)
         if self.qubits:
             raise InputError("The OpenQASM program mixes declared qubits with physical ones, such as $0.")
         used = self.timeline.used_qubits  # a device has far more than a simulator could hold
-        return formulas.finish(len(used), self.timeline.on_qubits(used), symbols).on_wires(used)
+        return Lifted.of(formulas, len(used), self.timeline.on_qubits(used), symbols).on_wires(used)
 
     def read(self, node: Any, scope: Any) -> None:
         match node:

@@ -13,12 +13,12 @@ from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Operator, Statevector
 
 from qmlbench.circuits.circuit import Angle, Gate, Unitary, as_one_gate
+from qmlbench.circuits.formulas.expression import Formulas
 from qmlbench.circuits.from_qasm import STANDARD_GATES, standard_gate
 from qmlbench.circuits.from_sympy import sympy_angle
 from qmlbench.circuits.guard import probe_rows, require_same_states, where_defined
 from qmlbench.circuits.lifting import (
     MAX_DENSE_QUBITS,
-    Formulas,
     Lifted,
     global_phase,
     refusing,
@@ -41,7 +41,7 @@ def lift_qiskit(circuit: Any) -> Lifted:
     converter, timeline = _Converter(Formulas(symbols)), Timeline()
     converter.read(circuit, list(range(circuit.num_qubits)), timeline)
     kept, routed_from = _layout(circuit, timeline)
-    lifted = converter.formulas.finish(len(kept), timeline.on_qubits(kept), symbols)
+    lifted = Lifted.of(converter.formulas, len(kept), timeline.on_qubits(kept), symbols)
     converted = replace(lifted.circuit, routed_from=routed_from, prepares_state=converter.prepares_state)
     lifted = replace(lifted, circuit=converted)
     advice = "Write its composite gates out with `decompose`"

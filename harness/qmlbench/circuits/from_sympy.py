@@ -7,10 +7,11 @@ import numpy as np
 import sympy
 
 from qmlbench.circuits.circuit import Angle
-from qmlbench.circuits.lifting import FUNCTIONS, Formulas
+from qmlbench.circuits.formulas.expression import Formulas
+from qmlbench.circuits.formulas.functions import BY_NAME
 from qmlbench.errors import InputError
 
-_OPERATORS = {sympy.Add: np.add, sympy.Mul: np.multiply, sympy.Pow: np.power, sympy.atan2: np.arctan2}
+_OPERATORS = {sympy.Add: np.add, sympy.Mul: np.multiply}
 
 
 def sympy_angle(formula: Any, formulas: Formulas) -> Angle:
@@ -24,9 +25,9 @@ def sympy_angle(formula: Any, formulas: Formulas) -> Angle:
         return Angle(offset=number.real)
     if formula.func is sympy.conjugate:
         return sympy_angle(formula.args[0], formulas)
-    function = _OPERATORS.get(formula.func) or FUNCTIONS.get(formula.func.__name__.lower())
+    function = _OPERATORS.get(formula.func) or BY_NAME.get(formula.func.__name__.lower())
     if function is None:
-        raise InputError(f"Cannot evaluate {formula}. Angles may use: {', '.join(FUNCTIONS)}.")
+        raise InputError(f"Cannot evaluate {formula}. Angles may use: {', '.join(BY_NAME)}.")
     arguments = [sympy_angle(argument, formulas) for argument in formula.args]
     if function.nin == 1:
         return formulas.apply(function, *arguments)

@@ -1,12 +1,7 @@
-"""Angles that are any formula of some symbols.
-
-A circuit's angles are affine in its columns. So each part of a formula that is not affine, such as
-x0 * x1, is lifted to a column of its own, and a function fills those columns from the symbols' values.
-"""
+"""A converted circuit, whose angles may be any formulas of its symbols, and what converters share."""
 
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -15,16 +10,14 @@ from typing import Any
 import numpy as np
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, as_one_gate, written_gates
-from qmlbench.circuits.columns import FeatureColumns, Step, finite
 from qmlbench.circuits.encoding import undone
+from qmlbench.circuits.formulas.columns import FeatureColumns, Step
+from qmlbench.circuits.formulas.expression import Formulas
 from qmlbench.circuits.pauli import Observable, parse_pauli
 from qmlbench.errors import InputError
 
 MAX_DENSE_QUBITS = 10  # of a gate that is kept as one matrix
 USUAL_FEATURE_NAMES = ("x", "input", "inputs", "feature", "features", "data")
-_NUMPY_NAMES = "sin cos tan arcsin arccos arctan tanh exp log sqrt abs sign"
-FUNCTIONS: dict[str, np.ufunc] = {name: getattr(np, name) for name in _NUMPY_NAMES.split()}
-FUNCTIONS |= {"asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "ln": np.log, "pow": np.power}
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,26 @@ class Lifted:
     parameters: FeatureColumns
     observables: tuple[Observable, ...] = ()  # what the source measures, where it says so
     wires: tuple[int, ...] = ()  # the source's number for each qubit, where those are not 0, 1, 2 and so on
+
+    @staticmethod
+    def of(formulas: Formulas, qubits: int, gates: Iterable[Gate], symbols: Sequence[str]) -> "Lifted":
+        """Renumbers the columns: first every symbol, in the given order, and then the steps."""
+        steps = list(formulas.steps.values())
+        order: dict[str | Step, int] = {name: place for place, name in enumerate(symbols)}
+        order |= {step: place for place, step in enumerate(steps, start=len(symbols))}
+        places = [order[source] for source in formulas.sources]
+
+        def moved(angle: Angle) -> Angle:
+            return Angle(tuple(sorted((places[c], scale) for c, scale in angle.terms)), angle.offset)
+
+        circuit = Circuit(
+            qubits=qubits,
+            gates=tuple(replace(gate, angle=moved(gate.angle)) if gate.angle else gate for gate in gates),
+            columns=len(places),
+            column_names=() if steps else tuple(symbols),
+        )
+        steps = [Step(function, tuple(map(moved, arguments))) for function, arguments in steps]
+        return Lifted(circuit, FeatureColumns(tuple(symbols), tuple(steps)))
 
     @property
     def symbols(self) -> tuple[str, ...]:
@@ -60,7 +73,7 @@ class Lifted:
         formulas = Formulas(self.symbols)
         for step in self.parameters.steps:
             formulas.column(step)
-        moved = formulas.finish(self.circuit.qubits, self.circuit.gates, symbols)
+        moved = Lifted.of(formulas, self.circuit.qubits, self.circuit.gates, symbols)
         circuit = replace(self.circuit, gates=moved.circuit.gates, column_names=moved.circuit.column_names)
         return replace(self, circuit=circuit, parameters=moved.parameters)
 
@@ -81,65 +94,6 @@ class Lifted:
                 f"Observable {text!r} names wire {outside[0]}, but the wires are {list(self.wires)}."
             )
         return " ".join(f"{axis}{self.wires.index(wire)}" for wire, axis in word)
-
-
-class Formulas:
-    """Arithmetic on angles, which hands out columns as it meets symbols and parts that are not affine."""
-
-    def __init__(self, symbols: Iterable[str] = ()) -> None:
-        """`symbols` get a column even if no gate comes to read them."""
-        self._columns: dict[str | Step, int] = {name: column for column, name in enumerate(symbols)}
-
-    @property
-    def symbols(self) -> list[str]:
-        """In the order in which they were met."""
-        return [source for source in self._columns if isinstance(source, str)]
-
-    def column(self, source: str | Step) -> Angle:
-        return Angle.of(self._columns.setdefault(source, len(self._columns)))
-
-    def apply(self, function: np.ufunc, *arguments: Angle) -> Angle:
-        first, last = arguments[0], arguments[-1]
-        if not any(angle.terms for angle in arguments):
-            return Angle(offset=float(finite(function, [angle.offset for angle in arguments])))
-        if function is np.add or function is np.subtract:
-            return added(first, last if function is np.add else -last)
-        if function is np.multiply and not (first.terms and last.terms):
-            return scaled(first, last.offset) if first.terms else scaled(last, first.offset)
-        if function is np.divide and not last.terms:
-            return scaled(first, float(finite(np.divide, [1.0, last.offset])))
-        return self.column(Step(function, arguments))
-
-    def finish(self, qubits: int, gates: Iterable[Gate], symbols: Sequence[str]) -> Lifted:
-        """Renumber the columns: first every symbol, in the given order, and then the steps."""
-        steps = [step for step in self._columns if isinstance(step, Step)]
-        sources: list[str | Step] = [*symbols, *steps]
-        places = {self._columns[source]: place for place, source in enumerate(sources)}
-
-        def moved(angle: Angle) -> Angle:
-            return Angle(tuple(sorted((places[c], scale) for c, scale in angle.terms)), angle.offset)
-
-        circuit = Circuit(
-            qubits=qubits,
-            gates=tuple(replace(gate, angle=moved(gate.angle)) if gate.angle else gate for gate in gates),
-            columns=len(sources),
-            column_names=() if steps else tuple(symbols),
-        )
-        steps = [Step(function, tuple(map(moved, arguments))) for function, arguments in steps]
-        return Lifted(circuit, FeatureColumns(tuple(symbols), tuple(steps)))
-
-
-def scaled(angle: Angle, factor: float) -> Angle:
-    return Angle(tuple((c, scale * factor) for c, scale in angle.terms if factor), angle.offset * factor)
-
-
-def added(*angles: Angle) -> Angle:
-    scales: dict[int, float] = defaultdict(float)
-    for angle in angles:
-        for column, scale in angle.terms:
-            scales[column] += scale
-    terms = tuple(sorted(term for term in scales.items() if term[1]))
-    return Angle(terms, sum(angle.offset for angle in angles))
 
 
 def global_phase(angle: Angle, controls: tuple[int, ...] = ()) -> list[Gate]:

@@ -8,7 +8,8 @@ import numpy as np
 from openqasm3 import ast, dumps
 
 from qmlbench.circuits.circuit import Angle
-from qmlbench.circuits.lifting import FUNCTIONS, Formulas
+from qmlbench.circuits.formulas.expression import Formulas
+from qmlbench.circuits.formulas.functions import BY_NAME
 from qmlbench.errors import InputError, unknown_name
 
 Value: TypeAlias = int | Angle
@@ -78,9 +79,9 @@ class Evaluator:
             case ast.BinaryExpression() if node.op.name in _REAL | _WHOLE:
                 return self._binary(node, self.value(node.lhs, scope), self.value(node.rhs, scope))
             case ast.FunctionCall():
-                if node.name.name not in FUNCTIONS:
-                    raise unknown_name("function", node.name.name, FUNCTIONS)
-                function = FUNCTIONS[node.name.name]
+                if node.name.name not in BY_NAME:
+                    raise unknown_name("function", node.name.name, BY_NAME)
+                function = BY_NAME[node.name.name]
                 if function.nin == len(node.arguments):
                     return self.formulas.apply(function, *(self.angle(a, scope) for a in node.arguments))
         raise InputError(f"Cannot evaluate {dumps(node)}.")

@@ -9,7 +9,7 @@ from typing import Any
 import cloudpickle
 
 from qmlbench.circuits.circuit import Circuit
-from qmlbench.circuits.columns import FeatureColumns
+from qmlbench.circuits.formulas.columns import FeatureColumns
 from qmlbench.circuits.lifting import Lifted, natural_order
 from qmlbench.errors import InputError
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, Piece, Unitary
-from qmlbench.circuits.columns import FUNCTIONS, FeatureColumns, Step
+from qmlbench.circuits.formulas.columns import FeatureColumns, Step
+from qmlbench.circuits.formulas.functions import BY_NAME
 from qmlbench.circuits.lifting import Lifted
 from qmlbench.circuits.pauli import Observable
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 
 CIRCUIT_KEY = "circuit_json"
-_FUNCTIONS = {function.__name__: function for function in FUNCTIONS}
 
 
 def circuit_json(lifted: Lifted) -> str:
@@ -49,7 +49,7 @@ def circuit_from_arrays(arrays: Mapping[str, Array]) -> Lifted:
     """Undo `circuit_arrays`. Functions are looked up in a fixed table, and nothing is imported or run."""
     try:
         stored = json.loads(arrays[CIRCUIT_KEY].tobytes())
-        steps = tuple(Step(_FUNCTIONS[name], tuple(map(_angle, angles))) for name, angles in stored["steps"])
+        steps = tuple(Step(BY_NAME[name], tuple(map(_angle, angles))) for name, angles in stored["steps"])
         circuit = Circuit(
             qubits=stored["qubits"],
             gates=tuple(_gate(*gate) for gate in stored["gates"]),

@@ -16,10 +16,11 @@ from scipy.special import expit
 
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.program import Seed
+from qmlbench.circuits.formulas.expression import Expression
 from qmlbench.models.hybrid.layer import QuantumLayer
 from qmlbench.models.variational import network as variational
 from qmlbench.models.variational.engines import Execution
-from qmlbench.models.variational.graph import Expression, Graph, constant
+from qmlbench.models.variational.graph import Graph, constant
 from qmlbench.models.variational.stepwise import Gradients, StepwiseEngine
 from qmlbench.models.variational.training import Engine
 from qmlbench.records.base import Array

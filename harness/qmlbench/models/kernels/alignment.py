@@ -8,7 +8,6 @@ from qmlbench.backends.registry import get_backend
 from qmlbench.backends.shots import sample_overlaps
 from qmlbench.circuits.ansatz import Ansatz
 from qmlbench.models.kernels.diagnostics import target_alignment
-from qmlbench.models.variational.chain_rule import pull_back
 from qmlbench.records.base import Array
 
 
@@ -46,7 +45,7 @@ class Alignment:
         # An entry moves with the gates of both its rows. The matrix is symmetric, so it is enough to
         # differentiate those of the first row and count them twice.
         by_column = self.by_gate(angles, 2 * slopes) @ self.scales.T
-        by_symbol = pull_back(self.model.lifted.parameters, parameters, by_column)
+        by_symbol = self.model.lifted.parameters.pull_back(parameters, by_column)
         return value, by_symbol[:, self.model.features :].sum(axis=0)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from qmlbench.circuits.ansatz import Ansatz
 from qmlbench.circuits.circuit import Gate, qubits_of, written_gates
+from qmlbench.circuits.formulas.columns import columns_read, needed_for
 from qmlbench.circuits.gate_matrices import gate_matrices
 from qmlbench.errors import InputError
-from qmlbench.models.variational.network import needed_for, slots_read
 from qmlbench.records.base import Array
 
 _STEP = 1e-5  # of a central difference
@@ -50,8 +50,8 @@ def _misses_a_direction(ansatz: Ansatz, kept: list[Gate]) -> bool:
 
 
 def _features_read(ansatz: Ansatz, gates: Iterable[Gate]) -> set[int]:
-    steps = dict(enumerate(ansatz.lifted.parameters.steps, start=len(ansatz.lifted.symbols)))
-    return needed_for(slots_read(gate.angle for gate in gates), steps) & set(range(ansatz.features))
+    steps = ansatz.lifted.parameters.steps_by_column
+    return needed_for(columns_read(gate.angle for gate in gates), steps) & set(range(ansatz.features))
 
 
 def _directions_seen(readings: list[Array]) -> int:

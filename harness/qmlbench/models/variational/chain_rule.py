@@ -6,7 +6,8 @@ import numpy as np
 
 from qmlbench.backends.native.execution import NO_TABLE, scratch
 from qmlbench.backends.native.kernels.lanes import LANES
-from qmlbench.circuits.columns import FeatureColumns, Step
+from qmlbench.circuits.formulas.columns import Step
+from qmlbench.circuits.formulas.functions import FUNCTIONS
 from qmlbench.models.variational.kernels import tape as fields
 from qmlbench.models.variational.kernels.entry_points import Tape, sweep
 from qmlbench.models.variational.network import Network
@@ -27,7 +28,7 @@ def write_tape(
             if angle.offset:
                 terms.append((slots, angle.offset))
             edges.append(len(terms))
-        rows.append([fields.FUNCTIONS.index(step.function), slot, *edges[:2], edges[-1], slot in changing])
+        rows.append([FUNCTIONS.index(step.function), slot, *edges[:2], edges[-1], slot in changing])
     return Tape(
         steps=np.array(rows, np.int64).reshape(-1, fields.FIELDS),
         slots=np.array([slot for slot, _ in terms], np.int64),
@@ -66,15 +67,6 @@ def weight_gradients(network: Network, derivatives: Array, rows: Array) -> Array
     linear, by_slot = network.linear, derivatives.reshape(*rows.shape[:2], -1)
     by_matrix = by_slot[..., linear.slots].swapaxes(1, 2) @ rows[:, :, 0, : linear.width]
     return np.hstack([by_matrix.reshape(len(rows), -1), by_slot.sum(axis=1)[:, network.weights]])
-
-
-def pull_back(columns: FeatureColumns, parameters: Array, by_column: Array) -> Array:
-    """From derivatives by a circuit's columns at `parameters`, (rows, columns), to those by its symbols."""
-    symbols, steps = len(columns.names), dict(enumerate(columns.steps, start=len(columns.names)))
-    values, derivatives = (np.column_stack([each, np.ones(len(each))]) for each in (parameters, by_column))
-    if steps:
-        run_before(write_tape(steps, {}, steps, parameters.shape[1]), values, derivatives)
-    return derivatives[:, :symbols]
 
 
 def run_before(tape: Tape, values: Array, derivatives: Array = NO_TABLE) -> None:

@@ -1,15 +1,15 @@
 """How a model is written down: arithmetic on inputs and weights, gates, and measurements."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 from typing import TypeAlias
 
 import numpy as np
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, as_one_gate, qubits_of, written_gates
-from qmlbench.circuits.columns import Step
-from qmlbench.circuits.lifting import Formulas, added
+from qmlbench.circuits.formulas.columns import Step
+from qmlbench.circuits.formulas.expression import Expression, Formulas, added, angle_of
 from qmlbench.errors import InputError
 from qmlbench.models.variational.network import Initialiser, Input, Linear, Network
 from qmlbench.records.base import Array
@@ -19,38 +19,7 @@ MOST_LINEAR_WEIGHTS = 10_000_000  # a fit holds about ten copies of them
 # Stored weights belong to the models as they were defined then. In version 1, Rot was three gates, and a
 # control read no more qubits than its model did if that was re-uploading or the user's own circuit.
 MODELS_VERSION = 2
-Operand: TypeAlias = "Expression | float"
-
-
-@dataclass(frozen=True, eq=False)
-class Expression:
-    """A number that is known once an example and the weights are. Arithmetic on it records the formula."""
-
-    graph: "Graph"
-    angle: Angle
-
-    def __add__(self, other: Operand) -> "Expression":
-        return self.graph.apply(np.add, self, other)
-
-    def __sub__(self, other: Operand) -> "Expression":
-        return self.graph.apply(np.subtract, self, other)
-
-    def __rsub__(self, other: float) -> "Expression":
-        return self.graph.apply(np.subtract, other, self)
-
-    def __mul__(self, other: Operand) -> "Expression":
-        return self.graph.apply(np.multiply, self, other)
-
-    def __truediv__(self, other: Operand) -> "Expression":
-        return self.graph.apply(np.divide, self, other)
-
-    def __neg__(self) -> "Expression":
-        return self * -1.0
-
-    __radd__, __rmul__ = __add__, __mul__
-
-    def squared(self) -> "Expression":
-        return self * self
+Operand: TypeAlias = Expression | float
 
 
 class Graph:
@@ -92,8 +61,6 @@ class Graph:
         self.features, self.outputs, self.entangle = features, outputs, entangle
         self._require_room, self._version = require_room, version
         self._formulas = Formulas()
-        self._slots = 0
-        self._steps: dict[int, Step] = {}
         self._inputs: list[Input] = []
         self._linear = Linear()
         self._weights: list[int] = []
@@ -145,19 +112,14 @@ class Graph:
         return self._expressions(slots).reshape(shape)
 
     def apply(self, function: np.ufunc, *operands: Operand) -> Expression:
-        arguments = tuple(map(_angle, operands))
-        angle = self._formulas.apply(function, *arguments)
-        if any(slot == self._slots for slot, _ in angle.terms):  # not affine, so it was given a new slot
-            self._steps[self._slots] = Step(function, arguments)
-            self._slots += 1
-        return Expression(self, angle)
+        return Expression(self._formulas, self._formulas.apply(function, *map(angle_of, operands)))
 
     def stored(self, expression: Expression) -> Expression:
         """The same value in a slot of its own. Differences and SPSA move slots, whatever their scale."""
         return self._expressions([self._slot_for(expression)])[0]
 
     def total(self, operands: Iterable[Operand]) -> Expression:
-        return Expression(self, added(*map(_angle, operands)))
+        return Expression(self._formulas, added(*map(angle_of, operands)))
 
     def mean(self, operands: Sequence[Expression] | Array) -> Expression:
         return self.total(operands) / len(operands)
@@ -166,10 +128,10 @@ class Graph:
         return self.total(a * b for a, b in zip(left, right, strict=True))
 
     def gate(
-        self, name: str, *targets: int, angle: "Operand | None" = None, control: int | None = None
+        self, name: str, *targets: int, angle: Operand | None = None, control: int | None = None
     ) -> None:
         controls = () if control is None else (control,)
-        self._append([Gate(name, targets, None if angle is None else _angle(angle), controls)])
+        self._append([Gate(name, targets, None if angle is None else angle_of(angle), controls)])
 
     def join_last(self, count: int) -> None:
         """Make one gate of the last so many, so that noise follows them once."""
@@ -208,7 +170,7 @@ class Graph:
             inputs=tuple(self._inputs),
             linear=self._linear,
             weights=tuple(self._weights),
-            steps=self._steps,
+            steps=self._formulas.steps,
             circuit=self._circuit,
             observables=self._observables,
             readings=tuple(self._readings),
@@ -223,29 +185,31 @@ class Graph:
             self.gates += pieces
 
     def _slot_for(self, expression: Expression) -> int:
-        (slot,) = self._new_slots(1)
-        self._steps[slot] = Step(np.positive, (expression.angle,))
-        return slot
+        self._require_slots(1)
+        return self._formulas.new_column(Step(np.positive, (expression.angle,)))
 
     def _from_table(self, columns: range, member: int) -> Array:
         slots = self._new_slots(len(columns))
         self._inputs += [Input(slot, member, column) for slot, column in zip(slots, columns, strict=True)]
         return self._expressions(slots)
 
+    @property
+    def _slots(self) -> int:
+        return len(self._formulas.sources)
+
     def _new_slots(self, count: int) -> list[int]:
+        self._require_slots(count)
+        return [self._formulas.new_column(str(self._slots)) for _ in range(count)]
+
+    def _require_slots(self, count: int) -> None:
         if self._slots + count > MOST_SLOTS:
             raise InputError(
                 f"This model has over {MOST_SLOTS:,} inputs, weights and products of them, the limit. "
                 "Take fewer features or layers."
             )
-        slots = list(range(self._slots, self._slots + count))
-        for slot in slots:
-            self._formulas.column(str(slot))
-        self._slots += count
-        return slots
 
     def _expressions(self, slots: Sequence[int]) -> Array:
-        return np.array([Expression(self, Angle.of(slot)) for slot in slots], dtype=object)
+        return np.array([Expression(self._formulas, Angle.of(slot)) for slot in slots], dtype=object)
 
 
 def uniform(low: float, high: float) -> Initialiser:
@@ -258,7 +222,3 @@ def normal(deviation: float) -> Initialiser:
 
 def constant(value: float) -> Initialiser:
     return lambda rng, count: np.full(count, float(value))
-
-
-def _angle(operand: Operand) -> Angle:
-    return operand.angle if isinstance(operand, Expression) else Angle(offset=float(operand))

@@ -10,12 +10,12 @@ from qmlbench.backends.native.kernels import layout
 from qmlbench.backends.native.kernels.lanes import LANES
 from qmlbench.backends.native.plan import Plan, Start, all_real, make_plan
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
-from qmlbench.circuits.columns import Step
+from qmlbench.circuits.formulas.columns import Step, columns_read, depending_on, needed_for
 from qmlbench.circuits.pauli import PauliWord, parse_pauli
 from qmlbench.models.variational.chain_rule import split_at_circuit, write_tape
 from qmlbench.models.variational.kernels.entry_points import Layout, Tape
 from qmlbench.models.variational.kernels.parts import PART_FIELDS
-from qmlbench.models.variational.network import ALL_ZEROS, Network, depending_on, needed_for, slots_read
+from qmlbench.models.variational.network import ALL_ZEROS, Network
 from qmlbench.models.variational.shortcuts import fixed_start, independent_parts, light_cone
 from qmlbench.records.base import Array
 
@@ -68,7 +68,7 @@ def with_embedding(network: Network, part: Part) -> Part:
     """The part with its fixed start split off, if reading those states is quicker than simulating them."""
     second_rows = depending_on([each.slot for each in network.inputs if each.member], network.steps)
     changing = network.trainable | second_rows
-    fixed, rest = fixed_start(part.gates, lambda gate: not changing.isdisjoint(slots_read([gate.angle])))
+    fixed, rest = fixed_start(part.gates, lambda gate: not changing.isdisjoint(columns_read([gate.angle])))
     if not fixed:
         return part
     embedding, remainder = (
@@ -109,7 +109,7 @@ def lower(network: Network, parts: list[Part]) -> Lowered:
         products[reading] = Step(np.positive, (Angle.of(product),))
 
     before, after = split_at_circuit(network)
-    angles = slots_read(gate.angle for part in parts for gate in part.gates)
+    angles = columns_read(gate.angle for part in parts for gate in part.gates)
     needed = needed_for([*angles, *network.outputs, network.loss], network.steps)
     before = {slot: step for slot, step in before.items() if slot in needed}
     tape = write_tape(before, products | after, [*network.trainable, *products], slots)

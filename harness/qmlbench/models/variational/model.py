@@ -6,9 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from qmlbench.circuits.formulas.expression import Expression
 from qmlbench.data.preparation import Scaling
 from qmlbench.errors import InputError
-from qmlbench.models.variational.graph import Expression, Graph, constant
+from qmlbench.models.variational.graph import Graph, constant
 from qmlbench.models.variational.network import Network
 
 HALF_TURN: Scaling = (-np.pi / 2, np.pi / 2)

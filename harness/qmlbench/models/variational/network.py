@@ -1,6 +1,6 @@
 """A model as the trainer sees it: formulas, then a circuit, then more formulas that end in a loss."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from qmlbench.circuits.circuit import Angle, Circuit
-from qmlbench.circuits.columns import Step
+from qmlbench.circuits.formulas.columns import Step, columns_read, depending_on
 from qmlbench.records.base import Array
 
 ALL_ZEROS = "all zeros"  # in place of Pauli words: the probability that every qubit reads 0
@@ -92,7 +92,7 @@ class Network:
     @cached_property
     def turning_columns(self) -> list[int]:
         """The circuit's columns that turn a gate."""
-        return sorted(slots_read(gate.angle for gate in self.circuit.gates))
+        return sorted(columns_read(gate.angle for gate in self.circuit.gates))
 
     @cached_property
     def trainable_columns(self) -> list[int]:
@@ -114,25 +114,3 @@ class Network:
     @property
     def _sums(self) -> range:
         return range(self.slots)[self.linear.slots]
-
-
-def slots_read(angles: Iterable[Angle | None]) -> set[int]:
-    return {slot for angle in angles if angle for slot, _ in angle.terms}
-
-
-def depending_on(slots: Iterable[int], steps: Mapping[int, Step]) -> frozenset[int]:
-    """These slots, and every step that reads one of them, directly or not."""
-    found = set(slots)
-    for slot, step in steps.items():
-        if not found.isdisjoint(slots_read(step.arguments)):
-            found.add(slot)
-    return frozenset(found)
-
-
-def needed_for(slots: Iterable[int], steps: Mapping[int, Step]) -> set[int]:
-    """These slots, and every slot that their values are computed from."""
-    found = set(slots)
-    for slot in reversed(list(steps)):
-        if slot in found:
-            found |= slots_read(steps[slot].arguments)
-    return found

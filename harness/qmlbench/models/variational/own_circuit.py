@@ -54,4 +54,4 @@ def _build(ansatz: Ansatz, graph: Graph, layers: int, observable: str | None) ->
         graph.total(scale * readings[word] for scale, word in each.terms) + each.constant for each in measured
     ]
     output = graph.dot(graph.weights(constant(2 / len(z)), len(z)), z) + graph.weights(constant(0.0), 1)[0]
-    return Head([output], lambda: logistic_loss(label(graph) * output))
+    return Head([output], lambda: logistic_loss(graph, label(graph) * output))

@@ -15,13 +15,15 @@ from qmlbench.backends.native.kernels.lanes import (
     spread,
 )
 from qmlbench.backends.native.kernels.readout import clear, read_columns, write_columns
+from qmlbench.circuits.formulas import functions
 from qmlbench.models.variational.kernels import linear, sharing
 from qmlbench.models.variational.kernels.adam import GRADIENT, RUNNING, Adam, take_step
 from qmlbench.models.variational.kernels.parts import PART_FIELDS, STATES_BEFORE, run_part, undo_part
 from qmlbench.models.variational.kernels.tape import run_backwards, run_forwards
 from qmlbench.records.base import Array
 
-_kernel = jit(callees=[Path(__file__).parent, Path(simulate.__file__).parent], no_rewrites=True)
+_CALLEES = [Path(file).parent for file in (__file__, simulate.__file__, functions.__file__)]
+_kernel = jit(callees=_CALLEES, no_rewrites=True)
 
 
 class Tape(NamedTuple):

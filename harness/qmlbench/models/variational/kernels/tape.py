@@ -1,12 +1,10 @@
-"""The chain rule: runs a list of steps forwards for their values, and backwards for derivatives.
+"""Formulas within the compiled training loop: runs steps forwards for values, and backwards for derivatives.
 
 A tape is a table of integers with a row for each step, and the steps' terms as two flat arrays. A step's
 arguments are sums of scale * value[slot], in which one extra slot always holds 1. LANES examples go together.
 """
 
 import math
-
-import numpy as np
 
 from qmlbench.backends.native.kernels.lanes import (
     LANES,
@@ -18,66 +16,17 @@ from qmlbench.backends.native.kernels.lanes import (
     skip,
     spread,
 )
+from qmlbench.circuits.formulas.functions import COPY, MULTIPLY, STEEPEST, value_and_slopes
 
 # A row of a tape. The first argument's terms run from FIRST to SECOND, and the second's from there to END.
 FUNCTION, SLOT, FIRST, SECOND, END, IS_TRAINABLE, FIELDS = range(7)
 
-FUNCTIONS: tuple[np.ufunc, ...] = (
-    *(np.positive, np.multiply, np.divide, np.power, np.logaddexp, np.arctan2, np.hypot, np.tanh, np.exp),
-    *(np.log, np.sqrt, np.sin, np.cos, np.tan, np.arcsin, np.arccos, np.arctan, np.absolute, np.sign),
-)
-COPY, MULTIPLY, DIVIDE, POWER, LOGADDEXP, ARCTAN2, HYPOT, TANH, EXP = range(9)
-LOG, SQRT, SIN, COS, TAN, ARCSIN, ARCCOS, ARCTAN, ABSOLUTE, SIGN = range(9, 19)
-# An infinite slope is cut to this, so that a slope of zero further in wins, as in sqrt(w * x) at x = 0.
-_STEEPEST = 1e100
-
-
-@routine
-def _value_and_slopes(function: int, a: float, b: float) -> tuple[float, float, float]:
-    """f(a, b), and its derivatives by a and by b."""
-    if function == LOGADDEXP:
-        ratio = math.exp(-abs(a - b))
-        share = 1 / (1 + ratio) if a > b else ratio / (1 + ratio)
-        return max(a, b) + math.log(1 + ratio), share, 1 - share
-    if function == TANH:
-        value = math.tanh(a)
-        return value, 1 - value * value, 0.0
-    if function == LOG:
-        return math.log(a), 1 / a, 0.0
-    if function == EXP:
-        return math.exp(a), math.exp(a), 0.0
-    if function == DIVIDE:
-        return a / b, 1 / b, -a / (b * b)
-    if function == POWER:
-        return a**b, b * a ** (b - 1), a**b * math.log(a) if a else 0.0
-    if function == ARCTAN2:
-        square = a * a + b * b if a or b else 1.0
-        return math.atan2(a, b), b / square, -a / square
-    if function == HYPOT:
-        length = math.hypot(a, b)
-        return (length, a / length, b / length) if length else (0.0, 0.0, 0.0)
-    if function == SQRT:
-        return math.sqrt(a), 0.5 / math.sqrt(a), 0.0
-    if function == SIN:
-        return math.sin(a), math.cos(a), 0.0
-    if function == COS:
-        return math.cos(a), -math.sin(a), 0.0
-    if function == TAN:
-        return math.tan(a), 1 / math.cos(a) ** 2, 0.0
-    if function == ARCSIN:
-        return math.asin(a), 1 / math.sqrt(1 - a * a), 0.0
-    if function == ARCCOS:
-        return math.acos(a), -1 / math.sqrt(1 - a * a), 0.0
-    if function == ARCTAN:
-        return math.atan(a), 1 / (1 + a * a), 0.0
-    if function == ABSOLUTE:
-        return abs(a), np.sign(a), 0.0
-    return np.sign(a), 0.0, 0.0
+_value_and_slopes = routine(value_and_slopes)
 
 
 @inlined
 def _finite(slope: float) -> float:
-    return math.copysign(_STEEPEST, slope) if math.isinf(slope) else slope
+    return math.copysign(STEEPEST, slope) if math.isinf(slope) else slope
 
 
 @inlined

@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 
 from qmlbench.circuits.feature_maps import feature_map
+from qmlbench.circuits.formulas.expression import Expression
 from qmlbench.circuits.state_preparation import preparation_angles, preparation_circuit
 from qmlbench.errors import InputError
-from qmlbench.models.variational.graph import Expression, Graph, constant, uniform
+from qmlbench.models.variational.graph import Graph, constant, uniform
 from qmlbench.records.base import Array
 
 ANY_ANGLE = uniform(0, 2 * np.pi)
@@ -81,9 +82,9 @@ def measure_parity(graph: Graph, qubits: Sequence[int]) -> Expression:
     return graph.apply(np.tanh, graph.dot(scales, z) + shift)
 
 
-def logistic_loss(margin: Expression) -> Expression:
+def logistic_loss(graph: Graph, margin: Expression) -> Expression:
     """log(1 + exp(-margin))."""
-    return margin.graph.apply(np.logaddexp, 0.0, -margin)
+    return graph.apply(np.logaddexp, 0.0, -margin)
 
 
 def _padded(rows: Array, qubits: int) -> Array:

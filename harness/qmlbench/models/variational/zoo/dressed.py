@@ -11,7 +11,8 @@ from functools import partial, reduce
 
 import numpy as np
 
-from qmlbench.models.variational.graph import Expression, Graph, normal
+from qmlbench.circuits.formulas.expression import Expression
+from qmlbench.models.variational.graph import Graph, normal
 from qmlbench.models.variational.model import Head, Model
 from qmlbench.models.variational.zoo.blocks import ANY_ANGLE, measure_each
 

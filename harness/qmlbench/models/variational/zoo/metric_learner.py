@@ -10,7 +10,8 @@ Control: no RZZ.
 """
 
 from qmlbench.circuits.encoding import undone
-from qmlbench.models.variational.graph import Expression, Graph, normal
+from qmlbench.circuits.formulas.expression import Expression
+from qmlbench.models.variational.graph import Graph, normal
 from qmlbench.models.variational.model import Head, Model
 from qmlbench.models.variational.network import ALL_ZEROS
 from qmlbench.records.base import Array

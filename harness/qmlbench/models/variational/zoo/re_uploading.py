@@ -11,8 +11,9 @@ from math import ceil
 
 import numpy as np
 
+from qmlbench.circuits.formulas.expression import Expression
 from qmlbench.errors import unknown_name
-from qmlbench.models.variational.graph import Expression, Graph, constant, uniform
+from qmlbench.models.variational.graph import Graph, constant, uniform
 from qmlbench.models.variational.model import Head, Model, label
 from qmlbench.models.variational.zoo.blocks import measure_each, rot
 

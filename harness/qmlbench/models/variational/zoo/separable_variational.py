@@ -20,7 +20,7 @@ def build(graph: Graph, layers: int) -> Head:
             graph.gate("ry", qubit, angle=x[qubit])
         rot(graph, qubit, weights[layers])
     output = graph.mean(measure_each(graph))
-    return Head([output], lambda: logistic_loss(6 * label(graph) * output))
+    return Head([output], lambda: logistic_loss(graph, 6 * label(graph) * output))
 
 
 MODEL = Model(

@@ -1,7 +1,7 @@
-"""From the values of a circuit's symbols to its columns of parameters."""
+"""From the values of a circuit's symbols to its columns of parameters, and back for derivatives."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,14 +11,9 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from qmlbench.circuits.circuit import Angle
+from qmlbench.circuits.formulas.functions import FUNCTIONS, STEEPEST, value_and_slopes
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
-
-# What a step may apply.
-FUNCTIONS: tuple[np.ufunc, ...] = (
-    *(np.multiply, np.divide, np.power, np.arctan2, np.hypot, np.sin, np.cos, np.tan, np.arcsin),
-    *(np.arccos, np.arctan, np.tanh, np.exp, np.log, np.sqrt, np.absolute, np.sign),
-)
 
 
 class Step(NamedTuple):
@@ -26,6 +21,28 @@ class Step(NamedTuple):
 
     function: np.ufunc
     arguments: tuple[Angle, ...]
+
+
+def columns_read(angles: Iterable[Angle | None]) -> set[int]:
+    return {column for angle in angles if angle for column, _ in angle.terms}
+
+
+def depending_on(columns: Iterable[int], steps: Mapping[int, Step]) -> frozenset[int]:
+    """These columns, and every step that reads one of them, directly or not."""
+    found = set(columns)
+    for column, step in steps.items():
+        if not found.isdisjoint(columns_read(step.arguments)):
+            found.add(column)
+    return frozenset(found)
+
+
+def needed_for(columns: Iterable[int], steps: Mapping[int, Step]) -> set[int]:
+    """These columns, and every column that their values are computed from."""
+    found = set(columns)
+    for column in reversed(list(steps)):
+        if column in found:
+            found |= columns_read(steps[column].arguments)
+    return found
 
 
 @dataclass(frozen=True)
@@ -45,20 +62,23 @@ class FeatureColumns:
             table[stage.columns] = finite(stage.function, stage.arguments(table))
         return np.ascontiguousarray(table.T)
 
-    def depending_on(self, symbols: Sequence[int]) -> Array:
-        """Whether each column changes with any of the numbered symbols, (columns,)."""
-        depends = np.zeros(len(self.names) + len(self.steps), dtype=bool)
-        depends[list(symbols)] = True
-        for column, step in enumerate(self.steps, start=len(self.names)):
-            depends[column] = any(depends[read] for angle in step.arguments for read, _ in angle.terms)
-        return depends
+    def pull_back(self, parameters: Array, by_column: Array) -> Array:
+        """From derivatives by the columns at `parameters`, (rows, columns), to those by the symbols."""
+        derivatives = np.array(by_column.T, dtype=np.float64)
+        for stage in reversed(self._stages):
+            derivatives += stage.pull_back(parameters.T, derivatives)
+        return np.ascontiguousarray(derivatives[: len(self.names)].T)
+
+    @property
+    def steps_by_column(self) -> dict[int, Step]:
+        return dict(enumerate(self.steps, start=len(self.names)))
 
     @cached_property
     def _stages(self) -> list["_Stage"]:
         """The steps, grouped so that one NumPy call serves all that share a depth and a function."""
         depths = [0] * len(self.names)
         groups: dict[tuple[int, str], dict[int, Step]] = defaultdict(dict)
-        for column, step in enumerate(self.steps, start=len(self.names)):
+        for column, step in self.steps_by_column.items():
             depths.append(1 + max(depths[read] for angle in step.arguments for read, _ in angle.terms))
             groups[depths[column], step.function.__name__][column] = step
         return [_Stage(groups[key], len(depths)) for key in sorted(groups)]
@@ -80,6 +100,17 @@ class _Stage:
         """From a table of (columns, rows) to the function's arguments, (arguments, steps, rows)."""
         values = self.scales @ table + self.offsets
         return values.reshape(self.function.nin, len(self.columns), table.shape[1])
+
+    def pull_back(self, table: Array, derivatives: Array) -> Array:
+        """What the derivatives by these steps add to those by the columns that they read, (columns, rows)."""
+        arguments = self.arguments(table)
+        with np.errstate(all="ignore"):
+            _, *slopes = value_and_slopes(FUNCTIONS.index(self.function), arguments[0], arguments[-1])
+            by_argument = [
+                np.clip(slope, -STEEPEST, STEEPEST) * derivatives[self.columns]
+                for slope in slopes[: self.function.nin]
+            ]
+        return self.scales.T @ np.vstack(by_argument)
 
 
 def finite(function: np.ufunc, arguments: Sequence[float] | Array) -> Array:

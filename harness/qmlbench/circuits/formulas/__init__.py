@@ -1,0 +1,1 @@
+"""Formulas of features and weights: how they are written down, evaluated and differentiated."""
