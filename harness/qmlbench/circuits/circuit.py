@@ -262,6 +262,16 @@ class Circuit:
             columns += gate.is_parametric
         return Circuit(qubits=self.qubits, gates=tuple(gates), columns=columns)
 
+    def on_columns(self, columns: Sequence[int]) -> "Circuit":
+        """The same gates with these as the only columns. They must include all that the gates read."""
+        places = {column: place for place, column in enumerate(columns)}
+
+        def moved(angle: Angle) -> Angle:
+            return Angle(tuple((places[column], scale) for column, scale in angle.terms), angle.offset)
+
+        gates = tuple(replace(gate, angle=gate.angle and moved(gate.angle)) for gate in self.gates)
+        return Circuit(qubits=self.qubits, gates=gates, columns=len(places))
+
     @cached_property
     def angle_map(self) -> tuple[Array, Array]:
         """(scales, offsets), such that the parametric gates' angles are params @ scales + offsets."""

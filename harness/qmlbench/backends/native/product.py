@@ -1,7 +1,6 @@
 """Circuits with no entangling gate, in time linear in their qubits: each few qubits run on their own."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -10,7 +9,8 @@ import numpy as np
 from qmlbench.backends.ledger import charge, unrecorded
 from qmlbench.backends.memory import require_memory
 from qmlbench.backends.program import Backend, Noise, Program, marginal
-from qmlbench.circuits.circuit import Angle, Circuit, Gate, as_one_gate, qubits_of, written_gates
+from qmlbench.circuits.circuit import Circuit
+from qmlbench.circuits.parts import independent_parts
 from qmlbench.circuits.pauli import PauliWord
 from qmlbench.records.base import Array
 
@@ -49,28 +49,13 @@ class ProductProgram(Program):
         self._factors = [_Factor(compile_once(part, noise), columns) for part, columns in self._parts()]
 
     def _parts(self) -> Iterator[tuple[Circuit, list[int]]]:
-        firsts = range(0, self.circuit.qubits, self._width)
-        gates: list[list[Gate]] = [[] for _ in firsts]
-        columns: list[dict[int, int]] = [{} for _ in firsts]
-        for gate in self._without_phases():
-            factor, qubit = divmod(gate.qubits[0], self._width)
-            angle, places = gate.angle, columns[factor]
-            if angle:
-                terms = tuple(
-                    (places.setdefault(column, len(places)), scale) for column, scale in angle.terms
-                )
-                angle = Angle(terms, angle.offset)
-            targets, controls = ((qubit,), ()) if gate.targets else ((), (qubit,))
-            gates[factor].append(replace(gate, targets=targets, controls=controls, angle=angle))
-        for first, its_gates, its_columns in zip(firsts, gates, columns, strict=True):
-            qubits = min(self._width, self.circuit.qubits - first)
-            yield Circuit(qubits=qubits, gates=tuple(its_gates), columns=len(its_columns)), list(its_columns)
-
-    def _without_phases(self) -> Iterator[Gate]:
-        """A global phase shows only in states."""
-        for pieces in written_gates(self.circuit.gates):
-            for qubit in qubits_of(pieces):
-                yield from as_one_gate(gate for gate in pieces if qubit in gate.qubits)
+        every = range(self.circuit.qubits)
+        blocks = [every[first : first + self._width] for first in every[:: self._width]]
+        for qubits, gates in independent_parts(self.circuit.gates, blocks):
+            # In the order of first use, so that like parts become equal circuits.
+            columns = list(dict.fromkeys(c for gate in gates if gate.angle for c, _ in gate.angle.terms))
+            part = Circuit(qubits=len(qubits), gates=tuple(gates), columns=self.circuit.columns)
+            yield part.on_columns(columns), columns
 
     @cached_property
     def _whole(self) -> Program:

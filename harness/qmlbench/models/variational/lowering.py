@@ -11,12 +11,13 @@ from qmlbench.backends.native.kernels.lanes import LANES
 from qmlbench.backends.native.plan import Plan, Start, all_real, make_plan
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.circuits.formulas.columns import Step, columns_read, depending_on, needed_for
+from qmlbench.circuits.parts import independent_parts
 from qmlbench.circuits.pauli import PauliWord, parse_pauli
 from qmlbench.models.variational.chain_rule import split_at_circuit, write_tape
 from qmlbench.models.variational.kernels.entry_points import Layout, Tape
 from qmlbench.models.variational.kernels.parts import PART_FIELDS
 from qmlbench.models.variational.network import ALL_ZEROS, Network
-from qmlbench.models.variational.shortcuts import fixed_start, independent_parts, light_cone
+from qmlbench.models.variational.shortcuts import fixed_start, light_cone
 from qmlbench.records.base import Array
 
 
@@ -52,7 +53,7 @@ def observed_words(network: Network) -> list[PauliWord]:
 def simulated_parts(network: Network) -> list[Part]:
     """The circuit's independent parts, without the gates that cannot change what is read."""
     words, parts = observed_words(network), []
-    read = {qubit for word in words for qubit, _ in word}
+    read = [(qubit,) for word in words for qubit, _ in word]
     for qubits, gates in independent_parts(light_cone(network.circuit.gates, words), read):
         require_memory(2 * 16 * LANES << len(qubits), f"Training a model on {len(qubits)} entangled qubits")
         place = {qubit: index for index, qubit in enumerate(qubits)}

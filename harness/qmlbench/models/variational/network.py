@@ -1,13 +1,13 @@
 """A model as the trainer sees it: formulas, then a circuit, then more formulas that end in a loss."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from qmlbench.circuits.circuit import Angle, Circuit
+from qmlbench.circuits.circuit import Circuit
 from qmlbench.circuits.formulas.columns import Step, columns_read, depending_on
 from qmlbench.records.base import Array
 
@@ -101,15 +101,7 @@ class Network:
 
     def lean_circuit(self) -> Circuit:
         """The circuit with `turning_columns` as its only columns."""
-        place = {slot: column for column, slot in enumerate(self.turning_columns)}
-
-        def renumbered(angle: Angle) -> Angle:
-            return Angle(tuple((place[slot], scale) for slot, scale in angle.terms), angle.offset)
-
-        gates = tuple(
-            replace(gate, angle=gate.angle and renumbered(gate.angle)) for gate in self.circuit.gates
-        )
-        return Circuit(qubits=self.circuit.qubits, gates=gates, columns=len(place))
+        return self.circuit.on_columns(self.turning_columns)
 
     @property
     def _sums(self) -> range:

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from scipy.cluster.hierarchy import DisjointSet
-
 from qmlbench.backends.native.fusion import DIAGONAL_GATES
 from qmlbench.circuits.circuit import Gate
 from qmlbench.circuits.pauli import PauliWord
@@ -23,26 +21,11 @@ def light_cone(gates: Sequence[Gate], words: Sequence[PauliWord]) -> list[Gate]:
         moved = () if gate.name in DIAGONAL_GATES else gate.targets
         if touched.isdisjoint(moved) and mixed.isdisjoint(gate.qubits):
             continue
-        kept.append(gate)
+        kept.append(replace(gate, piece="whole"))  # the other pieces of its gate may be left out
         touched.update(gate.qubits)
         if gate.name != "x" or not mixed.isdisjoint(gate.qubits):  # flips of bits keep a diagonal diagonal
             mixed.update(moved)
     return kept[::-1]
-
-
-def independent_parts(gates: Sequence[Gate], read: set[int]) -> list[tuple[list[int], list[Gate]]]:
-    """Sets of qubits that no gate joins, each with its gates, renumbered from qubit 0."""
-    groups = DisjointSet(sorted(read.union(*(gate.qubits for gate in gates))))
-    for gate in gates:
-        for qubit in gate.qubits[1:]:
-            groups.merge(gate.qubits[0], qubit)
-    parts: list[tuple[list[int], list[Gate]]] = [(sorted(qubits), []) for qubits in groups.subsets()]
-    part_of = {qubit: index for index, (qubits, _) in enumerate(parts) for qubit in qubits}
-    place = {qubit: index for qubits, _ in parts for index, qubit in enumerate(qubits)}
-    for gate in gates:
-        targets, controls = (tuple(place[qubit] for qubit in each) for each in (gate.targets, gate.controls))
-        parts[part_of[gate.qubits[0]]][1].append(replace(gate, targets=targets, controls=controls))
-    return parts
 
 
 def fixed_start(gates: Sequence[Gate], varies: Callable[[Gate], bool]) -> tuple[list[Gate], list[Gate]]:
