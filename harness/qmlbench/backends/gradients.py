@@ -1,17 +1,21 @@
 """Derivatives of an expectation from forward runs alone, so that they work on every backend."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qmlbench.backends.program import Program, Seed
 from qmlbench.circuits.circuit import Circuit, Gate
 from qmlbench.errors import InputError, UnavailableError, unknown_name
 from qmlbench.records.base import Array
+
+if TYPE_CHECKING:
+    from qmlbench.backends.program import Program, Seed
 
 GradientMethod: TypeAlias = Literal["adjoint", "parameter-shift", "central-difference", "spsa"]
 GRADIENT_METHODS: tuple[GradientMethod, ...] = get_args(GradientMethod)

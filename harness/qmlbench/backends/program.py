@@ -3,23 +3,30 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
+from qmlbench.backends.gradients import (
+    GradientChoice,
+    Objective,
+    checked_columns,
+    chosen_method,
+    from_forward_runs,
+    parameter_shift,
+    shifted_circuit_count,
+)
 from qmlbench.backends.ledger import charge, unrecorded
 from qmlbench.backends.memory import require_memory
+from qmlbench.backends.uncompute import pair_by_pair
 from qmlbench.circuits.circuit import Circuit, Gate, as_one_gate
 from qmlbench.circuits.pauli import PauliWord, parse_pauli
 from qmlbench.circuits.state_preparation import preparation_angles, preparation_circuit
 from qmlbench.errors import InputError, UnavailableError
 from qmlbench.records.base import Array, Strict
 from qmlbench.records.trial import Precision
-
-if TYPE_CHECKING:
-    from qmlbench.backends.gradients import GradientChoice
 
 Seed: TypeAlias = int | np.random.Generator | None
 
@@ -139,8 +146,6 @@ class Program(ABC):
         width = len(left if right is None else right)
         require_memory(8 * len(left) * width, f"A {len(left)} x {width} Gram matrix")
         if self.noise and not self.has_noisy_overlaps:
-            from qmlbench.backends.uncompute import pair_by_pair
-
             return pair_by_pair(self, left, right)
         if right is not None:
             charge(circuits=len(left) * width, simulations=len(left) + width)
@@ -212,7 +217,7 @@ class Program(ABC):
         shots: int | None = None,
         seed: Seed = None,
         *,
-        method: "GradientChoice" = "auto",
+        method: GradientChoice = "auto",
         columns: Sequence[int] | None = None,
         initial: ArrayLike | None = None,
     ) -> Array:
@@ -222,19 +227,17 @@ class Program(ABC):
         The adjoint method takes one backward sweep for any number of observables. Hardware cannot, so
         it is charged as parameter shift: the shifted circuits, in each basis that must be measured.
         """
-        from qmlbench.backends import gradients
-
         rows, words = self.checked_rows(params), self.checked_words(observables)
         states = self._checked_states(initial, len(rows))
         if np.shape(weights) not in ((len(words),), (len(rows), len(words))):
             raise InputError(f"Weights must have shape ({len(rows)}, {len(words)}), not {np.shape(weights)}.")
         factors = np.ascontiguousarray(np.broadcast_to(weights, (len(rows), len(words))), np.float64)
-        chosen = gradients.chosen_method(method, self, shots)
+        chosen = chosen_method(method, self, shots)
         if chosen != "adjoint":
-            objective = gradients.Objective(observables, shots, np.random.default_rng(seed), factors, states)
-            return gradients.from_forward_runs(chosen, self, rows, objective, columns)
-        wanted = gradients.checked_columns(self.circuit, columns)
-        shifted = measurement_bases(words) * gradients.shifted_circuit_count(self.circuit, columns)
+            objective = Objective(observables, shots, np.random.default_rng(seed), factors, states)
+            return from_forward_runs(chosen, self, rows, objective, columns)
+        wanted = checked_columns(self.circuit, columns)
+        shifted = measurement_bases(words) * shifted_circuit_count(self.circuit, columns)
         charge(circuits=len(rows) * shifted, simulations=len(rows))
         return self._weighted_adjoint(rows, words, factors * self._contrasts(words), states)[:, wanted]
 
@@ -242,8 +245,6 @@ class Program(ABC):
         """Exact derivatives, (rows, columns): adjoint where the backend has it, else parameter shift."""
         if self.has_adjoint:
             return self.adjoint(params, observable)[1]
-        from qmlbench.backends.gradients import parameter_shift
-
         return parameter_shift(self, params, observable)
 
     def adjoint(
@@ -352,8 +353,6 @@ class Program(ABC):
     def _circuits_to_shift(self, columns: Sequence[int] | None) -> int:
         key = None if columns is None else tuple(columns)
         if key not in self._shift_counts:
-            from qmlbench.backends.gradients import checked_columns, shifted_circuit_count
-
             wanted = checked_columns(self.circuit, columns).tolist()
             self._shift_counts[key] = 1 + shifted_circuit_count(self.circuit, wanted)
         return self._shift_counts[key]

@@ -1,12 +1,17 @@
 """Overlaps as hardware measures them: a circuit for each pair of rows, which works on every backend."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from qmlbench.backends.memory import require_memory
-from qmlbench.backends.program import Program, Seed
 from qmlbench.records.base import Array
+
+if TYPE_CHECKING:
+    from qmlbench.backends.program import Program, Seed
 
 _BLOCK_AMPLITUDES = 1 << 20
 _MOST_PAIRS = 2048  # small blocks let a time budget stop a slow backend
