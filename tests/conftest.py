@@ -25,6 +25,22 @@ def workdir(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.fixture(scope="session")
+def loss_and_gradient():
+    """A network's mean loss over some examples and its gradient, exactly as a training step finds them."""
+    from qmlbench.models.variational.kernels.adam import GRADIENT
+    from qmlbench.models.variational.training import Fit, train
+
+    def take_step(engine, weights, table, examples):
+        fit = Fit(
+            engine, table, weights, lambda _: examples[None], batch_size=len(examples), max_steps=1, rate=0
+        )
+        train([fit])
+        return float(fit.losses[0]), fit.state[GRADIENT]
+
+    return take_step
+
+
 @pytest.fixture
 def small_suite(workdir):
     """Write a quick kernel suite, with any further TOML, and return its path."""

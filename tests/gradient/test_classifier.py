@@ -18,7 +18,6 @@ import qmlbench as qb
 from qmlbench.backends.ledger import Ledger
 from qmlbench.models.hybrid.layer import QuantumLayer
 from qmlbench.models.hybrid.networks import HybridNetwork, TanhNetwork
-from qmlbench.models.variational.training import loss_and_gradient
 
 IRIS = datasets.load_iris(return_X_y=True)
 
@@ -30,7 +29,9 @@ IRIS = datasets.load_iris(return_X_y=True)
     gradient=st.sampled_from(["adjoint", "parameter-shift", "central-difference", "perceptron"]),
     seed=st.integers(0, 99),
 )
-def test_the_chain_rule_agrees_with_differences_of_the_loss(features, qubits, depth, gradient, seed):
+def test_the_chain_rule_agrees_with_differences_of_the_loss(
+    loss_and_gradient, features, qubits, depth, gradient, seed
+):
     network = HybridNetwork(features, QuantumLayer(qubits=qubits, depth=depth, gradient=gradient))
     network = TanhNetwork.matching(network, outputs=3) if gradient == "perceptron" else network
     rng, engine = np.random.default_rng(seed), network.engine

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import qmlbench as qb
 from qmlbench.backends import gradients
 from qmlbench.backends.conformance import circuits, every_gate
-from qmlbench.backends.gradients import central_difference, differentiate, parameter_shift, spsa
+from qmlbench.backends.gradients import differentiate, parameter_shift
 from qmlbench.backends.ledger import Ledger
 from qmlbench.backends.numpy_backend import NumpyBackend
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
@@ -138,17 +138,19 @@ def test_shots_give_an_unbiased_estimate_with_binomial_spread():
 
 def test_central_differences_have_their_known_bias():
     program, angles = compiled(Gate("ry", (0,), Angle.of(0))), ROWS[:, :1]
-    assert_allclose(central_difference(program, angles, "Z0"), -np.sin(angles), atol=1e-9)
-    assert_allclose(central_difference(program, angles, "Z0", step=0.5), -np.sin(angles) * np.sin(0.5) / 0.5)
+    assert_allclose(differentiate("central-difference", program, angles, "Z0")[1], -np.sin(angles), atol=1e-9)
+    shots, step = 9 * 2**6, 0.5  # the step is (9 / shots)^(1/6)
+    _, estimates = differentiate("central-difference", program, np.ones((20_000, 1)), "Z0", shots, seed=0)
+    assert_allclose(estimates.mean(), -np.sin(1) * np.sin(step) / step, atol=1e-3)
 
 
 def test_spsa_is_right_on_average_from_two_circuits_a_row():
     program, rows = qb.get_backend("native").compile(every_gate(3, 0)), np.tile(ROWS[0], (20_000, 1))
     with Ledger().recording() as ledger:
-        estimates = spsa(program, rows, "Z0", seed=0)
+        _, estimates = differentiate("spsa", program, rows, "Z0", seed=0)
     exact = five_point(program, ROWS[:1], "Z0")[0]
     assert_allclose(estimates.mean(axis=0), exact, atol=5 * np.linalg.norm(exact) / len(rows) ** 0.5)
-    assert ledger.circuits == 2 * len(rows)
+    assert ledger.circuits == (1 + 2) * len(rows)  # the first gives the value
 
 
 @pytest.mark.parametrize("method", gradients.GRADIENT_METHODS)
@@ -173,9 +175,7 @@ def test_impossible_requests_are_refused():
         differentiate("adjoint", program, [[0.1]], "Z0", shots=10)
     with pytest.raises(InputError, match="Did you mean 'parameter-shift'"):
         differentiate("parameter_shift", program, [[0.1]], "Z0")
-    with pytest.raises(InputError, match="step"):
-        central_difference(program, [[0.1]], "Z0", step=0.0)
     with pytest.raises(InputError, match="Shots"):
-        spsa(program, [[0.1]], "Z0", shots=-5)
+        differentiate("spsa", program, [[0.1]], "Z0", shots=-5)
     with pytest.raises(InputError, match=r"\[1\]"):
         parameter_shift(program, [[0.1]], "Z0", columns=[1])

@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 
 from qmlbench.backends.ledger import Ledger
 from qmlbench.models.variational.engines import Execution
-from qmlbench.models.variational.training import loss_and_gradient
 from qmlbench.models.variational.zoo import MODELS
 
 X = np.array([0.2, -0.4, 0.6, -0.8, 1.0, -1.2, 1.4])
@@ -62,7 +61,9 @@ LOSSES = {
 
 
 @pytest.mark.parametrize(("name", "features", "settings", "sizes", "outputs"), [REFERENCE[0], *REFERENCE[2:]])
-def test_losses_follow_the_published_formulas(network_of, name, features, settings, sizes, outputs):
+def test_losses_follow_the_published_formulas(
+    loss_and_gradient, network_of, name, features, settings, sizes, outputs
+):
     network = network_of(name, features, **settings)
     for y in (-1, 1):
         targets = [[y], [-1]] if MODELS[name].scheme == "sign" else [[y < 0, y > 0], [1, 0]]
@@ -73,7 +74,7 @@ def test_losses_follow_the_published_formulas(network_of, name, features, settin
 
 @pytest.mark.parametrize(("features", "entangle"), [(1, True), (5, True), (4, False)])
 @pytest.mark.parametrize("name", MODELS)
-def test_gradients_equal_finite_differences(network_of, name, features, entangle):
+def test_gradients_equal_finite_differences(loss_and_gradient, network_of, name, features, entangle):
     regression = not entangle and name != "metric-learner"
     network = network_of(name, features, entangle, regression, layers=2)
     engine = Execution().engine(network)
@@ -91,7 +92,7 @@ def test_gradients_equal_finite_differences(network_of, name, features, entangle
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_the_compiled_loop_equals_parameter_shift_on_the_whole_circuit(network_of, name):
+def test_the_compiled_loop_equals_parameter_shift_on_the_whole_circuit(loss_and_gradient, network_of, name):
     network = network_of(name, 4, layers=1)
     batch, results, ledgers = some_batch(name, network, 4), [], []
     for execution in (Execution(), Execution(backend="numpy")):

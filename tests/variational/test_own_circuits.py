@@ -17,7 +17,6 @@ from qmlbench.models.variational.classifier import VariationalClassifier
 from qmlbench.models.variational.engines import Execution
 from qmlbench.models.variational.graph import Graph, uniform
 from qmlbench.models.variational.own_circuit import own_model
-from qmlbench.models.variational.training import loss_and_gradient
 
 ONE_ROW = np.array([[0]])
 
@@ -31,7 +30,7 @@ def of_formula(formula):
 
 
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
-def test_every_function_of_an_angle_has_its_value_and_slope(function):
+def test_every_function_of_an_angle_has_its_value_and_slope(loss_and_gradient, function):
     def expected(w):
         return np.cos(w[1] + function(*[w[0] - 0.1, w[1] + 0.25][: function.nin]))
 
@@ -48,7 +47,7 @@ def test_every_function_of_an_angle_has_its_value_and_slope(function):
     )
 
 
-def test_an_infinite_slope_behind_a_zero_one_is_no_nan():
+def test_an_infinite_slope_behind_a_zero_one_is_no_nan(loss_and_gradient):
     engine = of_formula(lambda graph, x, w: graph.apply(np.sqrt, w[0] * x) + w[1])
     _, gradient = loss_and_gradient(engine, np.array([0.7, 0.4]), np.zeros((1, 1)), ONE_ROW)
     assert_allclose(gradient, [0, -np.sin(0.4)])
@@ -67,7 +66,7 @@ def circuits(draw):
 
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(circuits(), st.sampled_from([None, "Z0", "X1 Z3", "Y2 Z0 Z1"]))
-def test_shortcuts_change_no_value_or_gradient(circuit, observable):
+def test_shortcuts_change_no_value_or_gradient(loss_and_gradient, circuit, observable):
     network = own_model(ansatz(circuit, 2)).network(Graph(2), {"observable": observable}, regression=False)
     rng = np.random.default_rng(0)
     weights, table = rng.normal(size=network.weight_count), rng.normal(size=(3, 3))

@@ -86,34 +86,6 @@ def shifted_circuit_count(circuit: Circuit, columns: Sequence[int] | None = None
     )
 
 
-def central_difference(
-    program: Program,
-    params: ArrayLike,
-    observable: str,
-    shots: int | None = None,
-    seed: Seed = None,
-    *,
-    step: float | None = None,
-) -> Array:
-    """(f(x + step) - f(x - step)) / (2 step) for each column of each row."""
-    objective = Objective([observable], shots, np.random.default_rng(seed))
-    return _central_difference(program, program.checked_rows(params), objective, None, step)
-
-
-def spsa(
-    program: Program,
-    params: ArrayLike,
-    observable: str,
-    shots: int | None = None,
-    seed: Seed = None,
-    *,
-    step: float | None = None,
-) -> Array:
-    """A random estimate from two circuits a row, which move all its columns at once by random signs."""
-    objective = Objective([observable], shots, np.random.default_rng(seed))
-    return _spsa(program, program.checked_rows(params), objective, None, step)
-
-
 def differentiate(
     method: GradientMethod,
     program: Program,
@@ -154,7 +126,7 @@ def from_forward_runs(
     if method == "parameter-shift":
         return _parameter_shift(program, rows, objective, columns)
     estimate = _spsa if method == "spsa" else _central_difference
-    return estimate(program, rows, objective, columns, None)
+    return estimate(program, rows, objective, columns)
 
 
 def checked_columns(circuit: Circuit, columns: Sequence[int] | None) -> Array:
@@ -168,7 +140,7 @@ def checked_columns(circuit: Circuit, columns: Sequence[int] | None) -> Array:
 
 def default_step(program: Program, shots: int | None) -> float:
     """The step that balances a central difference's bias, step^2 / 6, against its noise."""
-    if shots:
+    if isinstance(shots, int | np.integer) and shots > 0:  # the program refuses any other number by name
         return (9 / shots) ** (1 / 6)
     return 1e-5 if program.backend.precision == "double" else 1e-2
 
@@ -191,33 +163,26 @@ def _parameter_shift(
 
 
 def _central_difference(
-    program: Program, rows: Array, objective: Objective, columns: Sequence[int] | None, step: float | None
+    program: Program, rows: Array, objective: Objective, columns: Sequence[int] | None
 ) -> Array:
-    wanted, step = checked_columns(program.circuit, columns), _step(program, objective.shots, step)
+    """(f(x + step) - f(x - step)) / (2 step) for each column of each row."""
+    wanted, step = checked_columns(program.circuit, columns), default_step(program, objective.shots)
     moved = np.unique(wanted)
     signs = np.tile([1.0, -1.0], len(moved))
     shifts = _Shifts(np.repeat(moved, 2), signs * step, signs / (2 * step))
     return _weighted_sums(program, rows, shifts, objective)[:, wanted]
 
 
-def _spsa(
-    program: Program, rows: Array, objective: Objective, columns: Sequence[int] | None, step: float | None
-) -> Array:
+def _spsa(program: Program, rows: Array, objective: Objective, columns: Sequence[int] | None) -> Array:
+    """A random estimate from two circuits a row, which move all its columns at once by random signs."""
     wanted = checked_columns(program.circuit, columns)
     # The whole move is as long as one central difference's, so that its bias does not grow with the width.
-    step = _step(program, objective.shots, step) / (max(1, len(wanted)) ** 0.5 if step is None else 1)
+    step = default_step(program, objective.shots) / max(1, len(wanted)) ** 0.5
     signs = np.zeros(rows.shape)
     signs[:, wanted] = objective.rng.choice([-1.0, 1.0], size=(len(rows), len(wanted)))
     moved = np.vstack([rows + step * signs, rows - step * signs])
     ahead, behind = objective(program, moved, np.tile(np.arange(len(rows)), 2)).reshape(2, -1)
     return signs[:, wanted] * ((ahead - behind) / (2 * step))[:, None]
-
-
-def _step(program: Program, shots: int | None, step: float | None) -> float:
-    if step is not None and not 0 < step < np.inf:
-        raise InputError(f"The step must be positive and finite, not {step!r}.")
-    # A bad number of shots is left for the program to refuse by name.
-    return step or default_step(program, shots if isinstance(shots, int | np.integer) and shots > 0 else None)
 
 
 def _rule(gate: Gate) -> _Rule:

@@ -112,21 +112,3 @@ def train(fits: Sequence[Fit]) -> None:
         for fit, before in steps_before.items():
             fit.engine.charge_steps(fit.steps - before, fit.batch_size)
         running[:] = [each for each in running if not all(fit.is_finished for fit in each[0])]
-
-
-def loss_and_gradient(
-    engine: Engine, weights: Array, table: Array, examples: Array, seed: Seed = None
-) -> tuple[float, Array]:
-    """The mean loss over `examples` and its gradient, exactly as a training step finds them."""
-    fit = Fit(
-        engine,
-        table,
-        weights,
-        lambda _: examples[None],
-        batch_size=len(examples),
-        max_steps=1,
-        rate=0,
-        seed=seed,
-    )
-    train([fit])
-    return float(fit.losses[0]), fit.state[adam.GRADIENT]
