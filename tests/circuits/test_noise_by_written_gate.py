@@ -120,6 +120,12 @@ def test_cirq_gates_count_once_and_subcircuits_by_their_gates():
         assert_has_readings(cirq.Circuit(source), result.final_density_matrix.diagonal().real)
 
 
+def test_an_inverted_subcircuit_still_counts_by_its_gates():
+    forward, back = (cirq.qft(*cirq.LineQubit.range(3), inverse=inverse) for inverse in (False, True))
+    counts = [sum(map(bool, Circuit.from_cirq(cirq.Circuit(each)).noisy_qubits)) for each in (forward, back)]
+    assert counts[0] == counts[1] > 1
+
+
 @pytest.mark.parametrize("qubits", [1, 6], ids=["whole", "as a product"])
 @pytest.mark.parametrize("spelling", ["u3(a, 0, 0)", "inv @ U(-a, 0, 0)", "pow(2) @ ry(a / 2)"])
 def test_the_spelling_of_an_openqasm_gate_changes_no_noisy_kernel(spelling, qubits):

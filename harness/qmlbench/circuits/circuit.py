@@ -111,6 +111,8 @@ class Gate:
         return replace(self, targets=targets, controls=tuple(places[qubit] for qubit in self.controls))
 
     def inverse(self) -> "Gate":
+        if self.angle is None and self.unitary is None and self.piece == "whole":
+            return self
         unitary = self.unitary and Unitary.of(self.unitary.matrix.conj().T)
         return replace(self, angle=self.angle and -self.angle, unitary=unitary, piece=_REVERSED[self.piece])
 

@@ -151,6 +151,8 @@ def _is_one_gate(gate: Any) -> bool:
     """Whether noise counts it once. A subcircuit, or the user's own decomposition, counts by its gates."""
     if isinstance(gate, cirq.ControlledGate):
         return _is_one_gate(gate.sub_gate)
+    if hasattr(gate, "_original"):  # the inverse of a gate that has only a decomposition
+        return _is_one_gate(gate._original)
     if isinstance(gate, (cirq.MeasurementGate, *_SUBCIRCUITS)):
         return False
     return type(gate).__module__.startswith("cirq")

@@ -6,7 +6,7 @@ gate at zero. So the two are compared on a few rows, among them the values that 
 
 import warnings
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -75,7 +75,8 @@ def _state(circuit: Circuit, row: Array) -> Array:
     for gate in circuit.gates:
         if gate.qubits:
             in_front = np.moveaxis(state, gate.qubits, range(len(gate.qubits)))
-            active = in_front[(*[1] * len(gate.controls), ...)]
+            controls_on: list[Any] = [1] * len(gate.controls)
+            active = in_front[(*controls_on, ...)]
             turned = gate_matrices(gate, row) @ active.reshape(1 << len(gate.targets), -1)
             active[...] = turned.reshape(active.shape)
     return state.ravel()
