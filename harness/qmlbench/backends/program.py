@@ -3,23 +3,30 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
+from qmlbench.backends.gradients import (
+    GradientChoice,
+    Objective,
+    checked_columns,
+    chosen_method,
+    from_forward_runs,
+    parameter_shift,
+    shifted_circuit_count,
+)
 from qmlbench.backends.ledger import CircuitUse, charge, unrecorded
 from qmlbench.backends.memory import require_memory
-from qmlbench.circuits.circuit import Circuit
+from qmlbench.backends.uncompute import pair_by_pair
+from qmlbench.circuits.circuit import Circuit, Gate, as_one_gate
 from qmlbench.circuits.pauli import PauliWord, parse_pauli
 from qmlbench.circuits.state_preparation import preparation_angles, preparation_circuit
 from qmlbench.errors import InputError, UnavailableError
 from qmlbench.records.base import Array, Strict
 from qmlbench.records.trial import Precision
-
-if TYPE_CHECKING:
-    from qmlbench.backends.gradients import GradientChoice
 
 Seed: TypeAlias = int | np.random.Generator | None
 
@@ -78,7 +85,20 @@ class Backend(ABC):
             raise UnavailableError(f"Backend {self.name!r} cannot apply noise. Use native.")
         with unrecorded(compiling=True):
             self.require_room(circuit, noise or Noise())
+            is_in_pieces = noise and noise.on_gates and any(gate.piece != "whole" for gate in circuit.gates)
+            if is_in_pieces and not self._counts_a_gate_once:
+                raise UnavailableError(
+                    f"Backend {self.name!r} puts noise after each piece of a gate such as Rot, which should "
+                    "count once. Use native, or make it apply noise to `circuit.noisy_qubits`."
+                )
             return self._compile(circuit, noise or Noise())
+
+    @cached_property
+    def _counts_a_gate_once(self) -> bool:
+        """Found by trial, since a plug-in that ignores `Gate.piece` would give wrong numbers and no error."""
+        two_flips = Circuit(qubits=1, gates=tuple(as_one_gate([Gate("x", (0,))] * 2)))
+        z = self._compile(two_flips, Noise(depolarizing=0.375)).expectation(np.empty((1, 0)), "Z0")
+        return z[0] > 0.375  # one channel leaves 0.5, and two leave 0.25
 
     def require_room(self, circuit: Circuit, noise: Noise) -> None:
         """Refuse a circuit that is too large for this backend: by default, if four states would not fit."""
@@ -95,7 +115,8 @@ class Program(ABC):
     """A compiled circuit. Each method takes parameters of shape (rows, columns) and runs every row.
 
     A backend supplies `_states` and overrides any other underscored method that it can do faster.
-    One that applies noise also overrides `_probabilities` and `_expectations`, leaving out readout error.
+    One that applies noise also overrides `_probabilities` and `_expectations`, leaving out readout error,
+    and follows each gate with noise on its `circuit.noisy_qubits`.
     If it sets `has_noisy_overlaps`, its `_overlaps` apply all the noise, by two simulations a row.
     """
 
@@ -129,8 +150,6 @@ class Program(ABC):
         width = len(left if right is None else right)
         require_memory(8 * len(left) * width, f"A {len(left)} x {width} Gram matrix")
         if self.noise and not self.has_noisy_overlaps:
-            from qmlbench.backends.uncompute import pair_by_pair
-
             return pair_by_pair(self, left, right)
         if right is not None:
             charge(circuits=len(left) * width, simulations=len(left) + width, use=self.use)
@@ -210,7 +229,7 @@ class Program(ABC):
         shots: int | None = None,
         seed: Seed = None,
         *,
-        method: "GradientChoice" = "auto",
+        method: GradientChoice = "auto",
         columns: Sequence[int] | None = None,
         initial: ArrayLike | None = None,
     ) -> Array:
@@ -220,19 +239,17 @@ class Program(ABC):
         The adjoint method takes one backward sweep for any number of observables. Hardware cannot, so
         it is charged as parameter shift: the shifted circuits, in each basis that must be measured.
         """
-        from qmlbench.backends import gradients
-
         rows, words = self.checked_rows(params), self.checked_words(observables)
         states = self._checked_states(initial, len(rows))
         if np.shape(weights) not in ((len(words),), (len(rows), len(words))):
             raise InputError(f"Weights must have shape ({len(rows)}, {len(words)}), not {np.shape(weights)}.")
         factors = np.ascontiguousarray(np.broadcast_to(weights, (len(rows), len(words))), np.float64)
-        chosen = gradients.chosen_method(method, self, shots)
+        chosen = chosen_method(method, self, shots)
         if chosen != "adjoint":
-            objective = gradients.Objective(observables, shots, np.random.default_rng(seed), factors, states)
-            return gradients.from_forward_runs(chosen, self, rows, objective, columns)
-        wanted = gradients.checked_columns(self.circuit, columns)
-        shifted = measurement_bases(words) * gradients.shifted_circuit_count(self.circuit, columns)
+            objective = Objective(observables, shots, np.random.default_rng(seed), factors, states)
+            return from_forward_runs(chosen, self, rows, objective, columns)
+        wanted = checked_columns(self.circuit, columns)
+        shifted = measurement_bases(words) * shifted_circuit_count(self.circuit, columns)
         charge(circuits=len(rows) * shifted, simulations=len(rows), use=self.use)
         return self._weighted_adjoint(rows, words, factors * self._contrasts(words), states)[:, wanted]
 
@@ -240,8 +257,6 @@ class Program(ABC):
         """Exact derivatives, (rows, columns): adjoint where the backend has it, else parameter shift."""
         if self.has_adjoint:
             return self.adjoint(params, observable)[1]
-        from qmlbench.backends.gradients import parameter_shift
-
         return parameter_shift(self, params, observable)
 
     def adjoint(
@@ -350,8 +365,6 @@ class Program(ABC):
     def _circuits_to_shift(self, columns: Sequence[int] | None) -> int:
         key = None if columns is None else tuple(columns)
         if key not in self._shift_counts:
-            from qmlbench.backends.gradients import checked_columns, shifted_circuit_count
-
             wanted = checked_columns(self.circuit, columns).tolist()
             self._shift_counts[key] = 1 + shifted_circuit_count(self.circuit, wanted)
         return self._shift_counts[key]

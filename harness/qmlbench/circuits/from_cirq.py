@@ -1,27 +1,31 @@
 """Conversion from Cirq, global phase included. Qubits are numbered in Cirq's sorted order."""
 
+from functools import partial
 from typing import Any
 
 import cirq
 import numpy as np
 import sympy
 
-from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
+from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary, as_one_gate
+from qmlbench.circuits.formulas.expression import Formulas, scaled
 from qmlbench.circuits.from_sympy import sympy_angle
+from qmlbench.circuits.guard import require_same_states
 from qmlbench.circuits.lifting import (
     MAX_DENSE_QUBITS,
-    Formulas,
     Lifted,
     global_phase,
     natural_order,
-    scaled,
+    refusing,
     unconvertible,
     under_controls,
 )
 from qmlbench.circuits.timeline import Timeline
 from qmlbench.errors import InputError
+from qmlbench.records.base import Array
 
 _MAX_CHECKED_QUBITS = 6
+_SUBCIRCUITS = (cirq.QuantumFourierTransformGate, cirq.PhaseGradientGate, cirq.ParallelGate)
 # Powers of a gate, with how many of their qubits are controls.
 _POWERS = {
     cirq.XPowGate: ("x", 0),
@@ -58,7 +62,20 @@ def lift_cirq(circuit: Any) -> Lifted:
         else:
             timeline.add(converter.convert([operation]))
     symbols = natural_order(converter.formulas.symbols)
-    return converter.formulas.finish(len(converter.places), timeline.gates, symbols)
+    lifted = Lifted.of(converter.formulas, len(converter.places), timeline.gates, symbols)
+    require_same_states(
+        lifted, "Cirq", partial(_cirq_state, circuit, symbols), "Check its own gates' decompositions"
+    )
+    return lifted.on_wires(
+        [qubit.x if isinstance(qubit, cirq.LineQubit) else qubit for qubit in converter.places]
+    )
+
+
+def _cirq_state(circuit: Any, symbols: list[str], values: Array) -> Array:
+    bound = cirq.resolve_parameters(circuit, dict(zip(symbols, values.tolist(), strict=True)))
+    unmeasured = cirq.drop_terminal_measurements(bound) if bound.has_measurements() else bound
+    simulator = cirq.Simulator(dtype=np.complex128, split_untangled_states=False, seed=0)
+    return simulator.simulate(unmeasured, qubit_order=sorted(circuit.all_qubits())).final_state_vector
 
 
 class _Converter:
@@ -70,7 +87,12 @@ class _Converter:
         self.formulas = formulas
 
     def convert(self, operations: Any) -> list[Gate]:
-        return [gate for operation in operations for gate in self._operation(operation.untagged)]
+        gates = []
+        for operation in operations:
+            with refusing(operation):
+                pieces = self._operation(operation.untagged)
+            gates += as_one_gate(pieces) if _is_one_gate(operation.gate) else pieces
+        return gates
 
     def _operation(self, operation: Any) -> list[Gate]:
         gate = operation.gate
@@ -123,6 +145,17 @@ class _Converter:
 
     def _angle(self, formula: Any) -> Angle:
         return sympy_angle(formula, self.formulas)
+
+
+def _is_one_gate(gate: Any) -> bool:
+    """Whether noise counts it once. A subcircuit, or the user's own decomposition, counts by its gates."""
+    if isinstance(gate, cirq.ControlledGate):
+        return _is_one_gate(gate.sub_gate)
+    if hasattr(gate, "_original"):  # the inverse of a gate that has only a decomposition
+        return _is_one_gate(gate._original)
+    if isinstance(gate, (cirq.MeasurementGate, *_SUBCIRCUITS)):
+        return False
+    return type(gate).__module__.startswith("cirq")
 
 
 def _pi_like(exponent: Any) -> Any:

@@ -1,27 +1,23 @@
-"""Angles that are any formula of some symbols.
-
-A circuit's angles are affine in its columns. So each part of a formula that is not affine, such as
-x0 * x1, is lifted to a column of its own, and a function fills those columns from the symbols' values.
-"""
+"""A converted circuit, whose angles may be any formulas of its symbols, and what converters share."""
 
 import re
-from collections import defaultdict
+import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from qmlbench.circuits.circuit import Angle, Circuit, Gate
-from qmlbench.circuits.columns import FeatureColumns, Step, finite
-from qmlbench.circuits.pauli import Observable
+from qmlbench.circuits.circuit import Angle, Circuit, Gate, as_one_gate, written_gates
+from qmlbench.circuits.encoding import undone
+from qmlbench.circuits.formulas.columns import FeatureColumns, Step
+from qmlbench.circuits.formulas.expression import Formulas
+from qmlbench.circuits.pauli import Observable, parse_pauli
 from qmlbench.errors import InputError
 
 MAX_DENSE_QUBITS = 10  # of a gate that is kept as one matrix
 USUAL_FEATURE_NAMES = ("x", "input", "inputs", "feature", "features", "data")
-_NUMPY_NAMES = "sin cos tan arcsin arccos arctan tanh exp log sqrt abs sign"
-FUNCTIONS: dict[str, np.ufunc] = {name: getattr(np, name) for name in _NUMPY_NAMES.split()}
-FUNCTIONS |= {"asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "ln": np.log, "pow": np.power}
 
 
 @dataclass(frozen=True)
@@ -31,6 +27,27 @@ class Lifted:
     circuit: Circuit
     parameters: FeatureColumns
     observables: tuple[Observable, ...] = ()  # what the source measures, where it says so
+    wires: tuple[int, ...] = ()  # the source's number for each qubit, where those are not 0, 1, 2 and so on
+
+    @staticmethod
+    def of(formulas: Formulas, qubits: int, gates: Iterable[Gate], symbols: Sequence[str]) -> "Lifted":
+        """Renumbers the columns: first every symbol, in the given order, and then the steps."""
+        steps = list(formulas.steps.values())
+        order: dict[str | Step, int] = {name: place for place, name in enumerate(symbols)}
+        order |= {step: place for place, step in enumerate(steps, start=len(symbols))}
+        places = [order[source] for source in formulas.sources]
+
+        def moved(angle: Angle) -> Angle:
+            return Angle(tuple(sorted((places[c], scale) for c, scale in angle.terms)), angle.offset)
+
+        circuit = Circuit(
+            qubits=qubits,
+            gates=tuple(replace(gate, angle=moved(gate.angle)) if gate.angle else gate for gate in gates),
+            columns=len(places),
+            column_names=() if steps else tuple(symbols),
+        )
+        steps = [Step(function, tuple(map(moved, arguments))) for function, arguments in steps]
+        return Lifted(circuit, FeatureColumns(tuple(symbols), tuple(steps)))
 
     @property
     def symbols(self) -> tuple[str, ...]:
@@ -56,67 +73,27 @@ class Lifted:
         formulas = Formulas(self.symbols)
         for step in self.parameters.steps:
             formulas.column(step)
-        moved = formulas.finish(self.circuit.qubits, self.circuit.gates, symbols)
-        return replace(moved, observables=self.observables)
+        moved = Lifted.of(formulas, self.circuit.qubits, self.circuit.gates, symbols)
+        circuit = replace(self.circuit, gates=moved.circuit.gates, column_names=moved.circuit.column_names)
+        return replace(self, circuit=circuit, parameters=moved.parameters)
 
+    def on_wires(self, labels: Sequence[Any]) -> "Lifted":
+        """With the source's label for each qubit. Only numbers are kept, as a Pauli word can name those."""
+        is_numbered = all(isinstance(label, int | np.integer) and label >= 0 for label in labels)
+        if not is_numbered or list(labels) == list(range(len(labels))):
+            return self
+        return replace(self, wires=tuple(map(int, labels)))
 
-class Formulas:
-    """Arithmetic on angles, which hands out columns as it meets symbols and parts that are not affine."""
-
-    def __init__(self, symbols: Iterable[str] = ()) -> None:
-        """`symbols` get a column even if no gate comes to read them."""
-        self._columns: dict[str | Step, int] = {name: column for column, name in enumerate(symbols)}
-
-    @property
-    def symbols(self) -> list[str]:
-        """In the order in which they were met."""
-        return [source for source in self._columns if isinstance(source, str)]
-
-    def column(self, source: str | Step) -> Angle:
-        return Angle.of(self._columns.setdefault(source, len(self._columns)))
-
-    def apply(self, function: np.ufunc, *arguments: Angle) -> Angle:
-        first, last = arguments[0], arguments[-1]
-        if not any(angle.terms for angle in arguments):
-            return Angle(offset=float(finite(function, [angle.offset for angle in arguments])))
-        if function is np.add or function is np.subtract:
-            return added(first, last if function is np.add else -last)
-        if function is np.multiply and not (first.terms and last.terms):
-            return scaled(first, last.offset) if first.terms else scaled(last, first.offset)
-        if function is np.divide and not last.terms:
-            return scaled(first, float(finite(np.divide, [1.0, last.offset])))
-        return self.column(Step(function, arguments))
-
-    def finish(self, qubits: int, gates: Iterable[Gate], symbols: Sequence[str]) -> Lifted:
-        """Renumber the columns: first every symbol, in the given order, and then the steps."""
-        steps = [step for step in self._columns if isinstance(step, Step)]
-        sources: list[str | Step] = [*symbols, *steps]
-        places = {self._columns[source]: place for place, source in enumerate(sources)}
-
-        def moved(angle: Angle) -> Angle:
-            return Angle(tuple(sorted((places[c], scale) for c, scale in angle.terms)), angle.offset)
-
-        circuit = Circuit(
-            qubits=qubits,
-            gates=tuple(replace(gate, angle=moved(gate.angle)) if gate.angle else gate for gate in gates),
-            columns=len(sources),
-            column_names=() if steps else tuple(symbols),
-        )
-        steps = [Step(function, tuple(map(moved, arguments))) for function, arguments in steps]
-        return Lifted(circuit, FeatureColumns(tuple(symbols), tuple(steps)))
-
-
-def scaled(angle: Angle, factor: float) -> Angle:
-    return Angle(tuple((c, scale * factor) for c, scale in angle.terms if factor), angle.offset * factor)
-
-
-def added(*angles: Angle) -> Angle:
-    scales: dict[int, float] = defaultdict(float)
-    for angle in angles:
-        for column, scale in angle.terms:
-            scales[column] += scale
-    terms = tuple(sorted(term for term in scales.items() if term[1]))
-    return Angle(terms, sum(angle.offset for angle in angles))
+    def pauli_word(self, text: str) -> str:
+        """A Pauli word on the source's wires, written on our qubits."""
+        if not self.wires:
+            return text
+        word = parse_pauli(text, sys.maxsize)
+        if outside := [wire for wire, _ in word if wire not in self.wires]:
+            raise InputError(
+                f"Observable {text!r} names wire {outside[0]}, but the wires are {list(self.wires)}."
+            )
+        return " ".join(f"{axis}{self.wires.index(wire)}" for wire, axis in word)
 
 
 def global_phase(angle: Angle, controls: tuple[int, ...] = ()) -> list[Gate]:
@@ -124,7 +101,7 @@ def global_phase(angle: Angle, controls: tuple[int, ...] = ()) -> list[Gate]:
     return [] if angle == Angle() else [Gate("global_phase", (), angle, controls)]
 
 
-def unconvertible(what: str, advice: str) -> InputError:
+def unconvertible(what: object, advice: str) -> InputError:
     """The refusal of a part of a user's circuit."""
     return InputError(
         f"Cannot convert {what}: {advice.rstrip('.')}. "
@@ -132,10 +109,31 @@ def unconvertible(what: str, advice: str) -> InputError:
     )
 
 
+@contextmanager
+def refusing(what: object) -> Iterator[None]:
+    """Turn whatever an SDK or the user's code raises into the refusal of `what`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise unconvertible(what, f"{type(error).__name__}: {error}") from error
+
+
 def under_controls(gates: Iterable[Gate], controls: Sequence[int], values: Sequence[int]) -> list[Gate]:
     """The gates, acting only where each control holds its value."""
     flips = [Gate("x", (qubit,)) for qubit, value in zip(controls, values, strict=True) if not value]
-    return [*flips, *(replace(gate, controls=(*controls, *gate.controls)) for gate in gates), *flips]
+    controlled = []
+    for pieces in written_gates(gates):
+        inner = [replace(gate, controls=(*controls, *gate.controls)) for gate in pieces]
+        controlled += as_one_gate([*flips, *inner, *flips])
+    return controlled
+
+
+def to_the_power(gates: Sequence[Gate], power: int) -> list[Gate]:
+    """The gates so many times over, or their inverse. The power of a single gate is still one gate."""
+    repeated = list(undone(gates) if power < 0 else gates) * abs(power)
+    return as_one_gate(repeated) if len(list(written_gates(gates))) == 1 else repeated
 
 
 def natural_order(names: Iterable[str]) -> list[str]:

@@ -6,19 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary
-from qmlbench.circuits.columns import FUNCTIONS, FeatureColumns, Step
+from qmlbench.circuits.circuit import Angle, Circuit, Gate, Piece, Unitary
+from qmlbench.circuits.formulas.columns import FeatureColumns, Step
+from qmlbench.circuits.formulas.functions import BY_NAME
 from qmlbench.circuits.lifting import Lifted
 from qmlbench.circuits.pauli import Observable
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 
 CIRCUIT_KEY = "circuit_json"
-_FUNCTIONS = {function.__name__: function for function in FUNCTIONS}
 
 
 def circuit_json(lifted: Lifted) -> str:
     """The circuit as JSON. Equal circuits give equal text in every process, so it can be hashed."""
+    rare = {
+        "wires": lifted.wires,
+        "routed_from": lifted.circuit.routed_from,
+        "prepares_state": lifted.circuit.prepares_state,
+    }
     return json.dumps(
         {
             "qubits": lifted.circuit.qubits,
@@ -29,6 +34,7 @@ def circuit_json(lifted: Lifted) -> str:
             ],
             "gates": [_plain_gate(gate) for gate in lifted.circuit.gates],
             "observables": lifted.observables,
+            **{key: value for key, value in rare.items() if value},
         },
         default=int,  # a qubit's number may be one of NumPy's integers
     )
@@ -43,16 +49,23 @@ def circuit_from_arrays(arrays: Mapping[str, Array]) -> Lifted:
     """Undo `circuit_arrays`. Functions are looked up in a fixed table, and nothing is imported or run."""
     try:
         stored = json.loads(arrays[CIRCUIT_KEY].tobytes())
-        steps = tuple(Step(_FUNCTIONS[name], tuple(map(_angle, angles))) for name, angles in stored["steps"])
+        steps = tuple(Step(BY_NAME[name], tuple(map(_angle, angles))) for name, angles in stored["steps"])
         circuit = Circuit(
             qubits=stored["qubits"],
             gates=tuple(_gate(*gate) for gate in stored["gates"]),
             columns=len(stored["symbols"]) + len(steps),
+            routed_from=tuple(stored.get("routed_from", ())),
+            prepares_state=stored.get("prepares_state", False),
         )
         observables = tuple(
             Observable(tuple(map(tuple, terms)), constant) for terms, constant in stored["observables"]
         )
-        return Lifted(circuit, FeatureColumns(tuple(stored["symbols"]), steps), observables)
+        return Lifted(
+            circuit,
+            FeatureColumns(tuple(stored["symbols"]), steps),
+            observables,
+            tuple(stored.get("wires", ())),
+        )
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"The stored circuit is damaged: {error!r}.") from error
 
@@ -63,7 +76,8 @@ def _plain_angle(angle: Angle) -> list[Any]:
 
 def _plain_gate(gate: Gate) -> list[Any]:
     matrix = gate.unitary.matrix.view(np.float64).tolist() if gate.unitary else None
-    return [gate.name, gate.targets, gate.controls, _plain_angle(gate.angle) if gate.angle else None, matrix]
+    plain = [gate.name, gate.targets, gate.controls, _plain_angle(gate.angle) if gate.angle else None, matrix]
+    return plain if gate.piece == "whole" else [*plain, gate.piece]
 
 
 def _angle(plain: list[Any]) -> Angle:
@@ -71,6 +85,8 @@ def _angle(plain: list[Any]) -> Angle:
     return Angle(tuple(map(tuple, terms)), offset)
 
 
-def _gate(name: str, targets: list[int], controls: list[int], angle: Any, matrix: Any) -> Gate:
+def _gate(
+    name: str, targets: list[int], controls: list[int], angle: Any, matrix: Any, piece: Piece = "whole"
+) -> Gate:
     unitary = Unitary.of(np.array(matrix, dtype=np.float64).view(np.complex128)) if matrix else None
-    return Gate(name, tuple(targets), _angle(angle) if angle else None, tuple(controls), unitary)
+    return Gate(name, tuple(targets), _angle(angle) if angle else None, tuple(controls), unitary, piece)

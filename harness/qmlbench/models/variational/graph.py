@@ -1,53 +1,25 @@
 """How a model is written down: arithmetic on inputs and weights, gates, and measurements."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from math import prod
 from typing import TypeAlias
 
 import numpy as np
 
-from qmlbench.circuits.circuit import Angle, Circuit, Gate
-from qmlbench.circuits.columns import Step
-from qmlbench.circuits.lifting import Formulas, added
+from qmlbench.circuits.circuit import Angle, Circuit, Gate, as_one_gate, qubits_of, written_gates
+from qmlbench.circuits.formulas.columns import Step
+from qmlbench.circuits.formulas.expression import Expression, Formulas, added, angle_of
 from qmlbench.errors import InputError
 from qmlbench.models.variational.network import Initialiser, Input, Linear, Network
 from qmlbench.records.base import Array
 
 MOST_SLOTS = 200_000  # a model this large takes seconds to build, and one of the field's has a few thousand
 MOST_LINEAR_WEIGHTS = 10_000_000  # a fit holds about ten copies of them
-Operand: TypeAlias = "Expression | float"
-
-
-@dataclass(frozen=True, eq=False)
-class Expression:
-    """A number that is known once an example and the weights are. Arithmetic on it records the formula."""
-
-    graph: "Graph"
-    angle: Angle
-
-    def __add__(self, other: Operand) -> "Expression":
-        return self.graph.apply(np.add, self, other)
-
-    def __sub__(self, other: Operand) -> "Expression":
-        return self.graph.apply(np.subtract, self, other)
-
-    def __rsub__(self, other: float) -> "Expression":
-        return self.graph.apply(np.subtract, other, self)
-
-    def __mul__(self, other: Operand) -> "Expression":
-        return self.graph.apply(np.multiply, self, other)
-
-    def __truediv__(self, other: Operand) -> "Expression":
-        return self.graph.apply(np.divide, self, other)
-
-    def __neg__(self) -> "Expression":
-        return self * -1.0
-
-    __radd__, __rmul__ = __add__, __mul__
-
-    def squared(self) -> "Expression":
-        return self * self
+# Stored weights belong to the models as they were defined then. In version 1, Rot was three gates, and a
+# control read no more qubits than its model did if that was re-uploading or the user's own circuit.
+MODELS_VERSION = 2
+Operand: TypeAlias = Expression | float
 
 
 class Graph:
@@ -63,6 +35,8 @@ class Graph:
         If false, gates on two or more qubits are left out.
     require_room : callable
         Is given the most qubits that may be entangled, before any gate is built, and raises if too many.
+    version : int
+        The `MODELS_VERSION` that stored weights were trained under.
 
     Examples
     --------
@@ -82,12 +56,11 @@ class Graph:
         outputs: int = 1,
         entangle: bool = True,
         require_room: Callable[[int], None] = lambda qubits: None,
+        version: int = MODELS_VERSION,
     ) -> None:
         self.features, self.outputs, self.entangle = features, outputs, entangle
-        self._require_room = require_room
+        self._require_room, self._version = require_room, version
         self._formulas = Formulas()
-        self._slots = 0
-        self._steps: dict[int, Step] = {}
         self._inputs: list[Input] = []
         self._linear = Linear()
         self._weights: list[int] = []
@@ -97,6 +70,11 @@ class Graph:
         self.qubits = 1
         self.gates: list[Gate] = []
         self.measure([])  # as it stays in a classical model
+
+    @property
+    def must_see_all(self) -> bool:
+        """Whether this is a control, which must find other ways to see what entanglement shows its model."""
+        return not self.entangle and self._version > 1
 
     def allocate(self, qubits: int) -> None:
         self._require_room(qubits if self.entangle else 1)
@@ -134,19 +112,14 @@ class Graph:
         return self._expressions(slots).reshape(shape)
 
     def apply(self, function: np.ufunc, *operands: Operand) -> Expression:
-        arguments = tuple(map(_angle, operands))
-        angle = self._formulas.apply(function, *arguments)
-        if any(slot == self._slots for slot, _ in angle.terms):  # not affine, so it was given a new slot
-            self._steps[self._slots] = Step(function, arguments)
-            self._slots += 1
-        return Expression(self, angle)
+        return Expression(self._formulas, self._formulas.apply(function, *map(angle_of, operands)))
 
     def stored(self, expression: Expression) -> Expression:
         """The same value in a slot of its own. Differences and SPSA move slots, whatever their scale."""
         return self._expressions([self._slot_for(expression)])[0]
 
     def total(self, operands: Iterable[Operand]) -> Expression:
-        return Expression(self, added(*map(_angle, operands)))
+        return Expression(self._formulas, added(*map(angle_of, operands)))
 
     def mean(self, operands: Sequence[Expression] | Array) -> Expression:
         return self.total(operands) / len(operands)
@@ -155,22 +128,29 @@ class Graph:
         return self.total(a * b for a, b in zip(left, right, strict=True))
 
     def gate(
-        self, name: str, *targets: int, angle: "Operand | None" = None, control: int | None = None
+        self, name: str, *targets: int, angle: Operand | None = None, control: int | None = None
     ) -> None:
         controls = () if control is None else (control,)
-        self._append(Gate(name, targets, None if angle is None else _angle(angle), controls))
+        self._append([Gate(name, targets, None if angle is None else angle_of(angle), controls)])
+
+    def join_last(self, count: int) -> None:
+        """Make one gate of the last so many, so that noise follows them once."""
+        if self._version > 1:
+            self.gates[-count:] = as_one_gate(self.gates[-count:])
 
     def include(self, circuit: Circuit, columns: Sequence[Expression] | Array, first_qubit: int = 0) -> None:
         """Add a circuit's gates, with these values for its columns."""
-        for gate in circuit.gates:
-            self._append(
-                replace(
-                    gate,
-                    targets=tuple(first_qubit + qubit for qubit in gate.targets),
-                    controls=tuple(first_qubit + qubit for qubit in gate.controls),
-                    angle=gate.angle and self.substituted(gate.angle, columns).angle,
-                )
+
+        def placed(gate: Gate) -> Gate:
+            return replace(
+                gate,
+                targets=tuple(first_qubit + qubit for qubit in gate.targets),
+                controls=tuple(first_qubit + qubit for qubit in gate.controls),
+                angle=gate.angle and self.substituted(gate.angle, columns).angle,
             )
+
+        for pieces in written_gates(circuit.gates):
+            self._append([placed(gate) for gate in pieces])
 
     def substituted(self, angle: Angle, columns: Sequence[Expression] | Array) -> Expression:
         """The value of another circuit's angle, given those of its columns."""
@@ -190,7 +170,7 @@ class Graph:
             inputs=tuple(self._inputs),
             linear=self._linear,
             weights=tuple(self._weights),
-            steps=self._steps,
+            steps=self._formulas.steps,
             circuit=self._circuit,
             observables=self._observables,
             readings=tuple(self._readings),
@@ -200,34 +180,36 @@ class Graph:
             initialisers=tuple(self._initialisers),
         )
 
-    def _append(self, gate: Gate) -> None:
-        if self.entangle or len(gate.qubits) < 2:
-            self.gates.append(gate)
+    def _append(self, pieces: list[Gate]) -> None:
+        if self.entangle or len(qubits_of(pieces)) < 2:
+            self.gates += pieces
 
     def _slot_for(self, expression: Expression) -> int:
-        (slot,) = self._new_slots(1)
-        self._steps[slot] = Step(np.positive, (expression.angle,))
-        return slot
+        self._require_slots(1)
+        return self._formulas.new_column(Step(np.positive, (expression.angle,)))
 
     def _from_table(self, columns: range, member: int) -> Array:
         slots = self._new_slots(len(columns))
         self._inputs += [Input(slot, member, column) for slot, column in zip(slots, columns, strict=True)]
         return self._expressions(slots)
 
+    @property
+    def _slots(self) -> int:
+        return len(self._formulas.sources)
+
     def _new_slots(self, count: int) -> list[int]:
+        self._require_slots(count)
+        return [self._formulas.new_column(str(self._slots)) for _ in range(count)]
+
+    def _require_slots(self, count: int) -> None:
         if self._slots + count > MOST_SLOTS:
             raise InputError(
                 f"This model has over {MOST_SLOTS:,} inputs, weights and products of them, the limit. "
                 "Take fewer features or layers."
             )
-        slots = list(range(self._slots, self._slots + count))
-        for slot in slots:
-            self._formulas.column(str(slot))
-        self._slots += count
-        return slots
 
     def _expressions(self, slots: Sequence[int]) -> Array:
-        return np.array([Expression(self, Angle.of(slot)) for slot in slots], dtype=object)
+        return np.array([Expression(self._formulas, Angle.of(slot)) for slot in slots], dtype=object)
 
 
 def uniform(low: float, high: float) -> Initialiser:
@@ -240,7 +222,3 @@ def normal(deviation: float) -> Initialiser:
 
 def constant(value: float) -> Initialiser:
     return lambda rng, count: np.full(count, float(value))
-
-
-def _angle(operand: Operand) -> Angle:
-    return operand.angle if isinstance(operand, Expression) else Angle(offset=float(operand))
