@@ -24,7 +24,13 @@ class Preparation:
 
     @classmethod
     def fit(
-        cls, train: Array, *, scaling: Scaling, max_features: int | None = None, clip: bool = False
+        cls,
+        train: Array,
+        *,
+        scaling: Scaling,
+        max_features: int | None = None,
+        clip: bool = False,
+        keep_gaps: bool = False,
     ) -> Self:
         """Fill empty cells with medians, reduce by standardised PCA if too wide, then scale to a range."""
         empty = np.isnan(train)
@@ -48,6 +54,8 @@ class Preparation:
             scale = (high - low) * _inverse_spread(values, np.ptp(values, axis=0))
             shift = np.where(scale > 0, low - values.min(axis=0) * scale, (low + high) / 2)
             bounds = [low, high] if clip else bounds
+        if keep_gaps:
+            fill = np.full(len(fill), np.nan)
         return cls(fill=fill, centre=centre, axes=axes, scale=scale, shift=shift, bounds=np.array(bounds))
 
     def apply(self, features: Array) -> Array:

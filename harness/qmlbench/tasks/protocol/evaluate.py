@@ -80,6 +80,7 @@ def setup_for(context: Context[Any], method: Method, rows: Rows) -> Setup:
         backend=context.trial.backend,
         shots=suite.shots if method.runs_circuits else None,
         noise=(suite.noise or None) if method.runs_circuits else None,
+        categories=rows.categories,
     )
 
 
@@ -129,6 +130,8 @@ def _choice(method: Method, selection: Selection) -> dict[str, Any]:
         metrics["settings"] = json.dumps(selection.settings, sort_keys=True, default=str)
     else:
         metrics |= selection.settings
+    if selection.is_shortlisted:
+        metrics["shortlisted"] = True
     if selection.failed:
         metrics["failed_candidates"] = selection.failed
     return metrics | {"at_grid_edge": selection.edges}

@@ -1,7 +1,7 @@
 """What a supervised method must say of itself. Built-in methods and users' estimators say the same."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
@@ -11,11 +11,12 @@ import numpy as np
 from qmlbench.backends.ledger import Ledger, charge
 from qmlbench.backends.program import Noise
 from qmlbench.data.preparation import Scaling
+from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Role
 from qmlbench.tasks import metrics
 from qmlbench.tasks.metrics import Metric, Predictions, Targets
-from qmlbench.tasks.protocol.space import Settings, Space
+from qmlbench.tasks.protocol.space import Settings, Shortlist, Space
 from qmlbench.tasks.task import CLASSICAL_BACKEND, Outcome
 
 if TYPE_CHECKING:
@@ -39,6 +40,9 @@ class Inputs:
         The most training rows that the method takes. It gets a sample of a longer table.
     tuning_rows : int, optional
         Candidates are tried on a sample of this many rows, and only the winner is fitted on all.
+    keeps_gaps : bool
+        Whether empty cells reach the method as NaN, and not as their column's median. It cannot go with
+        `reduced`.
 
     Examples
     --------
@@ -49,6 +53,11 @@ class Inputs:
     reduced: bool = False
     max_rows: int | None = None
     tuning_rows: int | None = None
+    keeps_gaps: bool = False
+
+    def __post_init__(self) -> None:
+        if self.keeps_gaps and self.reduced:
+            raise InputError("PCA needs every cell, so Inputs cannot have both keeps_gaps and reduced.")
 
 
 class Control(NamedTuple):
@@ -79,6 +88,9 @@ class Setup:
         The suite's noise.
     predicting : bool
         Whether the estimator is for a stored model, outside any trial.
+    categories : tuple of tuples
+        For each of a table's columns with three categories or more, the features that indicate them.
+        It is empty after a reduction, and for a stored model.
     """
 
     features: int
@@ -88,6 +100,7 @@ class Setup:
     shots: int | None = None
     noise: Noise | None = None
     predicting: bool = False
+    categories: tuple[tuple[int, ...], ...] = ()
 
 
 class Outputs(NamedTuple):
@@ -110,6 +123,7 @@ class Tuning:
     train: Array
     targets: Array
     validation: Array
+    validation_targets: Array | None = None  # only for deciding when to stop; absent in a warm-up
     test_rows: int = 0  # how many rows the winner will be asked about, which a circuit budget must pay for
     ledger: Ledger = field(default_factory=Ledger)  # what the trial has spent, and its limits
     # A search is called once for each round and fold. It may keep work here for its next call.
@@ -122,6 +136,9 @@ class Candidate(NamedTuple):
     settings: Settings
     outputs: Outputs | None  # on the validation rows; None if the candidate failed, as when a loss turns NaN
     estimator: Callable[[], Any]  # gives the fitted estimator, and is called for the winner only
+    # Counts that the fit found for itself, such as where it stopped. They are recorded with the settings.
+    # After cross-validation, `build` gets their medians over the folds for the fit on all rows.
+    learned: Mapping[str, int] = {}
 
 
 Search: TypeAlias = Callable[["Method", Tuning, Sequence[Settings]], Iterable[Candidate]]
@@ -230,6 +247,7 @@ class Method:
     space : dict or callable
         A `LogRange` or `Choice` for each setting, or a function from a `Tuning`, which holds the training
         rows, to such a dictionary. Values are numbers or text, and the trial records them by name.
+        A `Shortlist` may stand in for the dictionary.
     targets : frozenset
         The labels that it can learn: "classes", "numbers" or both.
     inputs : Inputs
@@ -252,6 +270,8 @@ class Method:
         timed for imports or compilation.
     details : callable, optional
         `details(fit)` returns further metrics and arrays about the tested model. It runs off the clock.
+    libraries : tuple of str
+        The distributions that do its learning, such as "scikit-learn". The report cites them.
     is_own : bool
         Set by qmlbench for a user's estimator, which chooses its own backend and stores no model.
 
@@ -273,7 +293,7 @@ class Method:
     description: str
     role: Role
     build: Callable[[Settings, Setup], Any]
-    space: Space | Callable[[Tuning], Space] = field(default_factory=dict)
+    space: Space | Shortlist | Callable[[Tuning], Space | Shortlist] = field(default_factory=dict)
     targets: frozenset[Targets] = CLASSES | NUMBERS
     inputs: Inputs = Inputs()
     control: Control | None = None
@@ -283,6 +303,7 @@ class Method:
     outputs: Callable[[Any, Array, int], Outputs] = estimator_outputs
     warm_up: Callable[["Method", Tuning, Settings], None] | None = None
     details: Callable[["Fit"], Outcome] | None = None
+    libraries: tuple[str, ...] = ()
     is_own: bool = False
 
     @property

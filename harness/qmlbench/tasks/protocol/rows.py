@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from qmlbench.data.dataset import Dataset
 from qmlbench.data.preparation import Preparation
 from qmlbench.data.sampling import even_sample
 from qmlbench.records.base import Array
@@ -29,6 +30,7 @@ class Rows:
     validation_targets: Array
     test: Array
     reduction: str  # what the method was not given, in words; empty if it saw everything
+    categories: tuple[tuple[int, ...], ...] = ()  # as in `Setup`
 
     @classmethod
     def of(cls, context: Context[Any], inputs: Inputs) -> Self:
@@ -41,6 +43,7 @@ class Rows:
             scaling=suite.scaling_of(dataset.name) if inputs.scaling == "suite" else inputs.scaling,
             max_features=suite.max_features if inputs.reduced else None,
             clip=True,
+            keep_gaps=inputs.keeps_gaps,
         )
         losses = []
         if preparation.axes.size:
@@ -58,6 +61,7 @@ class Rows:
             validation_targets=targets[validation],
             test=preparation.apply(dataset.features[split.test]),
             reduction=", and ".join(losses),
+            categories=() if preparation.axes.size else _indicators(dataset),
         )
 
     @property
@@ -98,3 +102,13 @@ class Rows:
             yield from model_selection.StratifiedKFold(count).split(self.train, self.train_targets)
         else:
             yield from model_selection.KFold(min(FOLDS, len(self.train))).split(self.train)
+
+
+def _indicators(dataset: Dataset) -> tuple[tuple[int, ...], ...]:
+    """For each column with three categories or more, the places of its indicators among the features."""
+    places = {name: place for place, name in enumerate(dataset.feature_names)}
+    return tuple(
+        tuple(places[f"{column['name']}={category}"] for category in column["categories"])
+        for column in dataset.encoding.get("columns", ())
+        if len(column.get("categories", ())) > 2
+    )

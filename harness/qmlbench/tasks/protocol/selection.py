@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import median_high
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from qmlbench.tasks.metrics import METRICS, Metric, Predictions, judged_metric
 from qmlbench.tasks.protocol.method import Candidate, Method, Outputs, Setup, Tuning
 from qmlbench.tasks.protocol.model import Model, decide
 from qmlbench.tasks.protocol.rows import Rows
-from qmlbench.tasks.protocol.space import Grid, Settings, edges_that_matter, ranges_tried
+from qmlbench.tasks.protocol.space import Grid, Settings, Shortlist, edges_that_matter, ranges_tried
 from qmlbench.tasks.task import Context
 
 _TIE = 1e-7  # far above rounding, which would otherwise choose between equivalent settings
@@ -29,6 +30,7 @@ class Selection:
     searched: str  # the range that was tried of each setting
     edges: str  # the settings whose range may have been too narrow
     failed: int  # candidates that gave no finite outputs
+    is_shortlisted: bool  # whether it may have tried fewer candidates than the budget by design
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def select(context: Context[Any], method: Method, rows: Rows, setup: Setup) -> S
     best = _best(scored)
     winner, settings = scored[best], scored[best].candidate.settings
     if not len(rows.validation):
-        estimator = method.build(settings, setup)
+        estimator = method.build({**settings, **winner.candidate.learned}, setup)
         estimator.fit(rows.train, rows.train_targets)
     else:
         if sample is not rows:
@@ -79,13 +81,15 @@ def select(context: Context[Any], method: Method, rows: Rows, setup: Setup) -> S
         inverse_temperature=winner.inverse_temperature,
     )
     candidates, losses = [each.candidate.settings for each in scored], [each.loss[0] for each in scored]
+    is_shortlisted = isinstance(space, Shortlist)  # it is no grid, so it has no edges
     return Selection(
         model=model,
-        settings=settings,
+        settings={**settings, **winner.candidate.learned},
         validation=winner.predictions,
         searched=ranges_tried([*tried, *neighbours]),
-        edges=edges_that_matter(candidates, losses, best, _least_gain(metric, rows)),
+        edges="" if is_shortlisted else edges_that_matter(candidates, losses, best, _least_gain(metric, rows)),
         failed=len(tried) + len(neighbours) - len(scored),
+        is_shortlisted=is_shortlisted,
     )
 
 
@@ -95,6 +99,7 @@ def _tuning(context: Context[Any], rows: Rows, setup: Setup) -> Tuning:
         train=rows.train,
         targets=rows.train_targets,
         validation=rows.validation,
+        validation_targets=rows.validation_targets,
         test_rows=len(rows.test),
         ledger=context.ledger,
     )
@@ -112,6 +117,7 @@ def _folds(context: Context[Any], rows: Rows, setup: Setup) -> tuple[list[Tuning
             train=rows.train[kept],
             targets=rows.train_targets[kept],
             validation=rows.train[held],
+            validation_targets=rows.train_targets[held],
             fold=(rows.train, kept, held),
         )
         for kept, held in places
@@ -137,7 +143,10 @@ def _search(method: Method, folds: Sequence[Tuning], wanted: Sequence[Settings])
     if len(folds) == 1:
         return by_fold[0]
     return [
-        parts[0]._replace(outputs=_joined([part.outputs for part in parts]))
+        parts[0]._replace(
+            outputs=_joined([part.outputs for part in parts]),
+            learned={name: median_high(part.learned[name] for part in parts) for name in parts[0].learned},
+        )
         for parts in zip(*by_fold, strict=True)
     ]
 

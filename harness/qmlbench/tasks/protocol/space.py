@@ -12,6 +12,7 @@ Settings: TypeAlias = Mapping[str, Any]
 
 _REFINED_SHARE = 0.4  # of the budget, at most, is kept for the neighbours of the first round's best
 _LEAST_BUDGET_TO_REFINE = 8
+_WORTH_OF_A_SHORTLIST = 20  # candidates of a grid, which is the largest budget of any default suite
 
 
 @dataclass(frozen=True)
@@ -80,10 +81,31 @@ class LogRange:
 Space: TypeAlias = Mapping[str, Choice | LogRange]
 
 
+@dataclass(frozen=True)
+class Shortlist:
+    """A few well-chosen candidates, which stand in for a grid of twenty.
+
+    They are tried in order, as far as the budget goes. What a budget has over twenty is spent on `beyond`,
+    which has the same settings.
+    """
+
+    candidates: Sequence[Settings]
+    beyond: Space
+
+    def within(self, budget: int, rng: np.random.Generator) -> list[Settings]:
+        wanted = list(self.candidates)
+        if budget > _WORTH_OF_A_SHORTLIST:
+            wanted += Grid(self.beyond, budget - _WORTH_OF_A_SHORTLIST, refine=False).first_round(rng)
+        return [settings for at, settings in enumerate(wanted) if settings not in wanted[:at]][:budget]
+
+
 class Grid:
     """The candidates of a space within a budget: a coarse grid, then the neighbours of its best point."""
 
-    def __init__(self, space: Space, budget: int, *, refine: bool = True) -> None:
+    def __init__(self, space: Space | Shortlist, budget: int, *, refine: bool = True) -> None:
+        self._shortlist = space if isinstance(space, Shortlist) else None
+        if isinstance(space, Shortlist):
+            space, refine = {}, False
         self._space, self._budget = space, budget
         self._ranges = {name: axis for name, axis in space.items() if isinstance(axis, LogRange)}
         self._refines = refine and budget >= _LEAST_BUDGET_TO_REFINE
@@ -92,6 +114,8 @@ class Grid:
 
     def first_round(self, rng: np.random.Generator) -> list[Settings]:
         """In order, with the last setting changing fastest. A grid over the budget gives a random part."""
+        if self._shortlist:
+            return self._shortlist.within(self._budget, rng)
         axes = {
             name: axis.values if isinstance(axis, Choice) else axis.middles(self._cells[name])
             for name, axis in self._space.items()
