@@ -13,7 +13,7 @@ from qmlbench.reporting.sides import Side
 from qmlbench.reporting.statistics import ALPHA, PairedDifference
 from qmlbench.tasks.metrics import METRICS
 
-STRONG_RIVALS = ("boosting", "forest", "linear-all", "rbf-all")
+STRONG_RIVALS = ("boosting", "forest", "linear-all", "rbf-all", "mlp-all")
 # In a verdict, `shots` is what a repeat costs, and `margin` is that of equivalence.
 _SWEEP_COLUMNS = {"shots": "shots_per_circuit", "margin": "generator_margin"}
 _CLEAR_LEAD = 2  # standard errors over the constant predictor, from which a side has learned something

@@ -1,4 +1,4 @@
-"""What the rivals share: checked inputs, labels as columns of numbers, and storage as arrays."""
+"""What the rivals share: checked inputs, labels as numbers, and storage as arrays."""
 
 from collections.abc import Mapping
 from typing import Any, Self
@@ -6,18 +6,16 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 
-# Numba compiles again for each memory layout, and for read-only arrays.
-_LAYOUT = {"dtype": np.float64, "order": "C", "force_writeable": True}
-
 
 class Rival(BaseEstimator):
-    """A model of targets (rows, outputs). `Classifier` and `Regressor` turn labels into those and back."""
+    """A model of what a library learned, kept as arrays. `Classifier` and `Regressor` convert its labels."""
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the labels `y` (rows,) from `X` (rows, features)."""
@@ -37,14 +35,19 @@ class Rival(BaseEstimator):
         return self
 
     def _training_rows(self, X: Any, y: Any) -> tuple[Array, Array]:
-        X, y = validate_data(self, X, y, **_LAYOUT)
+        X, y = validate_data(self, X, y, **self._layout())
         return X, self._targets(y)
 
     def _predicted_targets(self, X: Any) -> Array:
         if not self._is_ready(X):
             check_is_fitted(self)
-            X = validate_data(self, X, reset=False, **_LAYOUT)
+            X = validate_data(self, X, reset=False, **self._layout())
         return self._expected(X)
+
+    def _layout(self) -> dict[str, Any]:
+        """One layout for all rows, since Numba compiles again for each, and for read-only arrays."""
+        finite = "allow-nan" if get_tags(self).input_tags.allow_nan else True
+        return {"dtype": np.float64, "order": "C", "force_writeable": True, "ensure_all_finite": finite}
 
     def _is_ready(self, X: Any) -> bool:
         """Whether scikit-learn's checks would pass `X` as it is. They take longer than a small prediction."""
@@ -60,7 +63,7 @@ class Rival(BaseEstimator):
         raise NotImplementedError
 
     def _expected(self, X: Array) -> Array:
-        """The expected targets, with shape (rows, outputs)."""
+        """Probabilities or standardised numbers, (rows, outputs). Of two classes, only the second's."""
         raise NotImplementedError
 
     def _model_arrays(self) -> dict[str, Array]:
@@ -72,6 +75,9 @@ class Rival(BaseEstimator):
     def _targets(self, y: Array) -> Array:
         raise NotImplementedError
 
+    def _held_out(self, X: Array, y: Array) -> tuple[Array, Array]:
+        raise NotImplementedError
+
     def _label_arrays(self) -> dict[str, Array]:
         raise NotImplementedError
 
@@ -80,7 +86,7 @@ class Rival(BaseEstimator):
 
 
 class Classifier(ClassifierMixin, Rival):
-    """Targets are a column of 0 and 1 for each class. Of two classes, only the second has one."""
+    """Targets are places in `classes_`."""
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`, with shape (rows, classes)."""
@@ -97,8 +103,12 @@ class Classifier(ClassifierMixin, Rival):
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError(f"{type(self).__name__} needs two classes or more, and y has one class.")
-        columns = [1] if len(self.classes_) == 2 else np.arange(len(self.classes_))
-        return (codes[:, None] == columns).astype(float)
+        return codes
+
+    def _held_out(self, X: Array, y: Array) -> tuple[Array, Array]:
+        """Further rows with their targets, less those of a class that training has not seen."""
+        seen = np.isin(y, self.classes_)
+        return X[seen], np.searchsorted(self.classes_, y[seen])
 
     def _label_arrays(self) -> dict[str, Array]:
         return {"classes": np.array(self.classes_.tolist())}  # pandas gives text as objects
@@ -117,7 +127,10 @@ class Regressor(RegressorMixin, Rival):
     def _targets(self, y: Array) -> Array:
         y = y.astype(float)
         self.label_mean_, self.label_scale_ = float(y.mean()), float(y.std()) or 1.0
-        return ((y - self.label_mean_) / self.label_scale_).reshape(-1, 1)
+        return (y - self.label_mean_) / self.label_scale_
+
+    def _held_out(self, X: Array, y: Array) -> tuple[Array, Array]:
+        return X, (y - self.label_mean_) / self.label_scale_
 
     def _label_arrays(self) -> dict[str, Array]:
         return {"label_mean": np.array(self.label_mean_), "label_scale": np.array(self.label_scale_)}
@@ -127,11 +140,5 @@ class Regressor(RegressorMixin, Rival):
 
 
 def probabilities(logits: Array) -> Array:
-    """The expected targets of a `Classifier` from their logits, both with shape (rows, outputs)."""
+    """What a `Classifier` expects, from its logits, both with shape (rows, outputs)."""
     return expit(logits) if logits.shape[1] == 1 else softmax(logits, axis=1)
-
-
-def prior_logits(targets: Array) -> Array:
-    """The logits (outputs,) that give each class its share of the rows."""
-    shares = targets.mean(axis=0)
-    return np.log(shares / (1 - shares) if len(shares) == 1 else shares)

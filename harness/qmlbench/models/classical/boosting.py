@@ -1,129 +1,149 @@
-"""Gradient boosting of histogram trees, with Newton steps."""
+"""scikit-learn's histogram gradient boosting, stopped early and kept as arrays."""
 
-from collections.abc import Mapping
-from copy import copy
-from typing import Self
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from threadpoolctl import ThreadpoolController
 
-from qmlbench.models.classical.base import Classifier, Regressor, prior_logits, probabilities
-from qmlbench.models.classical.ensemble import Ensemble
-from qmlbench.models.classical.growing import Limits, grow_boosted, scratch
-from qmlbench.models.classical.trees import Trees, binned, rounded
+from qmlbench.models.classical import trees
+from qmlbench.models.classical.base import Classifier, Regressor, probabilities
+from qmlbench.models.classical.ensemble import Ensemble, threads_for
 from qmlbench.records.base import Array
+
+_thread_pools = cache(ThreadpoolController)
 
 
 class _Boosting(Ensemble):
     def __init__(
         self,
-        n_estimators: int = 100,
+        settings: Mapping[str, Any] | None = None,
         *,
-        learning_rate: float = 0.1,
-        max_depth: int = 6,
-        max_features: float | str = 1 / 3,
-        subsample: float = 0.8,
-        min_leaf_weight: float = 0.1,
-        l2: float = 1.0,
-        random_state: int | np.random.RandomState | None = None,
+        categories: Sequence[Sequence[int]] = (),
+        random_state: int | None = None,
     ) -> None:
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.max_depth = max_depth
-        self.max_features = max_features
-        self.subsample = subsample
-        self.min_leaf_weight = min_leaf_weight
-        self.l2 = l2
+        self.settings = settings
+        self.categories = categories
         self.random_state = random_state
 
-    def truncated(self, n_estimators: int) -> Self:
-        """The estimator that a fit with fewer trees would give, without fitting again."""
-        shorter = copy(self)
-        shorter.n_estimators, shorter.trees_ = n_estimators, self.trees_.first(n_estimators)
-        shorter._require("n_estimators", 1 <= n_estimators <= self.n_estimators, f"1 to {self.n_estimators}")
-        return shorter
+    def fit_and_stop(self, X: Array, y: Array, held_X: Array, held_y: Array) -> Self:
+        """Fit until the loss on held-out rows stops falling, and keep the `n_iter_` stages up to its least."""
+        X, targets = self._training_rows(X, y)
+        self._fit(X, targets, self._held_out(held_X, held_y))
+        return self
 
-    def _fit(self, X: Array, targets: Array) -> None:
-        self._require_count("max_depth", 1)
-        self._require_share("learning_rate")
-        self._require_share("subsample")
-        self._require("min_leaf_weight", self.min_leaf_weight > 0, "above 0")
-        self._require("l2", self.l2 >= 0, "at least 0")
-        depth = int(self.max_depth)
-        limits = Limits(depth, self._features_per_split(), 2, float(self.min_leaf_weight), float(self.l2))
-        seeds, classes = self._seeds(), is_classifier(self)
-        self.start_ = rounded(prior_logits(targets)) if classes else np.zeros(1)
-        bins = binned(X)
-        scores = np.tile(self.start_, (len(X), 1))
-        room = Trees.empty(len(seeds), 2 * min(2**depth, len(X)), targets.shape[1])
-        used = grow_boosted(
-            X,
-            bins,
-            rounded(targets),
-            classes,
-            scores,
-            float(self.learning_rate),
-            float(self.subsample),
-            scratch(bins, targets.shape[1]),
-            limits,
-            seeds,
-            room.nodes,
-            room.values,
-            room.roots,
+    def _fit(self, X: Array, targets: Array, held_out: tuple[Array, Array] | None = None) -> None:
+        self.category_of_ = _seen_categories(X, self.categories)
+        coded = self._with_codes(X)
+        # scikit-learn cannot bin a column of gaps alone. As a constant it is never split on.
+        coded[:, np.isnan(coded).all(axis=0)] = 0.0
+        stopping = {}
+        if held_out is not None and len(held_out[1]):
+            stopping = {"X_val": self._with_codes(held_out[0]), "y_val": held_out[1]}
+        kind = HistGradientBoostingClassifier if is_classifier(self) else HistGradientBoostingRegressor
+        model = kind(
+            **(self.settings or {}),
+            categorical_features=list(range(self._code_columns)) or None,
+            early_stopping=bool(stopping),  # its own held-out rows would ignore groups and time
+            random_state=self.random_state,
         )
-        self.trees_ = room.trimmed(used)
+        with _thread_pools().limit(limits=threads_for(X), user_api="openmp"):
+            model.fit(coded, targets, **stopping)
+        self.n_iter_ = 1 + int(model.validation_score_[1:].argmax()) if stopping else model.n_iter_
+        # scikit-learn shows these trees under private names only. A test compares the predictions.
+        self.start_ = model._baseline_prediction.ravel()
+        stages = model._predictors[: self.n_iter_]
+        self.trees_ = trees.joined([_flat(tree, at) for stage in stages for at, tree in enumerate(stage)])
+
+    @property
+    def _code_columns(self) -> int:
+        return int(self.category_of_.max()) + 1
+
+    def _with_codes(self, X: Array) -> Array:
+        """A column of codes for each category, and then X. An unseen category is a gap.
+
+        Codes come first because scikit-learn would move them there. The indicators stay, because its splits
+        on codes pass over any category with fewer than ten rows.
+        """
+        codes = []
+        for column in range(self._code_columns):
+            indicated = X[:, self.category_of_ == column] > 0
+            codes.append(np.where(indicated.any(axis=1), indicated.argmax(axis=1), np.nan))
+        return np.column_stack([*codes, X])
 
     def _expected(self, X: Array) -> Array:
-        scores = self.start_ + self.trees_.sum(X)
+        scores = self.start_ + trees.leaf_sums(self.trees_, self._with_codes(X), self._outputs)
         return probabilities(scores) if is_classifier(self) else scores
 
     def _model_arrays(self) -> dict[str, Array]:
-        return super()._model_arrays() | {"start": self.start_}
+        return super()._model_arrays() | {"start": self.start_, "category_of": self.category_of_}
 
     def _load_model(self, arrays: Mapping[str, Array]) -> None:
-        super()._load_model(arrays)
         self.start_ = arrays["start"]
+        self.category_of_ = arrays.get("category_of", np.full(self.n_features_in_, -1))
+        self.trees_ = trees.from_arrays(arrays, self._code_columns + self.n_features_in_, self._outputs)
 
 
 class BoostingClassifier(Classifier, _Boosting):
-    """Gradient boosting of the log loss, for two classes or more.
-
-    Each stage adds one tree, whose leaves hold a Newton step for every class (Friedman 2001, "Greedy
-    function approximation"; Chen and Guestrin 2016, "XGBoost"). Columns are cut into at most 256 bins.
+    """scikit-learn's `HistGradientBoostingClassifier`, as a model that can be stored.
 
     Parameters
     ----------
-    n_estimators : int
-        The number of trees.
-    learning_rate : float
-        The share of each Newton step that is taken.
-    max_depth : int
-        The most splits between a tree's root and a leaf.
-    max_features : float or "sqrt"
-        The share of the columns that each split tries.
-    subsample : float
-        The share of the rows that each tree sees.
-    min_leaf_weight : float
-        The least curvature in a leaf. A row has p (1 - p) for classes, and 1 for numbers.
-    l2 : float
-        The penalty on the square of a leaf's value.
-    random_state : int, RandomState or None
-        Draws the rows and columns.
+    settings : dict, optional
+        Parameters of scikit-learn's estimator.
+    categories : sequence of sequences
+        For each categorical column, the features that hold its indicators.
+    random_state : int, optional
+        Draws the columns that a split tries.
 
     Examples
     --------
-    >>> X, y = [[0], [1], [2], [3]] * 5, ["low", "low", "high", "high"] * 5
-    >>> BoostingClassifier(random_state=0).fit(X, y).predict([[0.5], [2.5]]).tolist()
+    >>> X, y = [[0], [1], [2], [3]] * 20, ["low", "low", "high", "high"] * 20
+    >>> BoostingClassifier().fit(X, y).predict([[0.5], [2.5]]).tolist()
     ['low', 'high']
     """
 
 
 class BoostingRegressor(Regressor, _Boosting):
-    """Gradient boosting of the squared error. The parameters are those of `BoostingClassifier`.
+    """scikit-learn's `HistGradientBoostingRegressor`, with the parameters of `BoostingClassifier`.
 
     Examples
     --------
-    >>> X, y = [[0], [1], [2], [3]] * 5, [0, 10, 40, 90] * 5
-    >>> BoostingRegressor(random_state=0).fit(X, y).predict([[2]]).round().tolist()
+    >>> X, y = [[0], [1], [2], [3]] * 20, [0, 10, 40, 90] * 20
+    >>> BoostingRegressor().fit(X, y).predict([[2]]).round().tolist()
     [40.0]
     """
+
+
+def _seen_categories(X: Array, categories: Sequence[Sequence[int]]) -> Array:
+    """For each feature, the column of codes to which it belongs, or -1.
+
+    Only categories that occur get a code, so scikit-learn renumbers none. If they are more than it takes,
+    the commonest get one.
+    """
+    category_of = np.full(X.shape[1], -1)
+    for indicators in map(np.array, categories):
+        counts = (X[:, indicators] > 0).sum(axis=0)
+        commonest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), trees.MAX_CATEGORIES)]
+        category_of[indicators[commonest]] = category_of.max() + 1
+    return category_of
+
+
+def _flat(tree: Any, output: int) -> trees.Trees:
+    nodes = tree.nodes
+    bits = tree.raw_left_cat_bitsets.astype("<u4").view(np.uint8)
+    return trees.from_nodes(
+        is_leaf=nodes["is_leaf"] == 1,
+        feature=nodes["feature_idx"],
+        threshold=nodes["num_threshold"],
+        left=nodes["left"],
+        right=nodes["right"],
+        gaps_go_left=nodes["missing_go_to_left"],
+        values=nodes["value"][:, None],
+        category_set=np.where(nodes["is_categorical"], nodes["bitset_idx"].astype(np.int32), -1),
+        left_categories=np.unpackbits(bits, axis=1, count=trees.MAX_CATEGORIES, bitorder="little") == 1,
+        first_output=output,
+    )

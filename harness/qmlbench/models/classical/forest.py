@@ -1,83 +1,93 @@
-"""Random forests of histogram trees."""
+"""scikit-learn's forests, grown on the ranks of each column and kept as arrays.
 
-from copy import copy
-from typing import Self
+Its trees cast to single precision and take values within 1e-7 for equal, which would erase p-values, small
+units and large offsets. A split depends only on a column's order, so ranks lose nothing. Thresholds are
+then put back into the column's own unit.
+"""
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+from sklearn import ensemble
+from sklearn.base import is_classifier
 
-from qmlbench.backends.threads import in_parallel
+from qmlbench.models.classical import trees
 from qmlbench.models.classical.base import Classifier, Regressor
-from qmlbench.models.classical.ensemble import Ensemble
-from qmlbench.models.classical.growing import Limits, grow_forest, scratch
-from qmlbench.models.classical.trees import Trees, binned, rounded
+from qmlbench.models.classical.ensemble import Ensemble, threads_for
 from qmlbench.records.base import Array
 
-_ROWS_PER_BATCH = 200_000  # trees times rows: bounds the room that is set aside for nodes at one time
+TREES = 100  # scikit-learn's default
+_KINDS = {
+    "random-forest": (ensemble.RandomForestRegressor, ensemble.RandomForestClassifier),
+    "extra-trees": (ensemble.ExtraTreesRegressor, ensemble.ExtraTreesClassifier),
+}
+# scikit-learn keeps every class's share at every node, so a large forest is grown a few trees at a time.
+_BYTES_PER_BATCH = 200_000_000
+_BYTES_PER_NODE = 64
 
 
 class _Forest(Ensemble):
     def __init__(
         self,
-        n_estimators: int = 100,
+        settings: Mapping[str, Any] | None = None,
         *,
-        max_features: float | str = "sqrt",
-        min_samples_split: int = 2,
-        random_state: int | np.random.RandomState | None = None,
+        kind: str = "random-forest",
+        random_state: int | None = None,
     ) -> None:
-        self.n_estimators = n_estimators
-        self.max_features = max_features
-        self.min_samples_split = min_samples_split
+        self.settings = settings
+        self.kind = kind
         self.random_state = random_state
 
-    def pruned(self, min_samples_split: int) -> Self:
-        """The estimator that a fit with a larger `min_samples_split` would give, without fitting again."""
-        smaller = copy(self)
-        smaller.min_samples_split = min_samples_split
-        smaller._require_count("min_samples_split", self.min_samples_split)
-        if min_samples_split > self.min_samples_split:
-            smaller.trees_ = self.trees_.pruned(min_samples_split)
-        return smaller
-
     def _fit(self, X: Array, targets: Array) -> None:
-        self._require_count("min_samples_split", 2)
-        limits = Limits(len(X), self._features_per_split(), int(self.min_samples_split), 1.0, 0.0)
-        bins, targets, seeds = binned(X), rounded(targets), self._seeds()
-        size = max(1, _ROWS_PER_BATCH // len(X))
-        batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
-        grown: dict[int, Trees] = {}
+        self._require("kind", self.kind in _KINDS, " or ".join(_KINDS))
+        ranks, borders = ranked(X)
+        first_border = np.cumsum([0, *map(len, borders)])
+        all_borders = np.concatenate(borders)
+        tree_bytes = 2 * len(X) * (_BYTES_PER_NODE + 8 * self._outputs)
+        batch = max(threads_for(X), _BYTES_PER_BATCH // tree_bytes)
+        # Batches draw their seeds from one generator, so they hold the trees of a single large forest.
+        rng, parts = np.random.RandomState(self.random_state), []
+        for grown in range(0, TREES, batch):
+            forest = _KINDS[self.kind][is_classifier(self)](
+                min(batch, TREES - grown), **(self.settings or {}), n_jobs=threads_for(X), random_state=rng
+            )
+            parts += [self._flat(each.tree_, all_borders, first_border) for each in forest.fit(ranks, targets)]
+        self.trees_ = trees.joined(parts)
 
-        def grow(start: int, stop: int) -> None:
-            memory = scratch(bins, targets.shape[1])
-            for batch in range(start, stop):
-                room = Trees.empty(len(batches[batch]), 2 * len(X), targets.shape[1])
-                used = grow_forest(
-                    bins, targets, memory, limits, batches[batch], room.nodes, room.values, room.roots
-                )
-                grown[batch] = room.trimmed(used)
-
-        in_parallel(grow, len(batches))
-        self.trees_ = Trees.joined([grown[batch] for batch in range(len(batches))])
+    def _flat(self, tree: Any, borders: Array, first_border: Array) -> trees.Trees:
+        is_leaf = tree.children_left < 0
+        feature = np.where(is_leaf, 0, tree.feature)
+        # A split of gaps from all values has an infinite threshold, and so gets its column's last border.
+        border = np.minimum(first_border[feature] + tree.threshold.clip(0), first_border[feature + 1] - 1)
+        return trees.from_nodes(
+            is_leaf=is_leaf,
+            feature=feature,
+            threshold=borders[border.astype(np.int64)],
+            left=tree.children_left,
+            right=tree.children_right,
+            gaps_go_left=tree.missing_go_to_left,
+            values=tree.value[:, 0, -self._outputs :],
+        )
 
     def _expected(self, X: Array) -> Array:
-        return self.trees_.sum(X) / len(self.trees_.roots)
+        return trees.leaf_sums(self.trees_, X, self._outputs) / len(self.trees_.roots)
+
+    def _load_model(self, arrays: Mapping[str, Array]) -> None:
+        self.trees_ = trees.from_arrays(arrays, self.n_features_in_, self._outputs)
 
 
 class ForestClassifier(Classifier, _Forest):
-    """A random forest with the Gini criterion (Breiman 2001, "Random forests").
-
-    Each tree is grown on a bootstrap sample, and the probabilities are the mean of the leaves' class
-    shares. Columns are cut into at most 256 bins. The thread count does not change the result.
+    """scikit-learn's `RandomForestClassifier` or `ExtraTreesClassifier`, as a model that can be stored.
 
     Parameters
     ----------
-    n_estimators : int
-        The number of trees.
-    max_features : float or "sqrt"
-        The share of the columns that each split tries. It tries more if none of those helps.
-    min_samples_split : int
-        A node with fewer distinct rows of the sample is a leaf.
-    random_state : int, RandomState or None
-        Draws the rows and columns.
+    settings : dict, optional
+        Parameters of scikit-learn's estimator.
+    kind : "random-forest" or "extra-trees"
+        Which estimator.
+    random_state : int, optional
+        Draws the rows and columns. The thread count does not change the result.
 
     Examples
     --------
@@ -88,7 +98,7 @@ class ForestClassifier(Classifier, _Forest):
 
 
 class ForestRegressor(Regressor, _Forest):
-    """A random forest with the variance criterion. The parameters are those of `ForestClassifier`.
+    """scikit-learn's forests for a numeric label, with the parameters of `ForestClassifier`.
 
     Examples
     --------
@@ -96,3 +106,17 @@ class ForestRegressor(Regressor, _Forest):
     >>> ForestRegressor(random_state=0).fit(X, y).predict([[2]]).round().tolist()
     [40.0]
     """
+
+
+def ranked(X: Array) -> tuple[Array, list[Array]]:
+    """Each cell's rank among its column's distinct values, with gaps kept, and each column's borders.
+
+    Border r is the greatest value of rank r. It lies midway to the next value, and the last is infinite.
+    """
+    ranks, borders = np.empty(X.shape, np.float32), []
+    for feature, column in enumerate(X.T):
+        gaps = np.isnan(column)
+        distinct = np.unique(column[~gaps])
+        borders.append(np.append(distinct[:-1] / 2 + distinct[1:] / 2, np.inf))
+        ranks[:, feature] = np.where(gaps, np.nan, np.searchsorted(borders[-1], column))
+    return ranks, borders

@@ -1,18 +1,19 @@
-"""Logistic and ridge regression, fitted along a path of penalties for little more than the cost of one."""
+"""scikit-learn's logistic and ridge regression, fitted along a path of penalties and kept as arrays."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
+from scipy.linalg import LinAlgWarning
 from sklearn.base import is_classifier
 
-from qmlbench.models.classical.base import Classifier, Regressor, Rival, prior_logits, probabilities
+from qmlbench.models.classical.base import Classifier, Regressor, Rival, probabilities
 from qmlbench.records.base import Array
 
-_NEWTON_STEPS = 100
-_INTERCEPT_PENALTY = 1e-9  # adding one number to every class's intercept changes nothing, so pin it down
+_TOLERANCE = 1e-12  # any looser, and another BLAS would raise a drift alert
+_MOST_WEIGHTS_TO_FACTORISE = 400  # for a larger Hessian, conjugate gradients are faster
 
 
 class _Linear(Rival):
@@ -22,8 +23,7 @@ class _Linear(Rival):
     def fit_path(self, X: Any, y: Any, alphas: Iterable[float]) -> Iterator[Self]:
         """A fitted copy for each penalty. Each starts from the one before, so give the largest first."""
         template = copy(self)
-        X, targets = template._training_rows(X, y)
-        problem = _Problem(X, targets, is_classifier(self))
+        problem = _Problem(*template._training_rows(X, y), is_classifier(self))
         for alpha in alphas:
             fitted = copy(template)
             fitted.alpha = alpha
@@ -49,10 +49,9 @@ class _Linear(Rival):
 
 
 class LogisticClassifier(Classifier, _Linear):
-    """Logistic regression with a squared penalty, multinomial for more than two classes.
+    """scikit-learn's `LogisticRegression(C=1 / alpha)`, as a model that can be stored.
 
-    It minimises the summed log loss plus `alpha` / 2 times the squared weights, as scikit-learn's
-    `LogisticRegression(C=1 / alpha)` does. Standardise the columns first.
+    It is multinomial for more than two classes. Standardise the columns first.
 
     Parameters
     ----------
@@ -67,7 +66,7 @@ class LogisticClassifier(Classifier, _Linear):
 
 
 class RidgeRegressor(Regressor, _Linear):
-    """Least squares plus `alpha` times the squared weights, as in scikit-learn's `Ridge`.
+    """scikit-learn's `Ridge`, as a model that can be stored.
 
     Parameters
     ----------
@@ -82,62 +81,30 @@ class RidgeRegressor(Regressor, _Linear):
 
 
 class _Problem:
-    """Training rows on their principal axes, which keep the penalty and make the Hessian nearly diagonal."""
+    """Training rows and scikit-learn's model of them, which is kept from one penalty to the next."""
 
     def __init__(self, X: Array, targets: Array, classes: bool) -> None:
-        self.targets, self.classes = targets, classes
+        from sklearn.linear_model import LogisticRegression, Ridge
+
+        # On their principal axes the penalty is the same, no more columns remain than there are rows,
+        # and the solvers need fewer steps.
         self.mean = X.mean(axis=0)
         left, singular, self.axes = np.linalg.svd(X - self.mean, full_matrices=False)
-        self.design = np.hstack([left * singular, np.ones((len(X), 1))])  # the last column is the intercept's
-        self.squares = self.design**2
-        self.solution = np.zeros((self.design.shape[1], targets.shape[1]))
+        self.rows, self.targets, self.classes = left * singular, targets, classes
         if classes:
-            logits = prior_logits(targets)
-            self.solution[-1] = logits if len(logits) == 1 else logits - logits.mean()
+            outputs = targets.max() + 1 if targets.max() > 1 else 1
+            solver = "newton-cholesky" if len(singular) * outputs <= _MOST_WEIGHTS_TO_FACTORISE else "newton-cg"
+            self.model = LogisticRegression(solver=solver, tol=_TOLERANCE, warm_start=True)
+        else:
+            self.model = Ridge()
 
     def solve(self, alpha: float) -> tuple[Array, Array]:
         """The weights (features, outputs) and offsets (outputs,) for the original columns."""
-        penalty = np.full((len(self.solution), 1), float(alpha))
-        penalty[-1] = _INTERCEPT_PENALTY
-        if self.classes:
-            self._minimise_log_loss(penalty)
-        else:
-            self.solution = self.design.T @ self.targets / (self.squares.sum(axis=0)[:, None] + penalty)
-        weights = self.axes.T @ self.solution[:-1]
-        return weights, self.solution[-1] - self.mean @ weights
-
-    def _minimise_log_loss(self, penalty: Array) -> None:
-        """Take damped Newton steps until the optimum is so near that the starting point does not show."""
-        expected, gradient = self._gradient(self.solution, penalty)
-        for _ in range(_NEWTON_STEPS):
-            step = self._newton_step(expected, gradient, penalty)
-            decrease = -float(np.vdot(gradient, step))
-            for _ in range(30):
-                expected, gradient = self._gradient(self.solution + step, penalty)
-                if np.vdot(gradient, step) <= decrease / 2:  # not far past the lowest point of the line
-                    break
-                step, decrease = step / 2, decrease / 2
-            self.solution = self.solution + step
-            if decrease < 1e-17:  # any looser, and another BLAS would raise a drift alert
-                return
-
-    def _gradient(self, solution: Array, penalty: Array) -> tuple[Array, Array]:
-        """The expected targets at `solution`, and the gradient of the penalised loss."""
-        expected = probabilities(self.design @ solution)
-        return expected, self.design.T @ (expected - self.targets) + penalty * solution
-
-    def _newton_step(self, expected: Array, gradient: Array, penalty: Array) -> Array:
-        """Solved by conjugate gradients, since the Hessian of many classes is too large to build."""
-        diagonal = (self.squares.T @ (expected * (1 - expected)) + penalty).ravel()
-
-        def hessian_times(vector: Array) -> Array:
-            direction = vector.reshape(gradient.shape)
-            change = expected * (self.design @ direction)
-            change -= expected * change.sum(axis=1, keepdims=True)
-            return (self.design.T @ change + penalty * direction).ravel()
-
-        shape = (gradient.size, gradient.size)
-        hessian = LinearOperator(shape, hessian_times, dtype=float)
-        preconditioner = LinearOperator(shape, lambda vector: vector / diagonal, dtype=float)
-        step, _ = cg(hessian, -gradient.ravel(), rtol=0.01, atol=1e-12, M=preconditioner)
-        return step.reshape(gradient.shape)
+        self.model.set_params(**{"C": 1 / alpha} if self.classes else {"alpha": alpha})
+        with warnings.catch_warnings():
+            # At this tolerance, a line search may end in rounding error. The fit is then at its optimum.
+            warnings.filterwarnings("ignore", "(?i).*line search")
+            warnings.simplefilter("ignore", LinAlgWarning)  # scikit-learn goes on with another solver
+            self.model.fit(self.rows, self.targets)
+        weights = self.axes.T @ np.atleast_2d(self.model.coef_).T
+        return weights, self.model.intercept_ - self.mean @ weights

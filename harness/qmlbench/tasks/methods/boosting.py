@@ -1,35 +1,67 @@
-"""Gradient boosting on all columns. Candidates of one depth are stages of one fit."""
+"""scikit-learn's gradient boosting on all columns, stopped early on the validation rows."""
 
-from functools import partial
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from qmlbench.models.classical.boosting import BoostingClassifier, BoostingRegressor
+from qmlbench.backends.ledger import charge
 from qmlbench.tasks.protocol.method import (
+    Candidate,
     Inputs,
     Method,
     Setup,
-    cut_from_largest,
+    Tuning,
     fit_a_few_rows,
+    fitted_candidate,
 )
-from qmlbench.tasks.protocol.space import LogRange, Settings
+from qmlbench.tasks.protocol.space import Choice, LogRange, Settings, Shortlist
+
+_MOST_STAGES = 1000
+_PATIENCE = 20  # stages without a gain on the validation rows
+_NAMES = ("learning_rate", "max_leaf_nodes", "min_samples_leaf", "max_features", "l2_regularization")
+_SHORTLIST = [
+    (0.1, 31, 20, 1.0, 0.0),  # scikit-learn's default
+    (0.1, 8, 5, 0.5, 0.0),  # smaller trees and leaves, for a short table
+    (0.1, 31, 2, 0.3, 1.0),  # fine detail
+    (0.2, 2, 5, 1.0, 0.0),  # stumps, for columns whose effects add up
+    (0.2, 4, 3, 0.5, 1.0),
+]
+_BEYOND = [
+    LogRange(0.02, 0.3),
+    LogRange(2, 128, integer=True),
+    LogRange(1, 50, integer=True),
+    LogRange(0.2, 1.0),
+    Choice([0.0, 1.0]),
+]
 
 
-def build(settings: Settings, setup: Setup) -> BoostingClassifier | BoostingRegressor:
+def build(settings: Settings, setup: Setup) -> Any:
+    from qmlbench.models.classical.boosting import BoostingClassifier, BoostingRegressor
+
     kind = BoostingClassifier if setup.classes else BoostingRegressor
-    return kind(settings["trees"], max_depth=settings["tree_depth"], random_state=setup.seed)
+    if setup.predicting:
+        return kind()
+    stopping = {"max_iter": settings.get("stages", _MOST_STAGES), "n_iter_no_change": _PATIENCE}
+    chosen = {name: settings[name] for name in _NAMES}
+    return kind(chosen | stopping, categories=setup.categories, random_state=setup.seed)
+
+
+def search(method: Method, tuning: Tuning, wanted: Sequence[Settings]) -> Iterator[Candidate]:
+    for settings in wanted:
+        charge()
+        estimator = method.build(settings, tuning.setup)
+        estimator.fit_and_stop(tuning.train, tuning.targets, tuning.validation, tuning.validation_targets)
+        candidate = fitted_candidate(method, tuning, settings, estimator)
+        yield candidate._replace(learned={"stages": estimator.n_iter_})
 
 
 METHOD = Method(
     name="boosting",
-    description="gradient boosting of trees, on all columns",
+    description="scikit-learn's HistGradientBoostingClassifier or Regressor, on all columns",
     role="classical",
     build=build,
-    # Twenty candidates are depths of 1, 2, 4 and 8, each after 16 to 250 trees.
-    space={
-        "tree_depth": LogRange(0.7, 11, integer=True),
-        "trees": LogRange(11, 354, weight=1.25, integer=True),
-    },
-    inputs=Inputs(tuning_rows=50_000),
-    search=partial(cut_from_largest, "trees", max, lambda whole, trees: whole.truncated(trees)),
-    refine=False,
+    space=Shortlist.of(_NAMES, _SHORTLIST, _BEYOND),
+    inputs=Inputs(scaling="none", keeps_gaps=True, tuning_rows=20_000),
+    search=search,
     warm_up=fit_a_few_rows,
+    libraries=("scikit-learn",),
 )

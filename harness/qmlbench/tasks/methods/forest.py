@@ -1,48 +1,47 @@
-"""A random forest on all columns. Candidates that differ in how far trees grow are cut from one forest."""
+"""scikit-learn's random forest and extra trees, on all columns."""
 
-from functools import partial
+from math import isqrt
+from typing import Any
 
-from qmlbench.models.classical.forest import ForestClassifier, ForestRegressor
-from qmlbench.tasks.protocol.method import (
-    Inputs,
-    Method,
-    Setup,
-    Tuning,
-    cut_from_largest,
-    fit_a_few_rows,
-)
-from qmlbench.tasks.protocol.space import LogRange, Settings, Space
+from qmlbench.tasks.protocol.method import Inputs, Method, Setup, Tuning, fit_a_few_rows
+from qmlbench.tasks.protocol.space import Choice, LogRange, Settings, Shortlist
 
-_ROWS_OF_A_FULL_TREE = 10_000  # beyond these, leaves grow with the table, which bounds a forest's memory
+_NAMES = ("ensemble", "max_features", "min_samples_leaf")
 
 
-def build(settings: Settings, setup: Setup) -> ForestClassifier | ForestRegressor:
+def build(settings: Settings, setup: Setup) -> Any:
+    from qmlbench.models.classical.forest import ForestClassifier, ForestRegressor
+
     kind = ForestClassifier if setup.classes else ForestRegressor
-    return kind(
-        max_features=settings["split_features"] / setup.features,
-        min_samples_split=settings["split_rows"],
-        random_state=setup.seed,
-    )
+    if setup.predicting:
+        return kind()
+    chosen = {name: settings[name] for name in ("max_features", "min_samples_leaf")}
+    return kind(chosen, kind=settings["ensemble"], random_state=setup.seed)
 
 
-def space(tuning: Tuning) -> Space:
-    """How many columns a split tries, and the fewest rows that are split."""
-    features, growth = tuning.setup.features, max(1.0, len(tuning.train) / _ROWS_OF_A_FULL_TREE)
-    fewest_features = max(1.0, features**0.5 / 2)
-    return {
-        "split_features": LogRange(fewest_features, features, weight=0.5, integer=True, include=features),
-        "split_rows": LogRange(1.5 * growth, 100 * growth, integer=True),
-    }
+def space(tuning: Tuning) -> Shortlist:
+    features = tuning.setup.features
+    shortlist = [
+        ("random-forest", isqrt(features) if tuning.setup.classes else features, 1),  # scikit-learn's default
+        ("extra-trees", features, 1),  # smoother
+        ("extra-trees", features, 8),  # for noisy labels
+        ("random-forest", max(1, features // 2), 3),
+    ]
+    beyond = [
+        Choice(["random-forest", "extra-trees"]),
+        LogRange(1, features, integer=True),
+        LogRange(1, 30, integer=True),
+    ]
+    return Shortlist.of(_NAMES, shortlist, beyond)
 
 
 METHOD = Method(
     name="forest",
-    description="a random forest of 100 trees, on all columns",
+    description="scikit-learn's RandomForest or ExtraTrees, Classifier or Regressor, on all columns",
     role="classical",
     build=build,
     space=space,
-    inputs=Inputs(tuning_rows=50_000),
-    search=partial(cut_from_largest, "split_rows", min, lambda whole, split_rows: whole.pruned(split_rows)),
-    refine=False,
+    inputs=Inputs(scaling="none", keeps_gaps=True, tuning_rows=5_000),
     warm_up=fit_a_few_rows,
+    libraries=("scikit-learn",),
 )

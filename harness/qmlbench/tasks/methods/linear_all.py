@@ -1,14 +1,19 @@
-"""Logistic or ridge regression on all columns. Candidates lie on one path of penalties."""
+"""scikit-learn's logistic or ridge regression on all columns. Candidates lie on one path of penalties."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from qmlbench.backends.ledger import charge
-from qmlbench.models.classical.linear import LogisticClassifier, RidgeRegressor
 from qmlbench.tasks.protocol.method import Candidate, Method, Setup, Tuning, fit_a_few_rows, fitted_candidate
-from qmlbench.tasks.protocol.space import LogRange, Settings
+from qmlbench.tasks.protocol.space import LogRange, Settings, Shortlist
+
+# scikit-learn's default, and then half decades in an order that spreads any budget over the range.
+_ALPHAS = (1.0, 100.0, 0.01, 10.0, 0.1, 1000.0, 0.001, 10_000.0, 3.0, 30.0, 0.3, 300.0, 0.03, 3000.0, 0.003)
 
 
-def build(settings: Settings, setup: Setup) -> LogisticClassifier | RidgeRegressor:
+def build(settings: Settings, setup: Setup) -> Any:
+    from qmlbench.models.classical.linear import LogisticClassifier, RidgeRegressor
+
     return (LogisticClassifier if setup.classes else RidgeRegressor)(settings["alpha"])
 
 
@@ -23,11 +28,11 @@ def search(method: Method, tuning: Tuning, wanted: Sequence[Settings]) -> Iterat
 
 METHOD = Method(
     name="linear-all",
-    description="logistic or ridge regression, on all columns",
+    description="scikit-learn's LogisticRegression or Ridge, on all columns",
     role="classical",
     build=build,
-    space={"alpha": LogRange(1e-3, 1e4)},
+    space=Shortlist([{"alpha": alpha} for alpha in _ALPHAS], {"alpha": LogRange(1e-4, 1e5)}),
     search=search,
-    refine=False,
     warm_up=fit_a_few_rows,
+    libraries=("scikit-learn",),
 )

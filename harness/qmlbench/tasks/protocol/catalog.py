@@ -10,7 +10,7 @@ from qmlbench.tasks import methods
 from qmlbench.tasks.protocol.method import Control, Method
 
 CONSTANT = "constant"
-STRONG_RIVALS = ("boosting", "forest", "linear-all", "rbf-all")
+STRONG_RIVALS = ("boosting", "forest", "linear-all", "rbf-all", "mlp-all")
 
 
 @cache

@@ -123,7 +123,7 @@ class Tuning:
     train: Array
     targets: Array
     validation: Array
-    validation_targets: Array | None = None  # only for deciding when to stop; absent in a warm-up
+    validation_targets: Array  # only for deciding when to stop
     test_rows: int = 0  # how many rows the winner will be asked about, which a circuit budget must pay for
     ledger: Ledger = field(default_factory=Ledger)  # what the trial has spent, and its limits
     # A search is called once for each round and fold. It may keep work here for its next call.
@@ -221,6 +221,7 @@ def fit_a_few_rows(method: "Method", tuning: Tuning, settings: Settings) -> None
         train=tuning.train[rows],
         targets=tuning.targets[rows],
         validation=tuning.train[:2],
+        validation_targets=tuning.targets[:2],
     )
     for candidate in method.search(method, few, [settings]):
         method.outputs(candidate.estimator(), few.validation, few.setup.classes)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -91,6 +91,14 @@ class Shortlist:
 
     candidates: Sequence[Settings]
     beyond: Space
+
+    @classmethod
+    def of(
+        cls, names: Sequence[str], rows: Sequence[Sequence[Any]], beyond: Sequence[Choice | LogRange]
+    ) -> Self:
+        """From a table with a row for each candidate, and a column for each of `names`."""
+        candidates = [dict(zip(names, row, strict=True)) for row in rows]
+        return cls(candidates, dict(zip(names, beyond, strict=True)))
 
     def within(self, budget: int, rng: np.random.Generator) -> list[Settings]:
         wanted = list(self.candidates)
