@@ -30,7 +30,7 @@ class _Boosting(Ensemble):
         self.random_state = random_state
 
     def fit_and_stop(self, X: Array, y: Array, held_X: Array, held_y: Array) -> Self:
-        """Fit until the loss on held-out rows stops falling, and keep the `n_iter_` stages up to its least."""
+        """Fit until the loss on held-out rows stops falling. `n_iter_` then counts the stages."""
         X, targets = self._training_rows(X, y)
         self._fit(X, targets, self._held_out(held_X, held_y))
         return self
@@ -52,10 +52,9 @@ class _Boosting(Ensemble):
         )
         with _thread_pools().limit(limits=threads_for(X), user_api="openmp"):
             model.fit(coded, targets, **stopping)
-        self.n_iter_ = 1 + int(model.validation_score_[1:].argmax()) if stopping else model.n_iter_
+        self.n_iter_ = model.n_iter_
         # scikit-learn shows these trees under private names only. A test compares the predictions.
-        self.start_ = model._baseline_prediction.ravel()
-        stages = model._predictors[: self.n_iter_]
+        self.start_, stages = model._baseline_prediction.ravel(), model._predictors
         self.trees_ = trees.joined([_flat(tree, at) for stage in stages for at, tree in enumerate(stage)])
 
     @property

@@ -52,7 +52,9 @@ class _Forest(Ensemble):
             forest = _KINDS[self.kind][is_classifier(self)](
                 min(batch, TREES - grown), **(self.settings or {}), n_jobs=threads_for(X), random_state=rng
             )
-            parts += [self._flat(each.tree_, all_borders, first_border) for each in forest.fit(ranks, targets)]
+            parts += [
+                self._flat(each.tree_, all_borders, first_border) for each in forest.fit(ranks, targets)
+            ]
         self.trees_ = trees.joined(parts)
 
     def _flat(self, tree: Any, borders: Array, first_border: Array) -> trees.Trees:

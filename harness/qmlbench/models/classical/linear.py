@@ -93,7 +93,9 @@ class _Problem:
         self.rows, self.targets, self.classes = left * singular, targets, classes
         if classes:
             outputs = targets.max() + 1 if targets.max() > 1 else 1
-            solver = "newton-cholesky" if len(singular) * outputs <= _MOST_WEIGHTS_TO_FACTORISE else "newton-cg"
+            solver = (
+                "newton-cholesky" if len(singular) * outputs <= _MOST_WEIGHTS_TO_FACTORISE else "newton-cg"
+            )
             self.model = LogisticRegression(solver=solver, tol=_TOLERANCE, warm_start=True)
         else:
             self.model = Ridge()

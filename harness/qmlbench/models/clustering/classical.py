@@ -1,4 +1,4 @@
-"""K-Means and its relatives, on the loop that QC-PCA uses."""
+"""QC-PCA's controls, on the loop that it uses, and K-Medians, which scikit-learn lacks."""
 
 from typing import Literal, Self
 

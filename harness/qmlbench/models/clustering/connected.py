@@ -3,21 +3,22 @@
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.linalg import eigh
 from scipy.spatial.distance import pdist, squareform
+from sklearn.cluster import SpectralClustering
 
 from qmlbench.models.clustering.base import Clusterer
 from qmlbench.models.clustering.potential import some_rows
-from qmlbench.models.clustering.refinement import exponential_rate, nearest, refine
+from qmlbench.models.clustering.refinement import exponential_rate, nearest
 from qmlbench.records.base import Array, Scalar
 
 _FAINT_LINKS = 0.01  # the weight of all of a row's faint links together, at most
 
 
 class SingleLinkage(Clusterer):
-    """Single linkage that gives stray rows no cluster of their own (Stuetzle 2003, runt pruning).
+    """SciPy's single linkage, cut so that stray rows get no cluster (Stuetzle 2003, runt pruning).
 
     The tree is cut at the greatest height that leaves `n_clusters` clusters of some size. Every other row,
     and any row beyond a sample of `max_rows`, joins the nearest row in one of them.
@@ -65,7 +66,7 @@ class SingleLinkage(Clusterer):
 
 
 class SpectralClusterer(Clusterer):
-    """K-Means on the leading eigenvectors of a nearest-neighbour graph (Ng, Jordan and Weiss 2001).
+    """scikit-learn's `SpectralClustering` of a nearest-neighbour graph.
 
     Faint links join all pairs of rows. Without them a graph in many pieces has equal eigenvalues, and
     rounding would decide which pieces are joined. Rows beyond a sample of `max_rows` follow their nearest.
@@ -88,29 +89,29 @@ class SpectralClusterer(Clusterer):
         self._require_whole(neighbours=1, max_rows=2)
         rows = self._checked_rows(X)
         sample = rows[some_rows(len(rows), max(self.max_rows, self.n_clusters))]
-        points = self._embedding(sample)
-        starts = [0]
-        while len(starts) < self.n_clusters:  # clusters lie at right angles, so take the least aligned row
-            starts.append(int(np.abs(points @ points[starts].T).max(axis=1).round(6).argmin()))
-        self._anchor(sample, refine(points, points[starts], "mean", 300).history[-1].astype(np.int64))
+        self._anchor(sample, self._labels(sample))
         self.labels_ = self.anchor_labels_[nearest(rows, sample)]
         return self
 
     def settings_used(self) -> dict[str, Scalar]:
         return {"neighbours": self.neighbours}
 
-    def _embedding(self, rows: Array) -> Array:
-        """A point on the unit sphere for each row, with shape (rows, n_clusters)."""
+    def _labels(self, rows: Array) -> Array:
+        """Clusters are numbered in the order of their first rows, which rounding cannot change."""
+        if len(rows) == self.n_clusters:  # scikit-learn's eigensolver needs a row to spare
+            return np.arange(len(rows))
+        model = SpectralClustering(
+            self.n_clusters, affinity="precomputed", assign_labels="discretize", random_state=0
+        )
+        return pd.factorize(model.fit_predict(self._links(rows)))[0]
+
+    def _links(self, rows: Array) -> Array:
+        """The weight of the link between each two rows, with shape (rows, rows)."""
         distances = squareform(_rounded_distances(rows))
         last = min(self.neighbours, len(rows) - 1)  # place 0 is the row itself
         near = distances <= np.partition(distances, last, axis=1)[:, [last]]
         faint = np.exp(-exponential_rate(rows) * distances**2) * (_FAINT_LINKS / len(rows))
-        links = near / 2 + near.T / 2 + faint
-        np.fill_diagonal(links, 0.0)
-        scale = links.sum(axis=1) ** -0.5
-        leading = (len(rows) - self.n_clusters, len(rows) - 1)
-        vectors = eigh(links * scale * scale[:, None], subset_by_index=leading, check_finite=False)[1]
-        return np.ascontiguousarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+        return near / 2 + near.T / 2 + faint
 
 
 def _rounded_distances(rows: Array) -> Array:

@@ -13,6 +13,7 @@ from qmlbench.models.clustering.choice import Clustering, Unlabelled, by_cost, b
 from qmlbench.models.clustering.classical import KCentres
 from qmlbench.models.clustering.connected import SingleLinkage, SpectralClusterer
 from qmlbench.models.clustering.descent import MAX_MOVING_ROWS, QuantumClustering
+from qmlbench.models.clustering.kmeans import KMeansClusterer
 from qmlbench.models.clustering.mixture import MixtureClusterer
 from qmlbench.models.clustering.qcpca import QCPCA
 from qmlbench.models.clustering.refinement import exponential_rate
@@ -33,6 +34,7 @@ class Entrant(NamedTuple):
     losses: Callable[[Unlabelled, Sequence[Clustering]], Array] = by_silhouette  # the lowest is chosen
     role: Role = "classical"
     control: Control | None = None
+    libraries: tuple[str, ...] = ()  # the distributions that do its learning
 
 
 def _spaced(low: float, high: float, count: int) -> Choice:
@@ -75,6 +77,7 @@ def _qc_pca(description: str, role: Role = "quantum-inspired", **fixed: Any) -> 
 
 
 _inspired = partial(Entrant, role="quantum-inspired")
+_scikit_learn = partial(Entrant, libraries=("scikit-learn",))
 _EDQC = partial(QCPCA, tau=0.0, recentring="weighted")
 METHODS = {
     "qc-pca": _qc_pca("QC-PCA in ideal mode, with separated centres"),
@@ -85,18 +88,24 @@ METHODS = {
     "nsqc": _inspired(
         "QC, tuned by separation and consistency", QuantumClustering, _neighbours, by_separation
     ),
-    "k-means": Entrant("K-Means from k-means++ starts", KCentres, _restarts),
+    "k-means": _scikit_learn("scikit-learn's KMeans, from k-means++ starts", KMeansClusterer, _restarts),
     "pca-k-means": Entrant("K-Means on principal components", KCentres, partial(_reduced, _restarts)),
     "k-medians": Entrant(
         "K-Medians by city-block distance", partial(KCentres, recentring="median"), _restarts
     ),
     "random-starts": Entrant("QC-PCA without its potential", partial(KCentres, starts="random"), _restarts),
-    "single-linkage": Entrant("Single linkage", SingleLinkage, {"least_share": LogRange(0.05, 0.9)}),
-    "spectral": Entrant(
-        "Spectral clustering", SpectralClusterer, {"neighbours": LogRange(3, 40, integer=True)}
+    "single-linkage": Entrant(
+        "SciPy's single linkage", SingleLinkage, {"least_share": LogRange(0.05, 0.9)}, libraries=("scipy",)
     ),
-    "gaussian-mixture": Entrant("A Gaussian mixture, tuned by BIC", MixtureClusterer, _covariances, by_cost),
-    "constant": Entrant("One cluster for all rows", lambda clusters: KCentres(1, restarts=1), {}),
+    "spectral": _scikit_learn(
+        "scikit-learn's SpectralClustering",
+        SpectralClusterer,
+        {"neighbours": LogRange(3, 40, integer=True, include=10)},
+    ),
+    "gaussian-mixture": _scikit_learn(
+        "scikit-learn's GaussianMixture, tuned by BIC", MixtureClusterer, _covariances, by_cost
+    ),
+    "constant": Entrant("One cluster for all rows", lambda clusters: KMeansClusterer(1, restarts=1), {}),
 }
 
 

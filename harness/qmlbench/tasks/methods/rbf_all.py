@@ -22,7 +22,7 @@ METHOD = gram_search.kernel_method(
     lambda settings, setup: Kernel(partial(np.multiply, settings["bandwidth"]), rbf),
     SupportVectors(least_squares=True),  # a numeric label is judged by its squared error
     name="rbf-all",
-    description="an SVM with the Gaussian kernel, on all columns",
+    description="an SVM with the Gaussian kernel, by our own solver, on all columns",
     role="classical",
     space=_space,
     inputs=Inputs(max_rows=gram_search.MAX_TRAINING_ROWS, tuning_rows=gram_search.TUNING_ROWS),

@@ -87,7 +87,9 @@ def select(context: Context[Any], method: Method, rows: Rows, setup: Setup) -> S
         settings={**settings, **winner.candidate.learned},
         validation=winner.predictions,
         searched=ranges_tried([*tried, *neighbours]),
-        edges="" if is_shortlisted else edges_that_matter(candidates, losses, best, _least_gain(metric, rows)),
+        edges=""
+        if is_shortlisted
+        else edges_that_matter(candidates, losses, best, _least_gain(metric, rows)),
         failed=len(tried) + len(neighbours) - len(scored),
         is_shortlisted=is_shortlisted,
     )
