@@ -18,7 +18,7 @@ from qmlbench.tasks.metrics import METRICS
 from qmlbench.tasks.rules import Expected, VerdictRule
 
 CONSTANT = "constant"
-STRONG_RIVALS = ("boosting", "forest", "linear-all", "rbf-all")
+STRONG_RIVALS = ("boosting", "forest", "linear-all", "rbf-all", "mlp-all")
 _USUAL_REPEATS = 10  # of trials that use no dataset of the suite
 
 

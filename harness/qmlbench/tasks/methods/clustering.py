@@ -15,6 +15,7 @@ from qmlbench.models.clustering.choice import Clustering, Unlabelled, by_cost, b
 from qmlbench.models.clustering.classical import KCentres
 from qmlbench.models.clustering.connected import SingleLinkage, SpectralClusterer
 from qmlbench.models.clustering.descent import MAX_MOVING_ROWS, QuantumClustering
+from qmlbench.models.clustering.kmeans import KMeansClusterer
 from qmlbench.models.clustering.mixture import MixtureClusterer
 from qmlbench.models.clustering.qcpca import QCPCA
 from qmlbench.models.clustering.refinement import exponential_rate
@@ -122,7 +123,13 @@ _METHODS = (
         space=_neighbours,
         losses=by_separation,
     ),
-    Clusterer(name="k-means", description="K-Means from k-means++ starts", build=KCentres, space=_restarts),
+    Clusterer(
+        name="k-means",
+        description="scikit-learn's KMeans, from k-means++ starts",
+        libraries=("scikit-learn",),
+        build=KMeansClusterer,
+        space=_restarts,
+    ),
     Clusterer(
         name="pca-k-means",
         description="K-Means on principal components",
@@ -143,19 +150,22 @@ _METHODS = (
     ),
     Clusterer(
         name="single-linkage",
-        description="single linkage",
+        description="SciPy's single linkage",
+        libraries=("scipy",),
         build=SingleLinkage,
         space={"least_share": LogRange(0.05, 0.9)},
     ),
     Clusterer(
         name="spectral",
-        description="spectral clustering",
+        description="scikit-learn's SpectralClustering",
+        libraries=("scikit-learn",),
         build=SpectralClusterer,
-        space={"neighbours": LogRange(3, 40, integer=True)},
+        space={"neighbours": LogRange(3, 40, integer=True, include=10)},
     ),
     Clusterer(
         name="gaussian-mixture",
-        description="a Gaussian mixture, tuned by BIC",
+        description="scikit-learn's GaussianMixture, tuned by BIC",
+        libraries=("scikit-learn",),
         build=MixtureClusterer,
         space=_covariances,
         losses=by_cost,
@@ -163,7 +173,7 @@ _METHODS = (
     Clusterer(
         name="one-cluster",
         description="one cluster for all rows, which a suite calls constant",
-        build=lambda clusters: KCentres(1, restarts=1),
+        build=lambda clusters: KMeansClusterer(1, restarts=1),
         space={},
     ),
 )

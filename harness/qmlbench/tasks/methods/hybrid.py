@@ -28,7 +28,7 @@ _DESCRIPTIONS = {
     "hybrid-separable": "the hybrid network without its CNOTs",
     "frozen": "the hybrid network with its circuit's weights left at their random start",
     "mlp": "a network with one tanh layer, and no fewer parameters than the hybrid network",
-    "logistic": "logistic regression",
+    "logistic": "scikit-learn's LogisticRegression",
 }
 
 
@@ -95,6 +95,7 @@ def network_methods(suite: SupervisedSuite, curve_points: int = 0) -> dict[str, 
             space={"c": _values(spec.logistic_c, count)},
             inputs=inputs,
             warm_up=fit_a_few_rows,
+            libraries=("scikit-learn",),
             suite_keys=frozenset({"training"}),
         ),
     }

@@ -78,6 +78,7 @@ def setup_for(context: Context[Any], method: Method, rows: Rows) -> Setup:
         backend="native" if context.trial.backend == OWN_BACKEND else context.trial.backend,
         shots=suite.shots if takes_shots else None,
         noise=(suite.noise or None) if method.runs_circuits else None,
+        categories=rows.categories,
     )
 
 
@@ -124,6 +125,8 @@ def _choice(method: Method, selection: Selection) -> dict[str, Any]:
         f"validation_{name}": value for name, value in scores(selection.validation).items()
     }
     metrics |= method.recorded(selection.settings)
+    if selection.is_shortlisted:
+        metrics["shortlisted"] = True
     if selection.failed:
         metrics["failed_candidates"] = selection.failed
     return metrics | {"at_grid_edge": selection.edges}

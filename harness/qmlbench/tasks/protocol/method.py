@@ -12,6 +12,7 @@ from qmlbench.backends.ledger import Ledger, charge
 from qmlbench.backends.program import Noise
 from qmlbench.data.dataset import Dataset
 from qmlbench.data.preparation import Scaling
+from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 from qmlbench.tasks import metrics
 from qmlbench.tasks.base_method import BaseMethod
@@ -20,7 +21,7 @@ from qmlbench.tasks.context import CLASSICAL_BACKEND, Outcome
 from qmlbench.tasks.metrics import Metric, Predictions, Targets
 from qmlbench.tasks.protocol.outputs import Outputs as Outputs
 from qmlbench.tasks.protocol.outputs import estimator_outputs
-from qmlbench.tasks.protocol.space import Settings, Space
+from qmlbench.tasks.protocol.space import Settings, Shortlist, Space
 
 if TYPE_CHECKING:
     from qmlbench.tasks.protocol.evaluate import Fit
@@ -48,6 +49,9 @@ class Inputs:
         The most training rows that the method takes. It gets a sample of a longer table.
     tuning_rows : int, optional
         Candidates are tried on a sample of this many rows, and only the winner is fitted on all.
+    keeps_gaps : bool
+        Whether empty cells reach the method as NaN, and not as their column's median. It cannot go with
+        `reduced`.
 
     Examples
     --------
@@ -60,6 +64,11 @@ class Inputs:
     needs_its_scaling: bool = False
     max_rows: int | None = None
     tuning_rows: int | None = None
+    keeps_gaps: bool = False
+
+    def __post_init__(self) -> None:
+        if self.keeps_gaps and self.reduced:
+            raise InputError("PCA needs every cell, so Inputs cannot have both keeps_gaps and reduced.")
 
     @property
     def takes_scaling(self) -> bool:
@@ -88,6 +97,9 @@ class Setup:
         Whether the estimator is for a stored model, outside any trial.
     stored : dict
         The arrays of that stored model.
+    categories : tuple of tuples
+        For each of a table's columns with three categories or more, the features that indicate them.
+        It is empty after a reduction, and for a stored model.
     """
 
     features: int
@@ -98,6 +110,7 @@ class Setup:
     noise: Noise | None = None
     predicting: bool = False
     stored: Mapping[str, Array] = field(default_factory=dict, repr=False, compare=False)
+    categories: tuple[tuple[int, ...], ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +121,7 @@ class Tuning:
     train: Array
     targets: Array
     validation: Array
+    validation_targets: Array  # only for deciding when to stop
     test_rows: int = 0  # how many rows the winner will be asked about, which a circuit budget must pay for
     ledger: Ledger = field(default_factory=Ledger)  # what the trial has spent, and its limits
     # A search is called once for each round and fold. It may keep work here for its next call.
@@ -120,6 +134,9 @@ class Candidate(NamedTuple):
     settings: Settings
     outputs: Outputs | None  # on the validation rows; None if the candidate failed, as when a loss turns NaN
     estimator: Callable[[], Any]  # gives the fitted estimator, and is called for the winner only
+    # Counts that the fit found for itself, such as where it stopped. They are recorded with the settings.
+    # After cross-validation, `build` gets their medians over the folds for the fit on all rows.
+    learned: Mapping[str, int] = {}
 
 
 Search: TypeAlias = Callable[["Method", Tuning, Sequence[Settings]], Iterable[Candidate]]
@@ -177,6 +194,7 @@ def fit_a_few_rows(method: "Method", tuning: Tuning, settings: Settings) -> None
         train=tuning.train[rows],
         targets=tuning.targets[rows],
         validation=tuning.train[:2],
+        validation_targets=tuning.targets[:2],
     )
     for candidate in method.search(method, few, [settings]):
         method.outputs(candidate.estimator(), few.validation, few.setup.classes)
@@ -203,6 +221,7 @@ class Method(BaseMethod):
     space : dict or callable
         A `LogRange` or `Choice` for each setting, or a function from a `Tuning`, which holds the training
         rows, to such a dictionary. Values are numbers or text, and the trial records them by name.
+        A `Shortlist` may stand in for the dictionary.
     targets : frozenset
         The labels that it can learn: "classes", "numbers" or both.
     inputs : Inputs
@@ -225,6 +244,8 @@ class Method(BaseMethod):
         timed for imports or compilation.
     details : callable, optional
         `details(fit)` returns further metrics and arrays about the tested model. It runs off the clock.
+    libraries : tuple of str
+        The distributions that do its learning, such as "scikit-learn". The report cites them.
     settings : dict, optional
         Fixed settings that the trials record, and the report's methods state.
 
@@ -245,7 +266,7 @@ class Method(BaseMethod):
     objective = "qmlbench.tasks.protocol.evaluate:evaluate"
 
     build: Callable[[Settings, Setup], Any]
-    space: Space | Callable[[Tuning], Space] = field(default_factory=dict)
+    space: Space | Shortlist | Callable[[Tuning], Space | Shortlist] = field(default_factory=dict)
     targets: frozenset[Targets] = CLASSES | NUMBERS
     inputs: Inputs = Inputs()
     search: Search = fit_each

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from qmlbench.data.dataset import Dataset
 from qmlbench.data.preparation import Preparation, Scaling
 from qmlbench.data.sampling import even_sample
 from qmlbench.records.base import Array
@@ -32,6 +33,7 @@ class Rows:
     test: Array
     sampled_rows: int | None  # how many training rows it took, if that was a sample of the split's
     reduction: str  # what the method was not given, in words; empty if it saw everything
+    categories: tuple[tuple[int, ...], ...] = ()  # as in `Setup`
 
     @classmethod
     def of(cls, context: Context[Any], inputs: Inputs, *, for_users_code: bool = False) -> Self:
@@ -49,6 +51,7 @@ class Rows:
             scaling=scaling,
             max_features=width if inputs.reduced else None,
             clip=True,
+            keep_gaps=inputs.keeps_gaps,
         )
         losses = []
         if preparation.axes.size:
@@ -68,6 +71,7 @@ class Rows:
             test=preparation.apply(dataset.features[split.test]),
             sampled_rows=len(train) if len(train) < len(split.train) else None,
             reduction=", and ".join(losses),
+            categories=() if preparation.axes.size else _indicators(dataset),
         )
 
     @property
@@ -118,3 +122,13 @@ class Rows:
             yield from model_selection.StratifiedKFold(count).split(self.train, self.train_targets)
         else:
             yield from model_selection.KFold(min(FOLDS, len(self.train))).split(self.train)
+
+
+def _indicators(dataset: Dataset) -> tuple[tuple[int, ...], ...]:
+    """For each column with three categories or more, the places of its indicators among the features."""
+    places = {name: place for place, name in enumerate(dataset.feature_names)}
+    return tuple(
+        tuple(places[f"{column['name']}={category}"] for category in column["categories"])
+        for column in dataset.encoding.get("columns", ())
+        if len(column.get("categories", ())) > 2
+    )

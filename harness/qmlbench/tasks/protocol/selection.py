@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from statistics import median_high
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from qmlbench.tasks.metrics import METRICS, Metric, Predictions, judged_metric
 from qmlbench.tasks.protocol.method import Candidate, Method, Outputs, Setup, Tuning
 from qmlbench.tasks.protocol.model import Model, decide
 from qmlbench.tasks.protocol.rows import Rows
-from qmlbench.tasks.protocol.space import Grid, Settings
+from qmlbench.tasks.protocol.space import Grid, Settings, Shortlist
 from qmlbench.tasks.search import Scored, search
 
 _warmed_up: set[tuple[Any, ...]] = set()
@@ -30,6 +31,7 @@ class Selection:
     edges: str  # the settings whose range may have been too narrow
     failed: int  # candidates that gave no finite outputs
     tuning_rows: int | None  # how many rows the candidates were fitted on, if that was a sample
+    is_shortlisted: bool  # whether it may have tried fewer candidates than the budget by design
 
 
 class _Calibrated(NamedTuple):
@@ -58,7 +60,7 @@ def select(context: Context[Any], method: Method, rows: Rows, setup: Setup) -> S
     )
     winner, settings = found.best.result, found.best.settings
     if not len(rows.validation):
-        estimator = method.build(settings, setup)
+        estimator = method.build({**settings, **winner.candidate.learned}, setup)
         estimator.fit(rows.train, rows.train_targets)
     else:
         if sample is not rows:
@@ -74,12 +76,14 @@ def select(context: Context[Any], method: Method, rows: Rows, setup: Setup) -> S
         estimator=estimator,
         inverse_temperature=winner.inverse_temperature,
     )
+    is_shortlisted = isinstance(space, Shortlist)  # it is no grid, so it has no edges
     return Selection(
         model=model,
-        settings=settings,
+        settings={**settings, **winner.candidate.learned},
         validation=winner.predictions,
         searched=found.ranges,
-        edges=found.edges,
+        edges="" if is_shortlisted else found.edges,
+        is_shortlisted=is_shortlisted,
         failed=len(found.tried) - len(found.scored),
         tuning_rows=None if sample is rows else len(sample.train),
     )
@@ -91,6 +95,7 @@ def _tuning(context: Context[Any], rows: Rows, setup: Setup) -> Tuning:
         train=rows.train,
         targets=rows.train_targets,
         validation=rows.validation,
+        validation_targets=rows.validation_targets,
         test_rows=len(rows.test),
         ledger=context.ledger,
     )
@@ -108,6 +113,7 @@ def _folds(context: Context[Any], rows: Rows, setup: Setup) -> tuple[list[Tuning
             train=rows.train[kept],
             targets=rows.train_targets[kept],
             validation=rows.train[held],
+            validation_targets=rows.train_targets[held],
             fold=(rows.train, kept, held),
         )
         for kept, held in places
@@ -133,7 +139,10 @@ def _candidates(method: Method, folds: Sequence[Tuning], wanted: Sequence[Settin
     if len(folds) == 1:
         return by_fold[0]
     return [
-        parts[0]._replace(outputs=_joined([part.outputs for part in parts]))
+        parts[0]._replace(
+            outputs=_joined([part.outputs for part in parts]),
+            learned={name: median_high(part.learned[name] for part in parts) for name in parts[0].learned},
+        )
         for parts in zip(*by_fold, strict=True)
     ]
 
