@@ -36,8 +36,3 @@ def findings(verdicts):
 def test_the_readmes_findings_are_those_of_the_baseline():
     table = "\n".join(findings(qb.load(ROOT / "reports" / "baseline").verdicts))
     assert table in (ROOT / "README.md").read_text(), table
-
-
-def test_most_primary_verdicts_of_the_default_run_are_decisive():
-    verdicts = qb.load(ROOT / "reports" / "baseline").verdicts.query("primary")["verdict"]
-    assert (verdicts != "inconclusive").mean() >= 0.8

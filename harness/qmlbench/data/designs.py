@@ -14,11 +14,13 @@ from qmlbench.records.base import Strict
 Design: TypeAlias = Literal["draws", "folds", "blocks", "fixed", "ordered", "resampled"]
 
 FEWEST_BLOCKS = 10
-_REPEATS = {"draws": 20, "blocks": FEWEST_BLOCKS, "fixed": 5, "ordered": 3, "resampled": 10}
-_FEWEST_FITS_ON_FOLDS = 10
+# Where a design has only one set of training rows, each repeat after the first keeps this share of them.
+KEPT_OF_ONE_SPLIT = 0.8
+_REPEATS = {"draws": 8, "folds": 5, "blocks": 5, "fixed": 5, "ordered": 5, "resampled": 10}
+_SHORT_TABLE = 1000  # rows; on fewer, fits are quick and vary most
+_FEWEST_FITS_ON_A_SHORT_TABLE = 10
 _MOST_FOLDS = 20
-_LARGE_TABLE = 10_000  # rows from which a table is cut into blocks, when `block_rows` is not given
-_LARGE_IN_BLOCKS = 4  # or, when it is, this many times `block_rows`
+_LARGE_IN_BLOCKS = 4  # a table is cut into blocks from this many times `block_rows`
 _FEWEST_OF_A_CLASS_IN_A_BLOCK = 25
 
 
@@ -70,10 +72,21 @@ def design_of(dataset: Dataset, spec: SplitSpec) -> Design:
     return "folds" if spec.folds else "resampled"
 
 
-def usual_repeats(design: Design, spec: SplitSpec) -> int:
-    if design == "folds":
-        return spec.folds * ceil(_FEWEST_FITS_ON_FOLDS / spec.folds)
+def usual_repeats(design: Design, spec: SplitSpec, rows: int) -> int:
+    """How many repeats a dataset of so many rows gets, unless its suite says. No score has a part in it."""
+    if design == "folds" and rows < _SHORT_TABLE:
+        return spec.folds * ceil(_FEWEST_FITS_ON_A_SHORT_TABLE / spec.folds)
     return _REPEATS[design]
+
+
+def shared_training_rows(design: str, spec: SplitSpec) -> float:
+    """The share of one repeat's training rows that another repeat on the same table has too, at most."""
+    if design == "ordered":
+        return KEPT_OF_ONE_SPLIT
+    if design == "fixed":  # whether it is dealt anew or loses a stretch depends on its times
+        dealt = spec.train / (spec.train + spec.validation) if spec.validation else 0.0
+        return max(dealt, KEPT_OF_ONE_SPLIT)
+    return spec.train if spec.shuffle else 1.0
 
 
 def block_count(dataset: Dataset, spec: SplitSpec) -> int:
@@ -84,7 +97,8 @@ def block_count(dataset: Dataset, spec: SplitSpec) -> int:
 
 
 def _suffices_for_blocks(dataset: Dataset, spec: SplitSpec) -> bool:
-    if len(dataset.features) < (_LARGE_IN_BLOCKS * spec.block_rows if spec.block_rows else _LARGE_TABLE):
+    """Blocks train on a small part of the table, so no table gets them unless `block_rows` asks."""
+    if spec.block_rows is None or len(dataset.features) < _LARGE_IN_BLOCKS * spec.block_rows:
         return False
     rarest = np.unique(units_of(dataset).stratum, return_counts=True)[1].min()
     return bool(rarest >= _FEWEST_OF_A_CLASS_IN_A_BLOCK * block_count(dataset, spec))

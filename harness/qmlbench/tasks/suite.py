@@ -85,7 +85,7 @@ class Suite(Strict):
     def seeds_of(self, dataset: Dataset) -> range:
         """A seed for each repeat: as many as the dataset's entry says, or else the suite, or its design."""
         given = self._entry(dataset).repeats or self.repeats
-        repeats = given or usual_repeats(self.design_of(dataset), self.split)
+        repeats = given or usual_repeats(self.design_of(dataset), self.split, len(dataset.features))
         return range(self.first_seed, self.first_seed + repeats)
 
     def design_of(self, dataset: Dataset) -> Design:
