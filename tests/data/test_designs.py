@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import Dataset, DatasetSpec
-from qmlbench.data.designs import SplitSpec, design_of
+from qmlbench.data.designs import SplitSpec, design_of, usual_repeats
 from qmlbench.data.splits import describe_split, split_rows
 from qmlbench.errors import InputError
 from qmlbench.running.plan import make_plan
 from qmlbench.running.request import Request
+from qmlbench.running.suites import DEFAULT_SUITES, load_suites
 
 AUTO = SplitSpec()
 
@@ -37,9 +38,14 @@ def parts(dataset, seed=0, spec=AUTO):
         (table(200), SplitSpec(shuffle=False), "ordered"),
         (table(200, times=np.arange(200)), SplitSpec(design="resampled"), "ordered"),
         (table(200, fixed_test_rows=50), AUTO, "fixed"),
-        (table(10_000), AUTO, "blocks"),
+        (table(10_000), AUTO, "folds"),
+        (table(10_000), SplitSpec(design="blocks"), "blocks"),
         (table(4000), SplitSpec(block_rows=1000), "blocks"),
-        (table(10_000, target=(np.arange(10_000) % 100 == 0).astype(int)), AUTO, "folds"),
+        (
+            table(10_000, target=(np.arange(10_000) % 100 == 0).astype(int)),
+            SplitSpec(block_rows=1000),
+            "folds",
+        ),
         (load_dataset(DatasetSpec(name="moons"), 0, AUTO), AUTO, "draws"),
         (load_dataset(DatasetSpec(name="moons", redraw=False), 0, AUTO), AUTO, "folds"),
         (load_dataset(DatasetSpec(name="iris"), 0, AUTO), SplitSpec(shuffle=False), "resampled"),
@@ -60,6 +66,42 @@ def test_in_a_pass_of_folds_each_row_tests_once_and_validates_once(rows, dealing
         assert sorted(np.concatenate(split)) == list(range(rows))
         assert all(set(dataset.target[part]) == {0, 1} for part in split)
     assert set(splits[0][2]) != set(parts(dataset, 5 * dealing + 5)[2]) or rows < 40
+
+
+@pytest.mark.parametrize(("rows", "repeats"), [(995, 10), (9995, 5), (10_000, 5), (100_000, 5)])
+def test_a_long_table_trains_on_its_whole_share_in_one_pass(rows, repeats):
+    dataset = table(rows)
+    assert len(parts(dataset)[0]) == 0.6 * rows
+    assert usual_repeats(design_of(dataset, AUTO), AUTO, rows) == repeats
+
+
+def test_the_default_suites_leave_their_repeats_to_the_designs():
+    for suite in load_suites([*DEFAULT_SUITES, "variational"]):
+        assert {suite.repeats, *(spec.repeats for spec in suite.datasets)} == {None}
+
+
+@pytest.mark.parametrize(
+    ("fields", "spec"),
+    [
+        ({"times": np.arange(500)}, AUTO),
+        ({"times": np.arange(500), "fixed_test_rows": 100}, AUTO),
+        ({"fixed_test_rows": 100}, SplitSpec(train=0.8, validation=0)),
+        ({}, SplitSpec(shuffle=False)),
+    ],
+)
+def test_repeats_of_one_split_train_on_different_rows_and_test_on_the_same(fields, spec):
+    dataset = table(500, **fields)
+    (whole, *held_out), *others = (parts(dataset, seed, spec) for seed in range(5))
+    assert len({frozenset(train) for train, _, _ in others}) == 4
+    for train, *rest in others:
+        assert set(train) < set(whole) and len(train) == pytest.approx(0.8 * len(whole), abs=2)
+        assert all(map(np.array_equal, rest, held_out))
+    assert "Every other repeat uses 80%" in describe_split(dataset, spec, 3)
+
+
+def test_no_repeat_in_time_order_loses_a_class_that_came_in_one_burst():
+    dataset = table(500, times=np.arange(500), target=(np.arange(500) // 3 == 40).astype(int))
+    assert all(dataset.target[parts(dataset, seed)[0]].any() for seed in range(30))
 
 
 def test_blocks_share_no_row_and_test_on_what_they_have_to_spare():
@@ -95,7 +137,7 @@ def test_training_comes_strictly_before_validation_and_that_before_testing(seed,
     dataset = table(600, times=times, groups=rng.integers(40, size=600) if grouped else None)
     train, validation, test = (times[part] for part in parts(dataset, seed))
     assert train.max() < validation.min() and validation.max() < test.min()
-    assert grouped or len(train) + len(validation) + len(test) == 600
+    assert grouped or sum(map(len, parts(dataset, 0))) == 600
 
 
 def test_without_shuffling_the_first_rows_train_whatever_their_class():
@@ -173,7 +215,7 @@ def test_the_plan_records_each_design_and_gives_it_its_repeats(tmp_path):
         assert {info.metric for info in plan.datasets} == {options.get("metric", "accuracy")}
         return [len(suite.seeds_of(suite.load(spec, 0))) for spec in suite.datasets]
 
-    assert repeats() == [20, 10, 3]
+    assert repeats() == [8, 10, 3]
     assert repeats(repeats=4, metric="auc") == [4, 4, 4]
     with pytest.raises(InputError, match="'r2' scores numbers"):
         repeats(metric="r2")

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from qmlbench.data.dataset import Dataset
-from qmlbench.data.designs import SplitSpec, block_count, design_of
+from qmlbench.data.designs import KEPT_OF_ONE_SPLIT, SplitSpec, block_count, design_of
 from qmlbench.data.units import units_of
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
@@ -42,6 +42,8 @@ def split_rows(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
         "resampled": _resampled,
     }[design_of(dataset, spec)]
     train, validation, test = cut(dataset, spec, seed)
+    if seed and _has_one_training_set(dataset, spec):
+        train = _without_a_stretch(dataset, train, seed)
     for part in (train, validation, test):
         part.flags.writeable = False
     units = units_of(dataset)
@@ -51,7 +53,8 @@ def split_rows(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
 
 def describe_split(dataset: Dataset, spec: SplitSpec, seed: int) -> str:
     """How the rows are used, for the notes of a run."""
-    design, split = design_of(dataset, spec), split_rows(dataset, spec, seed)
+    varies_one_set = _has_one_training_set(dataset, spec)
+    design, split = design_of(dataset, spec), split_rows(dataset, spec, 0 if varies_one_set else seed)
     how = {
         "draws": "Each repeat draws fresh rows",
         "fixed": "The test file is the same in every repeat",
@@ -65,9 +68,33 @@ def describe_split(dataset: Dataset, spec: SplitSpec, seed: int) -> str:
     unused = len(dataset.features) - train - validation - test
     if unused and design != "blocks":
         sentences.append(f"Another {unused:,} are left out, or a group or a copy would be on both sides.")
+    if varies_one_set:
+        sentences.append(
+            f"Seed 0 uses all of those training rows. Every other repeat uses {KEPT_OF_ONE_SPLIT:.0%} of "
+            "them, to show how much a fit depends on its rows."
+        )
     if units_of(dataset).few_distinct:
         sentences.append("The table has few distinct rows, so equal rows count as separate observations.")
     return " ".join(sentences)
+
+
+def _has_one_training_set(dataset: Dataset, spec: SplitSpec) -> bool:
+    """Whether the design's cut gives every seed the same rows to train on."""
+    design = design_of(dataset, spec)
+    is_dealt_anew = dataset.times is None and spec.shuffle and spec.validation > 0
+    return design == "ordered" or (design == "fixed" and not is_dealt_anew)
+
+
+def _without_a_stretch(dataset: Dataset, train: Array, seed: int) -> Array:
+    """Leave out neighbouring rows of each class, or a deterministic learner would only repeat one fit."""
+    start = np.random.default_rng(seed).random()
+    labels = np.asarray(dataset.target)[train] if dataset.classes else np.zeros(len(train))
+    is_kept = np.ones(len(train), dtype=bool)
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        left_out = int((1 - KEPT_OF_ONE_SPLIT) * len(members) + _NUDGE)
+        is_kept[np.roll(members, -int(start * len(members)))[:left_out]] = False
+    return train[is_kept]
 
 
 def _resampled(dataset: Dataset, spec: SplitSpec, seed: int) -> Parts:
