@@ -26,18 +26,21 @@ def row_of(repeats, judge):
 def from_rows(repeats, judge):
     """The verdict from (rows, whether ours is right, whether theirs is) of each repeat."""
 
-    def make(design, tested, groups=None, metric="accuracy"):
+    def make(design, tested, groups=None, metric="accuracy", truth=None, suite=()):
         records, arrays = [], {}
         for name, role, place in (("q", "quantum", 1), ("c", "classical", 2)):
             records += repeats(
                 name, role, [each[place].mean() for each in tested], metric=metric, arrays=("test_predicted",)
             )
             for seed, each in enumerate(tested):
-                stored = {"test_rows": each[0], "test_truth": np.ones(len(each[0]), int)}
+                labels = np.ones(len(each[0]), int) if truth is None else truth[each[0]]
+                stored = {"test_rows": each[0], "test_truth": labels}
                 stored |= {} if groups is None else {"test_groups": groups[each[0]]}
-                arrays[f"{name}_{seed}"] = stored | {"test_predicted": each[place].astype(int)}
+                arrays[f"{name}_{seed}"] = stored | {
+                    "test_predicted": np.where(each[place], labels, 1 - labels)
+                }
         info = {"design": design, "metric": metric}
-        (row,) = judge(records, info=info, arrays=arrays, **OWN_DESIGN).itertuples()
+        (row,) = judge(records, info=info, arrays=arrays, suite=suite, **OWN_DESIGN).itertuples()
         return row
 
     return make
@@ -61,75 +64,62 @@ def test_repeats_on_one_block_count_as_one(row_of):
     assert (row.low, row.high) == pytest.approx(tuple(stats.ttest_1samp(by_block, 0).confidence_interval()))
 
 
-def test_folds_without_stored_predictions_are_treated_as_resampled(row_of):
-    assert row_of(info={"design": "folds"}).high == row_of().high > row_of(info={"design": "draws"}).high
+@pytest.mark.parametrize("design", ["folds", "resampled"])
+@pytest.mark.parametrize(("train", "overlap"), [(0.6, 0.36 / 0.64), (0.8, 0.64 / 0.36), (0.4, 1000 / 3000)])
+def test_shared_rows_widen_the_interval_at_least_as_nadeau_and_bengio_do(row_of, design, train, overlap):
+    split = {"train": train, "validation": 0.1, "shuffle": True}
+    row = row_of(info={"design": design}, suite={"split": split})
+    error = np.std(OURS - THEIRS, ddof=1) * np.sqrt(1 / 20 + overlap)
+    assert (row.low, row.high) == pytest.approx(stats.t.interval(0.95, 19, row.difference, error))
 
 
-def two_passes(rows, right):
-    folds = [fold for _ in range(2) for fold in np.split(RNG.permutation(rows), 5)]
-    return [(fold, *right(fold)) for fold in folds]
+def test_clustering_has_no_training_rows_to_share(row_of):
+    row = row_of(info={"design": "resampled"}, suite={"task": "clustering"})
+    error = np.std(OURS - THEIRS, ddof=1) * np.sqrt(1 / 20 + 1000 / 3000)
+    assert (row.low, row.high) == pytest.approx(stats.t.interval(0.95, 19, row.difference, error))
 
 
-def test_folds_get_the_interval_over_rows(from_rows):
-    tested = two_passes(200, lambda fold: RNG.random((2, len(fold))) < 0.8)
-    d = np.concatenate([ours.astype(float) - theirs for _, ours, theirs in tested])
-    error = np.sqrt((d.var() * 200 / 199 + 1 / 200) / 200)
-    row = from_rows("folds", tested)
-    assert (row.low, row.high) == pytest.approx(stats.t.interval(0.95, 199, d.mean(), error))
+@pytest.mark.parametrize(
+    ("count", "verdict"), [(3, "inconclusive"), (8, "no_advantage"), (200, "equivalent")]
+)
+def test_repeats_that_agree_leave_room_for_a_bad_fit_that_none_of_them_saw(row_of, count, verdict):
+    row = row_of(np.full(count, 0.899), np.full(count, 0.9 if count == 3 else 0.91), info={"design": "draws"})
+    assert (row.verdict, row.high - row.difference) == (verdict, pytest.approx(2 * 0.02 / np.sqrt(count)))
 
 
-def test_a_score_that_weighs_classes_is_no_more_certain_than_its_folds_agree(from_rows):
-    shares = iter([0.5, 0.9] * 5)
-    tested = two_passes(2000, lambda fold: RNG.random((2, len(fold))) < [[next(shares)], [0.7]])
-    between_folds = np.std([ours.mean() - theirs.mean() for _, ours, theirs in tested], ddof=1) / np.sqrt(5)
-    row = from_rows("folds", tested, metric="balanced_accuracy")
-    assert row.high - row.difference == pytest.approx(1.96 * between_folds, rel=0.01)
+def test_few_groups_on_which_the_sides_agree_prove_no_equivalence(from_rows):
+    tested = [(fold, np.ones(80, bool), np.ones(80, bool)) for fold in np.arange(400).reshape(5, -1)] * 2
+    assert from_rows("folds", tested).verdict == "equivalent"
+    grouped = from_rows("folds", tested, groups=np.arange(400) // 8)
+    assert grouped.verdict == "inconclusive" and grouped.high >= 3 / 50
 
 
-def test_a_smooth_score_allows_for_the_training_rows_as_nadeau_and_bengio_do(repeats, judge):
-    truth, rows = np.array([0.0, 1.0] * 200), np.arange(2000).reshape(5, -1)
-    errors = {"q": np.array([0.1, 0.2, 0.1, 0.3, 0.2]), "c": np.full(5, 0.2)}  # alike on all rows of a fold
-    records, arrays = [], {}
-    for name, role in (("q", "quantum"), ("c", "classical")):
-        records += repeats(name, role, 1 - 4 * errors[name] ** 2, metric="r2", arrays=("test_predicted",))
-        for seed, error in enumerate(errors[name]):
-            arrays[f"{name}_{seed}"] = {
-                "test_rows": rows[seed],
-                "test_truth": truth,
-                "test_predicted": truth + error,
-            }
-    (row,) = judge(
-        records, info={"design": "folds", "metric": "r2"}, arrays=arrays, **OWN_DESIGN
-    ).itertuples()
-    overlap = records[0].metrics["test_rows"] / records[0].metrics["train_rows"]
-    error = np.std(4 * errors["q"] ** 2, ddof=1) * np.sqrt(1 / 5 + overlap)
-    assert row.high - row.difference == pytest.approx(1.96 * error, rel=0.01)
+def test_a_rare_class_on_which_the_sides_agree_proves_no_equivalence(from_rows):
+    tested = [(np.arange(400), np.ones(400, bool), np.ones(400, bool))] * 10
+    truth = (np.arange(400) >= 10).astype(int)
+    assert from_rows("fixed", tested, truth=truth).verdict == "equivalent"
+    assert from_rows("fixed", tested, truth=truth, metric="f1").high == pytest.approx(3 / 20)
 
 
-def test_rows_that_repeat_their_group_add_no_certainty(from_rows):
-    right = RNG.random((2, 50)) < 0.8
-    by_group = two_passes(50, lambda fold: right[:, fold])
-    eightfold = [
-        ((8 * rows[:, None] + np.arange(8)).ravel(), ours.repeat(8), theirs.repeat(8))
-        for rows, ours, theirs in by_group
-    ]
-    grouped = from_rows("folds", eightfold, groups=np.arange(400) // 8)
-    assert grouped.high == pytest.approx(from_rows("folds", by_group).high)
-
-
-def test_a_fixed_split_has_an_interval_that_repeats_do_not_shrink_and_unsteady_seeds_widen(from_rows):
+def test_a_fixed_split_adds_the_error_of_its_test_rows_to_that_of_the_fits(from_rows):
     rows, (ours, theirs) = np.arange(2000), RNG.random((2, 2000)) < 0.8
-    once, five_times = (from_rows("fixed", [(rows, ours, theirs)] * count) for count in (1, 5))
-    paired = stats.ttest_rel(ours.astype(float), theirs.astype(float)).confidence_interval()
-    assert (once.low, once.high) == pytest.approx(tuple(paired), abs=1e-4)
-    assert (five_times.low, five_times.high) == pytest.approx((once.low, once.high))
-    unsteady = from_rows("fixed", [(rows, ours & (rows >= lost), theirs) for lost in (0, 0, 0, 300, 600)])
-    assert unsteady.high - unsteady.low > 2 * (once.high - once.low)
+    fits = np.array([ours & (rows >= lost) for lost in (0, 0, 20, 30, 60)])
+    row, by_row = from_rows("fixed", [(rows, fit, theirs) for fit in fits]), fits.astype(float) - theirs
+    variance = stats.sem(by_row.mean(axis=0)) ** 2 + by_row.mean(axis=1).var(ddof=1) * (1 / 5 + 0.64 / 0.36)
+    assert (row.low, row.high) == pytest.approx(stats.t.interval(0.95, 4, by_row.mean(), np.sqrt(variance)))
+
+
+def test_one_fit_gives_no_interval_however_many_rows_test_it(from_rows):
+    tested = [(np.arange(2000), np.ones(2000, bool), RNG.random(2000) < 0.8)]
+    assert from_rows("fixed", tested).high == from_rows("ordered", tested).high == np.inf
+    one_cut = {"split": {"shuffle": False, "design": "resampled"}}
+    assert from_rows("resampled", tested * 5, suite=one_cut).high == np.inf
 
 
 def test_errors_that_come_in_runs_widen_the_interval_in_time_order(from_rows):
     ours, theirs = (RNG.random((2, 20)) < 0.7).repeat(50, axis=1)
-    fixed, ordered = (from_rows(design, [(np.arange(1000), ours, theirs)]) for design in ("fixed", "ordered"))
+    tested = [(np.arange(1000), ours, theirs)] * 5
+    fixed, ordered = (from_rows(design, tested) for design in ("fixed", "ordered"))
     assert ordered.high - ordered.low > 5 * (fixed.high - fixed.low)
 
 

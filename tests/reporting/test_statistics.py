@@ -49,9 +49,11 @@ def test_holm_on_a_worked_example():
     assert levels == pytest.approx([0.05 / 2, 0.05 / 4, 0.05 / 2, 0.05 / 3])
 
 
-@given(st.lists(st.floats(-6, 6), min_size=1, max_size=20))
-def test_an_interval_leaves_out_zero_exactly_when_holm_rejects(means):
-    family = [PairedDifference(mean=mean, error=1.0, freedom=9, repeats=10) for mean in means]
+@given(st.lists(st.floats(-6, 6), min_size=1, max_size=20), st.floats(0, 5))
+def test_an_interval_leaves_out_zero_exactly_when_holm_rejects(means, reach):
+    family = [
+        PairedDifference(mean=mean, error=1.0, freedom=9, repeats=10, least_reach=reach) for mean in means
+    ]
     adjusted, levels = holm([member.p_value for member in family])
     for member, p_value, level in zip(family, adjusted, levels, strict=True):
         low, high = member.interval(level)

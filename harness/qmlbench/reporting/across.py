@@ -119,4 +119,5 @@ def _mean_over_datasets(differences: Sequence[PairedDifference], scales: Sequenc
     # Datasets that agree by luck cannot make the mean more certain than their own errors allow.
     own_errors = [each.error for each in measured if each.freedom >= 1]
     least_error = float(np.linalg.norm(own_errors)) / max(1, len(measured))
-    return replace(across, error=max(across.error, least_error))
+    least_reach = float(np.linalg.norm([each.least_reach for each in measured])) / max(1, len(measured))
+    return replace(across, error=max(across.error, least_error), least_reach=least_reach)

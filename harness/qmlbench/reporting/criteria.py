@@ -6,6 +6,7 @@ from math import inf, isfinite, log10
 from statistics import fmean
 from typing import Any
 
+from qmlbench.data.designs import SplitSpec, shared_training_rows
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
 from qmlbench.tasks.metrics import METRICS, tie_breaker
@@ -26,11 +27,16 @@ class Criterion:
     unit: float  # the label's standard deviation for a metric in the label's units, and otherwise 1
     design: str  # independent, folds, blocks, fixed, ordered, resampled or censored
     blocks: int
+    shared_training_rows: float  # the share of one repeat's training rows that another has too
     horizon: float  # the seconds budget, where a censored time that missed its target is counted
 
     @property
     def censored(self) -> bool:
         return self.design == "censored"
+
+    @property
+    def has_one_test_set(self) -> bool:
+        return self.design in ("fixed", "ordered")
 
     @property
     def sign(self) -> int:
@@ -84,7 +90,7 @@ def criterion_of(
     if metric and rule.validation is None:
         picking = METRICS[metric.selected_by], tie_breaker(metric)
         validation = [(f"validation_{each.name}", each.higher_is_better) for each in picking]
-    higher_is_better = rule.higher_is_better
+    higher_is_better, design = rule.higher_is_better, _design(rule, suite, dataset, info)
     return Criterion(
         rule=rule,
         metric=name,
@@ -92,7 +98,8 @@ def criterion_of(
         validation=tuple(validation),
         margin=rule.margin or METRICS[name].margin * unit,
         unit=unit,
-        design=_design(rule, suite, dataset, info),
+        design=design,
+        shared_training_rows=_shared_training_rows(design, suite, info),
         blocks=info.blocks if info else 0,
         horizon=suite["budget"]["seconds"],
     )
@@ -103,6 +110,14 @@ def _design(rule: VerdictRule, suite: Mapping[str, Any], dataset: str, info: Dat
     if rule.design == "censored" or (rule.design == "independent" and design not in ("fixed", "ordered")):
         return rule.design
     return design
+
+
+def _shared_training_rows(design: str, suite: Mapping[str, Any], info: DatasetInfo | None) -> float:
+    # Clustering has no training rows. It fits the very rows that it is scored on.
+    if design in ("independent", "censored", "blocks") or suite.get("task") == "clustering":
+        return 0.0
+    cut = (info.design if info else "") or "resampled"
+    return shared_training_rows(cut, SplitSpec.model_validate(suite["split"]))
 
 
 def design_of_repeats(suite: Mapping[str, Any], dataset: str, info: DatasetInfo | None) -> str:

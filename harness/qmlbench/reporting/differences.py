@@ -1,8 +1,14 @@
-"""The difference between two sides, with the standard error that the dataset's design calls for."""
+"""The difference between two sides, with the standard error that the dataset's design calls for.
+
+One rule serves every design and metric. For J repeats whose differences have the variance s², the squared
+error is (1/J + overlap) s², with J - 1 degrees of freedom. Where all repeats share their test rows, the error
+of those rows is added. docs/statistics.md gives the reasons.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,142 +17,149 @@ from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.criteria import Criterion, number
 from qmlbench.reporting.sides import Side
 from qmlbench.reporting.statistics import PairedDifference
-from qmlbench.tasks.metrics import METRICS, Metric, Predictions
+from qmlbench.tasks.metrics import METRICS, Predictions
 
 ArrayReader = Callable[[str], Mapping[str, Array]]  # a trial's stored arrays, by its id
+Pairs: TypeAlias = Sequence[tuple[TrialRecord, TrialRecord]]  # ours and theirs, for each repeat
 
-DESIGNS_OVER_ROWS = ("folds", "fixed", "ordered")  # their intervals need the stored test predictions
 _PERIODS = 20  # into which test rows in time order are cut, as neighbours in time are not independent
+_UNSEEN_ROWS = 3  # the rule of three: n rows can all miss something that happens on 3 rows in n
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoredRows:
-    """One trial's test rows, and what each contributed to its score."""
+class HeldOut:
+    """The test rows of one repeat."""
 
     rows: Array
     units: Array  # a row's group, or the row itself
-    contributions: Array
-    heaviest_row: float  # how much more than an average row the weightiest one counts for
+    predictions: Predictions
 
 
 class Differences:
-    """Estimates differences between sides. It reads each trial's predictions once."""
+    """Estimates differences between sides. It reads each trial's predictions at most once."""
 
     def __init__(self, criterion: Criterion, arrays: ArrayReader) -> None:
         self._criterion, self._arrays = criterion, arrays
-        self._scored: dict[str, ScoredRows | None] = {}
+        self._metric = None if criterion.censored else METRICS.get(criterion.metric)
+        self._test_sets: dict[str, HeldOut | None] = {}
+        self._contributions: dict[str, Array] = {}
 
     def between(self, ours: Side, theirs: Side) -> PairedDifference:
-        criterion = self._criterion
+        """Ours less theirs, as learners that could be given other rows from the same source."""
+        by_repeat, pairs = self._paired(ours, theirs)
+        difference = self._estimate(by_repeat, pairs, self._overlap(pairs))
+        if difference.freedom < 1:
+            return difference
+        return replace(difference, least_reach=self._least_reach(pairs, len(by_repeat)))
+
+    def between_these_fits(self, ours: Side, theirs: Side) -> PairedDifference:
+        """Ours less theirs, with only the error that comes from testing on so many rows."""
+        by_repeat, pairs = self._paired(ours, theirs)
+        reuses_rows = len(pairs) > 0 and self._criterion.design in ("folds", "resampled")
+        overlap = 1 / self._distinct_test_sets(pairs) - 1 / len(pairs) if reuses_rows else 0.0
+        return self._estimate(by_repeat, pairs, overlap)
+
+    def _paired(self, ours: Side, theirs: Side) -> tuple[Array, Pairs]:
+        """The difference in each repeat, or in each block if repeats came round to a block again."""
         seeds = [seed for seed in ours.values if seed in theirs.values]
         by_repeat = np.array([ours.values[seed] - theirs.values[seed] for seed in seeds])
-        if not seeds or criterion.censored:
-            return PairedDifference.of(by_repeat)
-        pairs = [(ours.picks[seed], theirs.picks[seed]) for seed in seeds]
-        test_rows, train_rows = (
-            fmean(number(record, name) or np.nan for record, _ in pairs)
-            for name in ("test_rows", "train_rows")
-        )
-        if criterion.design in DESIGNS_OVER_ROWS and (by_row := self._by_row(pairs)):
-            if criterion.design == "folds":
-                metric = METRICS[criterion.metric]
-                return _over_folds(by_repeat, by_row, criterion.unit, metric, test_rows / train_rows)
-            return _over_one_split(by_repeat, by_row, criterion.unit, in_order=criterion.design == "ordered")
-        if criterion.design in ("fixed", "ordered"):  # repeats of one split say nothing of other rows
-            return PairedDifference.of(by_repeat.mean(keepdims=True))
-        counts_rows = criterion.metric in METRICS and METRICS[criterion.metric].counts_rows
-        step = 1 / test_rows if counts_rows and test_rows > 0 else 0.0
-        if criterion.design == "blocks":
-            block = np.unique(np.array(seeds) % criterion.blocks, return_inverse=True)[1]
-            by_block = np.bincount(block, weights=by_repeat) / np.bincount(block)
-            return replace(PairedDifference.of(by_block, step=step), repeats=len(seeds))
-        overlap = 0.0 if criterion.design == "independent" else test_rows / train_rows
-        return PairedDifference.of(by_repeat, overlap=overlap, step=step)
+        if seeds and self._criterion.design == "blocks":
+            block = np.unique(np.array(seeds) % self._criterion.blocks, return_inverse=True)[1]
+            by_repeat = np.bincount(block, weights=by_repeat) / np.bincount(block)
+        return by_repeat, [(ours.picks[seed], theirs.picks[seed]) for seed in seeds]
 
-    def _by_row(self, pairs: Sequence[tuple[TrialRecord, TrialRecord]]) -> list[ScoredRows]:
-        """For each repeat, ours less theirs on each test row. Empty unless all the predictions are stored."""
-        differences = []
-        for pair in pairs:
-            ours, theirs = map(self._scored_rows, pair)
-            if ours is None or theirs is None or not np.array_equal(ours.rows, theirs.rows):
-                return []
-            differences.append(replace(ours, contributions=ours.contributions - theirs.contributions))
-        return differences
+    def _estimate(self, by_repeat: Array, pairs: Pairs, overlap: float) -> PairedDifference:
+        test_rows = _mean_rows(pairs, "test_rows") if pairs else 0
+        step = 1 / test_rows if self._metric and self._metric.counts_rows and test_rows > 0 else 0.0
+        difference = replace(PairedDifference.of(by_repeat, overlap=overlap, step=step), repeats=len(pairs))
+        if difference.freedom < 1 or not self._criterion.has_one_test_set:
+            return difference
+        variance, units = self._variance_of_shared_test_rows(pairs)
+        if units < 2 or self._criterion.shared_training_rows == 1:
+            return replace(difference, error=np.inf, freedom=0)
+        error = float(np.sqrt(difference.error**2 + variance))
+        return replace(difference, error=error, freedom=min(difference.freedom, units - 1))
 
-    def _scored_rows(self, record: TrialRecord) -> ScoredRows | None:
-        if record.id not in self._scored:
-            metric = METRICS.get(self._criterion.metric)
-            arrays = self._arrays(record.id) if metric and "test_predicted" in record.arrays else {}
-            self._scored[record.id] = (
-                _score_rows(metric, arrays) if metric and "test_rows" in arrays else None
-            )
-        return self._scored[record.id]
+    def _overlap(self, pairs: Pairs) -> float:
+        """The variance that no number of repeats averages away, as a multiple of s².
+
+        Repeats with a correlation of r give r / (1 - r). Fits that have a share f of their training rows in
+        common are taken to have r = f². Nadeau and Bengio's term covers the test rows that repeats reuse.
+        """
+        correlation = self._criterion.shared_training_rows**2
+        of_fits = correlation / (1 - correlation) if correlation < 1 else 0.0
+        if pairs and self._criterion.design in ("folds", "resampled"):
+            return max(_mean_rows(pairs, "test_rows") / _mean_rows(pairs, "train_rows"), of_fits)
+        return of_fits
+
+    def _least_reach(self, pairs: Pairs, repeats: int) -> float:
+        """Room for what the study may have missed altogether: a rare bad fit, or a rare kind of row.
+
+        The first is two standard errors of repeats that vary by the margin.
+        """
+        for_fits = 2 * self._criterion.margin / np.sqrt(repeats)
+        if self._metric is None:
+            return float(for_fits)
+        rows = self._weighted_test_rows(pairs[0][0]) * min(repeats, self._distinct_test_sets(pairs))
+        return float(np.fmax(for_fits, _UNSEEN_ROWS * self._criterion.unit / rows))
+
+    def _distinct_test_sets(self, pairs: Pairs) -> float:
+        if self._criterion.design in ("folds", "resampled"):
+            return min(len(pairs), 1 + _mean_rows(pairs, "train_rows") / _mean_rows(pairs, "test_rows"))
+        return 1 if self._criterion.has_one_test_set else len(pairs)
+
+    def _weighted_test_rows(self, record: TrialRecord) -> float:
+        """A repeat's rows or groups. Where classes count equally, each is only as large as the rarest."""
+        if (tested := self._test_set(record)) is None:
+            return number(record, "test_rows") or np.nan
+        units = len(np.unique(tested.units))
+        if self._metric and self._metric.weighs_classes_equally:
+            sizes = np.unique(tested.predictions.truth, return_counts=True)[1]
+            return float(units * len(sizes) * sizes.min() / sizes.sum())
+        return units
+
+    def _variance_of_shared_test_rows(self, pairs: Pairs) -> tuple[float, int]:
+        """With the number of independent units behind it, which is 0 unless all predictions are stored."""
+        tested = [self._test_set(record) for pair in pairs for record in pair]
+        first = tested[0]
+        if first is None or not all(each and np.array_equal(each.rows, first.rows) for each in tested):
+            return np.inf, 0
+        by_row = np.mean([self._by_row(ours) - self._by_row(theirs) for ours, theirs in pairs], axis=0)
+        variance, units = _variance_of_mean(by_row, first.units)
+        if self._criterion.design == "ordered" and units > _PERIODS:
+            periods = np.arange(len(by_row)) * _PERIODS // len(by_row)
+            return max((variance, units), _variance_of_mean(by_row, periods))
+        return variance, units
+
+    def _by_row(self, record: TrialRecord) -> Array:
+        """What each test row contributed to the trial's score."""
+        if record.id not in self._contributions and self._metric and (tested := self._test_set(record)):
+            self._contributions[record.id] = self._metric.contributions(tested.predictions)
+        return self._contributions[record.id]
+
+    def _test_set(self, record: TrialRecord) -> HeldOut | None:
+        if record.id not in self._test_sets:
+            arrays = self._arrays(record.id) if self._metric and "test_predicted" in record.arrays else {}
+            self._test_sets[record.id] = _stored_test_set(arrays) if "test_rows" in arrays else None
+        return self._test_sets[record.id]
 
 
-def _score_rows(metric: Metric, arrays: Mapping[str, Array]) -> ScoredRows:
-    truth = arrays["test_truth"]
-    heaviest_row = 1.0
-    if metric.weighs_classes_equally:
-        sizes = np.unique(truth, return_counts=True)[1]
-        heaviest_row = len(truth) / (len(sizes) * sizes.min())
-    predictions = Predictions(truth, arrays["test_predicted"], arrays.get("test_probabilities"))
-    return ScoredRows(
+def _stored_test_set(arrays: Mapping[str, Array]) -> HeldOut:
+    return HeldOut(
         rows=arrays["test_rows"],
         units=arrays.get("test_groups", arrays["test_rows"]),
-        contributions=metric.contributions(predictions),
-        heaviest_row=heaviest_row,
+        predictions=Predictions(
+            arrays["test_truth"], arrays["test_predicted"], arrays.get("test_probabilities")
+        ),
     )
 
 
-def _variance_of_mean(differences: Array, centre: float, units: Array) -> tuple[float, int]:
+def _mean_rows(pairs: Pairs, name: str) -> float:
+    return fmean(number(record, name) or np.nan for record, _ in pairs)
+
+
+def _variance_of_mean(by_row: Array, units: Array) -> tuple[float, int]:
     """The variance of a mean over rows when only whole units are independent, and the number of units."""
-    totals = np.bincount(np.unique(units, return_inverse=True)[1], weights=differences - centre)
-    return float(totals @ totals) / len(differences) ** 2, len(totals)
-
-
-def _over_folds(
-    by_repeat: Array, by_row: Sequence[ScoredRows], unit: float, metric: Metric, overlap: float
-) -> PairedDifference:
-    """SE² = (var(d) + 1/n) / n, for the differences d on the n rows or groups that were tested.
-
-    This is a cautious form of the interval of Bayle, Bayle, Janson and Mackey (2020). A second pass over the
-    same rows does not add to n. The term 1/n stands for one more row on which the two sides might disagree.
-    """
-    mean = float(by_repeat.mean())
-    tested = len(np.unique(np.concatenate([fold.units for fold in by_row])))
-    if len(by_repeat) < 2 or tested < 2:
-        return replace(PairedDifference.of(np.array([mean])), repeats=len(by_repeat))
-    centre = fmean(fold.contributions.mean() for fold in by_row)
-    folds = [_variance_of_mean(fold.contributions, centre, fold.units) for fold in by_row]
-    variance = fmean(of_fold * units for of_fold, units in folds) / (tested - 1)
-    if metric.weighs_classes_equally:
-        # With a handful of a class's rows in a fold, the linearisation misses spread that the folds show.
-        share_in_a_fold = fmean(units for _, units in folds) / tested
-        variance = max(variance, float(by_repeat.var(ddof=1)) * share_in_a_fold)
-    elif not metric.counts_rows:
-        # A smooth score also moves with the training rows, which the spread over test rows leaves out.
-        # Nadeau and Bengio's variance allows for that.
-        variance = max(variance, float(by_repeat.var(ddof=1)) * (1 / len(by_repeat) + overlap))
-    effective_rows = tested / fmean(fold.heaviest_row for fold in by_row)
-    error = float(np.sqrt(variance + (unit / effective_rows) ** 2))
-    return PairedDifference(mean=mean, error=error, freedom=effective_rows - 1, repeats=len(by_repeat))
-
-
-def _over_one_split(
-    by_repeat: Array, by_row: Sequence[ScoredRows], unit: float, *, in_order: bool
-) -> PairedDifference:
-    """The error from the test rows, which all repeats share, plus the error from the training seeds."""
-    mean, repeats, first = float(by_repeat.mean()), len(by_repeat), by_row[0]
-    differences = np.mean([repeat.contributions for repeat in by_row], axis=0)
-    variance, units = _variance_of_mean(differences, differences.mean(), first.units)
-    one_more_row = unit * first.heaviest_row / units
-    if in_order and units > _PERIODS:
-        periods = np.arange(len(differences)) * _PERIODS // len(differences)
-        variance, units = max((variance, units), _variance_of_mean(differences, differences.mean(), periods))
-    if units < 2:
-        return replace(PairedDifference.of(np.array([mean])), repeats=repeats)
-    of_rows = variance * units / (units - 1) + one_more_row**2
-    of_seeds = float(by_repeat.var(ddof=1)) / repeats if repeats > 1 else 0.0
-    # Welch and Satterthwaite's degrees of freedom for a sum of two estimated variances.
-    freedom = (of_rows + of_seeds) ** 2 / (of_rows**2 / (units - 1) + of_seeds**2 / max(1, repeats - 1))
-    return PairedDifference(mean=mean, error=(of_rows + of_seeds) ** 0.5, freedom=freedom, repeats=repeats)
+    totals = np.bincount(np.unique(units, return_inverse=True)[1], weights=by_row - by_row.mean())
+    count = len(totals)
+    return float(totals @ totals) / len(by_row) ** 2 * count / max(1, count - 1), count

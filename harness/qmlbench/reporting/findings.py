@@ -137,7 +137,7 @@ def _absent(baseline: Side) -> str:
 
 
 def _learned_nothing(side: Side, pairing: Pairing, differences: Differences) -> bool:
-    lead = differences.between(side, pairing.constant)
+    lead = differences.between_these_fits(side, pairing.constant)
     return lead.freedom >= 1 and pairing.contest.criterion.sign * lead.mean <= _CLEAR_LEAD * lead.error
 
 

@@ -21,6 +21,7 @@ class PairedDifference:
     error: float
     freedom: float  # below 1, there is no interval
     repeats: int
+    least_reach: float = 0.0  # no interval ends nearer to the mean than this, at any level
 
     @classmethod
     def of(cls, differences: Array, *, overlap: float = 0.0, step: float = 0.0) -> Self:
@@ -38,21 +39,24 @@ class PairedDifference:
         return cls(mean=float(np.mean(differences)), error=float(error), freedom=repeats - 1, repeats=repeats)
 
     def times(self, factor: float) -> Self:
-        return replace(self, mean=self.mean * factor, error=self.error * abs(factor))
+        size = abs(factor)
+        return replace(
+            self, mean=self.mean * factor, error=self.error * size, least_reach=self.least_reach * size
+        )
 
     @property
     def _is_constant(self) -> bool:
         """Then t is undefined, and all that is left to test is the signs."""
-        return self.error <= 1e-12 * abs(self.mean)
+        return not self.least_reach and self.error <= 1e-12 * abs(self.mean)
 
     @property
     def p_value(self) -> float:
         """Two-sided, for a true difference of zero."""
-        if self.freedom < 1 or self.mean == 0:
+        if self.freedom < 1 or abs(self.mean) <= self.least_reach:
             return 1.0
         if self._is_constant:
             return 2.0**-self.freedom
-        return float(2 * stdtr(self.freedom, -abs(self.mean) / self.error))
+        return float(2 * stdtr(self.freedom, -abs(self.mean) / self.error)) if self.error else 0.0
 
     def interval(self, alpha: float) -> tuple[float, float]:
         if self.freedom < 1:
@@ -60,7 +64,7 @@ class PairedDifference:
         elif self._is_constant:
             half = 0.0 if 2.0**-self.freedom < alpha else np.inf
         else:
-            half = float(stdtrit(self.freedom, 1 - alpha / 2)) * self.error
+            half = max(float(stdtrit(self.freedom, 1 - alpha / 2)) * self.error, self.least_reach)
         return self.mean - half, self.mean + half
 
     def repeats_to_settle(self, alpha: float, margin: float) -> float:
@@ -70,7 +74,8 @@ class PairedDifference:
         on the spread alone, and not on the mean, which is the uncertain part. Infinite past 10,000.
         """
         counts = _ROUND_COUNTS[self.repeats < _ROUND_COUNTS]
-        widths = 2 * stdtrit(counts - 1, 1 - alpha / 2) * self.error * np.sqrt(self.repeats / counts)
+        reaches = np.maximum(stdtrit(counts - 1, 1 - alpha / 2) * self.error, self.least_reach)
+        widths = 2 * reaches * np.sqrt(self.repeats / counts)
         enough = counts[widths < margin]
         return float(enough[0]) if len(enough) else np.inf
 

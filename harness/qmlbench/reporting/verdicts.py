@@ -27,7 +27,8 @@ _EMPTY_TEXT = dict.fromkeys(
     ("control", "control_as_good", "control_kind", "picks", "reduction", "baseline_reduction", "mean_ranks"),
     "",
 )
-_FEWEST_FOR_ADVICE = 10  # fewer repeats say too little of the spread
+_FEWEST_FOR_ADVICE = 8  # fewer repeats say too little of the spread
+_ENOUGH_ON_ONE_TABLE = 10  # from so many repeats, further ones narrow the interval little
 
 
 def verdict_table(
@@ -103,10 +104,8 @@ def _row(finding: Finding, p_holm: float, level: float, family: int, *, may_advi
 def _repeats_to_settle(finding: Finding, level: float) -> float:
     """Infinite where further repeats would only reuse the rows, and NaN where it is too early to say."""
     design, difference = finding.columns["design"], finding.difference
-    if design in ("fixed", "ordered"):
-        return np.inf
-    if difference.repeats < _FEWEST_FOR_ADVICE or design == "blocks":
+    if design not in ("independent", "censored"):
+        return np.inf if design != "blocks" and difference.repeats >= _ENOUGH_ON_ONE_TABLE else np.nan
+    if difference.repeats < _FEWEST_FOR_ADVICE:
         return np.nan
-    if design in ("independent", "censored"):
-        return difference.repeats_to_settle(level, finding.columns["margin"])
-    return np.inf
+    return difference.repeats_to_settle(level, finding.columns["margin"])
