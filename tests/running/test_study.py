@@ -83,12 +83,8 @@ def test_an_expected_value_that_could_never_fail_is_refused(small_suite):
         qb.run(small_suite(expecting(method="constnat")), **QUICK)
 
 
-def test_repeats_of_one_unshuffled_split_do_not_narrow_its_interval(small_suite):
-    few, many = (
-        qb.run(small_suite("split.shuffle = false", repeats=repeats), **QUICK).verdicts.iloc[0]
-        for repeats in (2, 10)
-    )
-    assert (many["low"], many["high"]) == pytest.approx((few["low"], few["high"]))
+def test_repeats_of_one_unshuffled_split_leave_its_interval_wide(small_suite):
+    many = qb.run(small_suite("split.shuffle = false", repeats=10), **QUICK).verdicts.iloc[0]
     assert many["verdict"] != "better" and many["high"] - many["low"] > 0.1
 
 

@@ -99,7 +99,8 @@ def test_models_without_chance_give_the_published_scores(replica):
     assert set(scores["method"]) == {"iqp-kernel", "separable-kernel", "svc"} and len(scores) == 9
     rows_apart = (60 * (scores["ours"] - scores["published"])).round(3).set_axis(scores["method"])
     assert rows_apart[rows_apart != 0].to_dict() == {"iqp-kernel": 1}  # on two-curves, at the same settings
-    assert np.isfinite(replica.verdicts["low"]).all()
+    on_one_table = replica.verdicts.query("dataset != 'all'")
+    assert set(on_one_table["verdict"]) == {"inconclusive"}  # one fit cannot show how fits vary
 
 
 def test_selection_is_scikit_learns_grid_search(replica):

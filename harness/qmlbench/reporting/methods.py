@@ -33,15 +33,17 @@ _INTERVALS = {
     "independent": Cited("Fresh draws get a t interval over repeats."),
     "blocks": Cited("Blocks get a t interval over blocks."),
     "folds": Cited(
-        "Rotating folds get an interval over test rows, a cautious form of that of Bayle and others.",
-        ["bayle2020"],
+        "Rotating folds get a t interval over repeats with Nadeau and Bengio's correction, widened for "
+        "the training rows that fits share.",
+        ["nadeau2003"],
     ),
-    "fixed": Cited("A fixed split gets an interval over its test rows and the training seeds."),
+    "fixed": Cited("A fixed split gets an interval over its test rows and the spread of the fits."),
     "ordered": Cited(
-        "A split in time gets an interval over periods of its test rows and the training seeds."
+        "A split in time gets an interval over periods of its test rows and the spread of the fits."
     ),
     "resampled": Cited(
-        "Repeats that share rows get a t interval with Nadeau and Bengio's correction.", ["nadeau2003"]
+        "Repeats that share rows get a t interval with at least Nadeau and Bengio's correction.",
+        ["nadeau2003"],
     ),
     "censored": Cited(
         "Times are compared as logarithms, between the methods whose pilot runs were fastest, and a missed "
@@ -113,7 +115,8 @@ def _statistics(verdicts: pd.DataFrame, stored_version: int) -> Prose:
         ),
         Cited(
             "Equivalent means that the whole interval lies within the margin, and no advantage that it ends "
-            "below the margin. A failed or missing trial never makes a win."
+            "below the margin. With J repeats, an interval reaches at least 2/sqrt(J) margins each way. "
+            "A failed or missing trial never makes a win."
         ),
     ]
     if stored_version == 1:
