@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 from bench.calibration.studies import Shifts, Study
 
-PLANTED_GAIN = 0.02
+PLANTED_MARGINS = 2.5  # the true lead at which power is measured, which is 0.05 in accuracy
+CALLS = ("better", "worse")
 _ROW = ["dataset", "metric", "method"]
 _ROUNDING = 1e-9
 Studies = Callable[[Shifts], Iterable[Study]]  # the same studies each time, with the quantum side shifted
@@ -18,47 +19,55 @@ class Rates:
     """Each is a share. A case that does not measure one leaves it None."""
 
     studies: int
-    false_wins: float | None = None  # studies with any `better`, exploratory ones too, that is not true
+    false_calls: float | None = None  # studies with any untrue `better` or `worse`, exploratory ones too
+    # Studies with a primary `equivalent` or `no_advantage` that is untrue, at the worse end of the margin.
+    wrong_at_margin: float | None = None
     coverage: float | None = None  # studies in which every primary interval holds its true difference
     power: float | None = None  # primary comparisons that are `better`, when the quantum side truly is
 
 
 def on_noise(studies: Iterable[Study]) -> Rates:
-    tables = [study.verdicts() for study in studies]
-    return Rates(len(tables), false_wins=_share((table["verdict"] == "better").any() for table in tables))
-
-
-def on_positive_control(studies: Iterable[Study]) -> Rates:
-    found = [_primary(study.verdicts())["verdict"].iloc[0] == "better" for study in studies]
-    return Rates(len(found), power=_share(found))
+    called = [study.verdicts()["verdict"].isin(CALLS).any() for study in studies]
+    return Rates(len(called), false_calls=_share(called))
 
 
 def with_signal(studies: Studies, truth: Truth) -> Rates:
-    """Shift the quantum side until it truly ties, which keeps the signal and the spread. Then let it lead."""
+    """Shift the quantum side until it truly ties, which keeps the signal and the spread. Then move it on."""
     measured = _primary(truth({}))
     ties = {(row.dataset, row.metric): -row.difference for row in measured.itertuples()}
-    if (measured["design"] == "censored").any():  # a missed target stays at the horizon, so this takes steps
+    is_timed = (measured["design"] == "censored").any()
+    if is_timed:  # a missed target stays at the horizon, so this takes steps
         for _ in range(8):
             ties = {
                 key: ties[key] - row.difference
                 for key, row in zip(ties, _primary(truth(ties)).itertuples(), strict=True)
             }
-    truly_ahead = _truly_ahead(truth(ties))
-    false_wins, covered = [], []
+    true_calls = _true_calls(truth(ties))
+    false_calls, covered = [], []
     for study in studies(ties):
         table = study.verdicts()
-        wins = table.loc[table["verdict"] == "better", _ROW].itertuples(index=False, name=None)
-        false_wins.append(bool(set(wins) - truly_ahead))
-        covered.append(((_primary(table)["low"] <= 0) & (_primary(table)["high"] >= 0)).all())
-    leads = {
-        (row.dataset, row.metric): ties[row.dataset, row.metric] + PLANTED_GAIN
-        for row in measured[measured["higher_is_better"]].itertuples()
-    }
-    found = []
-    for study in studies(ties | leads) if leads else ():
-        primary = _primary(study.verdicts())
-        found += list(primary.loc[primary["higher_is_better"], "verdict"] == "better")
-    return Rates(len(covered), _share(false_wins), _share(covered), _share(found) if found else None)
+        calls = table.loc[table["verdict"].isin(CALLS), [*_ROW, "verdict"]].itertuples(index=False, name=None)
+        false_calls.append(bool(set(calls) - true_calls))
+        primary = _primary(table)
+        covered.append(((primary["low"] <= 0) & (primary["high"] >= 0)).all())
+    if is_timed:
+        return Rates(len(covered), false_calls=_share(false_calls), coverage=_share(covered))
+
+    def verdicts_at(margins: float) -> list[pd.Series]:
+        """The primary verdicts of each study, when the quantum side truly leads by so many margins."""
+        gains = margins * measured["margin"].where(measured["higher_is_better"], -measured["margin"])
+        shifts = {key: tie + gain for (key, tie), gain in zip(ties.items(), gains, strict=True)}
+        return [_primary(study.verdicts())["verdict"] for study in studies(shifts)]
+
+    behind = _share((verdicts == "equivalent").any() for verdicts in verdicts_at(-1))
+    ahead = _share(verdicts.isin(("equivalent", "no_advantage")).any() for verdicts in verdicts_at(1))
+    return Rates(
+        len(covered),
+        false_calls=_share(false_calls),
+        wrong_at_margin=max(behind, ahead),
+        coverage=_share(covered),
+        power=_share(pd.concat(verdicts_at(PLANTED_MARGINS)) == "better"),
+    )
 
 
 def mean_over(studies: Studies) -> Truth:
@@ -67,7 +76,7 @@ def mean_over(studies: Studies) -> Truth:
     def truth(shifts: Shifts) -> pd.DataFrame:
         tables = pd.concat(study.verdicts() for study in studies(shifts))
         same = [*_ROW, "primary", "design", "higher_is_better", "mean_ranks"]
-        return tables.groupby(same, as_index=False)["difference"].mean()
+        return tables.groupby(same, as_index=False)[["difference", "margin"]].mean()
 
     return truth
 
@@ -76,10 +85,12 @@ def _primary(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["primary"] & (table["mean_ranks"] == "")]
 
 
-def _truly_ahead(truth: pd.DataFrame) -> set[tuple[str, ...]]:
-    """A single quantum method may be ahead although the side that picks among them ties."""
+def _true_calls(truth: pd.DataFrame) -> set[tuple[str, ...]]:
+    """A single quantum method may be ahead or behind, although the side that picks among them ties."""
     gain = truth["difference"].where(truth["higher_is_better"], -truth["difference"])
-    return set(truth.loc[~truth["primary"] & (gain > _ROUNDING), _ROW].itertuples(index=False, name=None))
+    calls = truth.assign(verdict=(gain > 0).map({True: "better", False: "worse"}))
+    differing = calls[~truth["primary"] & (gain.abs() > _ROUNDING)]
+    return set(differing[[*_ROW, "verdict"]].itertuples(index=False, name=None))
 
 
 def _share(events: Iterable[bool]) -> float:

@@ -18,7 +18,6 @@ from qmlbench.running.environment import describe_environment
 from qmlbench.running.plan import make_plan
 from qmlbench.running.request import Request
 from qmlbench.running.trial import run_trial
-from qmlbench.tasks.metrics import Predictions, scores
 
 WORKER = describe_environment(threads=1)
 Shifts = Mapping[tuple[str, str], float]  # by (dataset, metric)
@@ -70,18 +69,6 @@ class Study:
         ]
         return replace(self, records=records)
 
-    def tested_on(self, rows: Array) -> Self:
-        """As if the one test set had held only these of its rows."""
-        arrays, records = {}, []
-        for record in self.records:
-            kept = {name: values[rows] for name, values in self.arrays[record.id].items()}
-            arrays[record.id] = kept | {"test_rows": np.arange(len(rows))}
-            found = scores(
-                Predictions(kept["test_truth"], kept["test_predicted"], kept["test_probabilities"])
-            )
-            records.append(record.model_copy(update={"metrics": record.metrics | found}))
-        return replace(self, records=records, arrays=arrays)
-
 
 def measure(
     suite: str | Path, datasets: Sequence[str] = (), without: Sequence[str] = (), **options: Any
@@ -94,7 +81,6 @@ def measure(
         plan = make_plan(Request(suites=[suite], **options))
     (settings,) = plan.study.suites.values()
     stages = {rule.stage for rule in settings.verdicts}
-    keeps_predictions = any(info.design in ("folds", "fixed", "ordered") for info in plan.datasets)
     records, arrays = [], {}
     for job in plan.jobs:
         trial = job.trial
@@ -104,13 +90,10 @@ def measure(
             if finished.record.status == "error":
                 raise RuntimeError(f"{trial.label}: {finished.record.reason}")
             records.append(finished.record.model_copy(update={"fingerprints": {}}))
-            if keeps_predictions and not datasets:
-                arrays[job.id] = {
-                    key: each for key, each in finished.arrays.items() if key.startswith("test_")
-                }
+            arrays[job.id] = {key: each for key, each in finished.arrays.items() if key.startswith("test_")}
     return Study(settings.model_dump(mode="json"), plan.datasets, records, arrays)
 
 
-def several(count: int, make: Callable[[np.random.Generator], Study]) -> Iterator[Study]:
-    """The same studies whenever it is called."""
-    return (make(np.random.default_rng(number)) for number in range(count))
+def several(count: int, make: Callable[[np.random.Generator], Study], seed: int = 0) -> Iterator[Study]:
+    """The same studies whenever it is called with this seed."""
+    return (make(np.random.default_rng([seed, number])) for number in range(count))

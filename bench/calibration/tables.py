@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
+from sklearn.datasets import make_friedman1
 
 from qmlbench.records.base import Array
 
@@ -50,8 +52,6 @@ def groups(rng: np.random.Generator) -> pd.DataFrame:
 
 def series(rng: np.random.Generator, rows: int) -> pd.DataFrame:
     """Features and disturbance each have a correlation of 0.9 with the row before."""
-    from scipy.signal import lfilter
-
     drifting = lfilter([np.sqrt(1 - 0.9**2)], [1, -0.9], rng.normal(size=(rows, 4)), axis=0)
     return _frame(drifting[:, :3], _labelled(drifting[:, :3], drifting[:, 3]), day=np.arange(rows))
 
@@ -60,3 +60,15 @@ def clusters(rng: np.random.Generator) -> pd.DataFrame:
     """Three clusters that overlap."""
     member = rng.integers(3, size=120)
     return _frame(2.5 * np.eye(3, 4)[member] + rng.normal(size=(120, 4)), np.array(["a", "b", "c"])[member])
+
+
+def robot_arm(rng: np.random.Generator, rows: int) -> pd.DataFrame:
+    """How far the tip of a flat arm with eight joints is from a target. It is as smooth as kin8nm."""
+    joints = rng.uniform(-np.pi / 3, np.pi / 3, size=(rows, 8))
+    tip = np.exp(1j * joints.cumsum(axis=1)).mean(axis=1)
+    return _frame(joints, np.abs(tip - (0.4 + 0.3j)) + 0.04 * rng.normal(size=rows))
+
+
+def friedman(rng: np.random.Generator, rows: int) -> pd.DataFrame:
+    """Friedman's first function, in which five of ten columns matter."""
+    return _frame(*make_friedman1(rows, noise=1.0, random_state=rng.integers(2**32)))

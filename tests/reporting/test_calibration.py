@@ -1,5 +1,6 @@
 """The whole chain from data to verdict, on small studies. bench/calibration does so at full size."""
 
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -24,15 +25,23 @@ def test_the_positive_control_is_called_better_and_needs_entanglement(workdir):
     assert (row.verdict, row.design, row.control_as_good) == ("better", "independent", "no")
 
 
-@pytest.mark.parametrize("source", ["noise", "hidden-manifold"])
-def test_false_wins_are_rare_on_noise_and_on_a_tie(source, monkeypatch):
+@pytest.fixture
+def bench(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2])
-    from bench.calibration import cases, rates, studies
+    return import_module("bench.calibration.cases")
 
-    pool = studies.measure(STUDY.format(source=source), repeats=30)
-    if source == "noise":
-        found = rates.on_noise(studies.several(100, lambda rng: cases.of_draws(pool, rng)))
-    else:
-        found = cases.from_pool(pool, 100, cases.of_draws)
-        assert found.coverage >= 0.9 and found.power >= 0.5
-    assert found.false_wins <= 0.05
+
+def test_wrong_verdicts_are_rare_when_real_methods_tie(bench):
+    pool = bench.measure(STUDY.format(source="hidden-manifold"), repeats=30)
+    found = bench.from_pool(pool, bench.Effort(), count=100)
+    assert max(found.false_calls, found.wrong_at_margin) <= 0.05
+    assert found.coverage >= 0.9 and found.power >= 0.5
+
+
+@pytest.mark.parametrize("learner", ["seed", "rows"])
+@pytest.mark.parametrize(
+    ("design", "metric"), [("folds", "accuracy"), ("folds", "auc"), ("fixed", "r2"), ("ordered", "accuracy")]
+)
+def test_unstable_learners_that_tie_are_rarely_told_apart(bench, design, metric, learner):
+    tie = bench.Tie(design=design, learner=learner, rows=3000, metric=metric)
+    assert bench.on_noise(bench.several(60, tie.study)).false_calls <= 0.05
