@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,19 +17,69 @@ from qmlbench.reporting.pairing import contests, pairings
 from qmlbench.reporting.statistics import ALPHA, holm
 
 VERDICTS = ("better", "worse", "equivalent", "no_advantage", "nothing_learned", "inconclusive")
-COLUMNS = (
-    *("suite", "dataset", "method", "baseline", "metric", "difference", "low", "high", "verdict", "primary"),
-    *("margin", "p_holm", "repeats", "repeats_to_settle", "score", "baseline_score", "misses"),
-    *("baseline_misses", "circuits", "shots", "control", "control_as_good", "control_kind", "control_score"),
-    *("backend", "stage", "setting", "role", "design", "higher_is_better", "picks", "baseline_picks"),
-    *("reduction", "baseline_reduction", "missing", "absent_rivals", "withheld", "mean_ranks"),
-)
 _EMPTY_TEXT = dict.fromkeys(
     ("control", "control_as_good", "control_kind", "picks", "reduction", "baseline_reduction", "mean_ranks"),
     "",
 )
 _FEWEST_FOR_ADVICE = 8  # fewer repeats say too little of the spread
 _ENOUGH_ON_ONE_TABLE = 10  # from so many repeats, further ones narrow the interval little
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Verdict:
+    """One row of the verdict table, without the columns of a sweep. docs/statistics.md explains each."""
+
+    suite: str
+    dataset: str
+    method: str
+    baseline: str
+    metric: str
+    difference: float
+    low: float
+    high: float
+    verdict: str
+    primary: bool
+    margin: float
+    p_holm: float
+    repeats: int
+    repeats_to_settle: float
+    score: float
+    baseline_score: float
+    misses: int
+    baseline_misses: int
+    circuits: float
+    shots: float
+    control: str
+    control_as_good: str
+    control_kind: str
+    control_score: float
+    backend: str
+    stage: str
+    setting: str
+    role: str
+    design: str
+    higher_is_better: bool
+    picks: str
+    baseline_picks: str
+    reduction: str
+    baseline_reduction: str
+    missing: str
+    absent_rivals: str
+    withheld: str
+    mean_ranks: str
+
+    @property
+    def scale(self) -> Literal["difference", "ratio"]:
+        """Times are compared by their ratio, and `difference`, `low`, `high` and `margin` are its log10."""
+        return "ratio" if self.design == "censored" else "difference"
+
+
+COLUMNS = tuple(field.name for field in fields(Verdict))
+
+
+def verdict_rows(table: pd.DataFrame) -> list[Verdict]:
+    rows = table[list(COLUMNS)].itertuples(index=False)
+    return [Verdict(**dict(zip(COLUMNS, row, strict=True))) for row in rows]
 
 
 def verdict_table(
