@@ -34,7 +34,7 @@ def main() -> None:
             print(f"| {name} | {rates.studies} | {' | '.join(shares)} |", flush=True)
             failed |= case.is_promised and (rates.false_calls or 0) > ALPHA
         print(f"{time.process_time():.0f} s of processor time so far", file=sys.stderr)
-    sys.exit(failed)
+    sys.exit(bool(failed))
 
 
 if __name__ == "__main__":

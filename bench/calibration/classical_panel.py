@@ -5,6 +5,7 @@ of the comparisons are `better`.
 """
 
 import argparse
+import re
 import sys
 import tempfile
 import time
@@ -33,6 +34,7 @@ from sklearn.svm import SVC, SVR
 import qmlbench as qb
 from qmlbench.reporting.findings import STRONG_RIVALS
 from qmlbench.reporting.statistics import ALPHA
+from qmlbench.running.suites import bundled_suites
 
 # The classical side of the kernel suite, which is where a user's quantum model is judged.
 RIVALS = (*STRONG_RIVALS, "rbf", "linear", "polynomial")
@@ -85,14 +87,22 @@ def panel(label_kind: str) -> dict[str, Any]:
     }
 
 
+def _kernel_suite_as_wide_as(columns: int) -> str:
+    """The quantum side gets every column, standardised. Reduced rows would hide any gap among the rivals."""
+    text = re.sub(r"(?m)^(qubits|scaling) = .*\n", "", bundled_suites()["kernel"].read_text())
+    return f'qubits = {columns}\nscaling = "standard"\n{text}'
+
+
 def verdicts_on(name: str, seed: int) -> Iterator[pd.Series]:
     """Each model is judged as if it were the only one entered, so that no correction for six shields it."""
     make, label_kind = TABLES[name]
-    models = panel(label_kind)
+    table, models = make(np.random.default_rng(seed)), panel(label_kind)
     with tempfile.TemporaryDirectory() as folder:
+        suite = Path(folder, "kernel.toml")
+        suite.write_text(_kernel_suite_as_wide_as(table.shape[1] - 1))
         run = qb.run(
-            "kernel",
-            data=make(np.random.default_rng(seed)),
+            suite,
+            data=table,
             label="y",
             label_kind=label_kind,
             methods=RIVALS,
@@ -108,7 +118,10 @@ def verdicts_on(name: str, seed: int) -> Iterator[pd.Series]:
     study = Study(run.manifest.suites["kernel"], run.manifest.datasets, run.records, arrays)
     for model in models:
         records = [record for record in run.records if record.method == model or record.role == "classical"]
-        yield replace(study, records=records).verdicts().iloc[0]
+        row = replace(study, records=records).verdicts().iloc[0]
+        if row["reduction"]:
+            raise RuntimeError(f"{model} did not see all of {name}: {row['reduction']}")
+        yield row
 
 
 def main() -> None:
