@@ -21,7 +21,7 @@ MakeStudy: TypeAlias = Callable[[np.random.Generator], Study]
 
 _DRAWS = usual_repeats("draws", SplitSpec(), tables.ROWS)
 # By a table's rows, the studies of each design, learner and metric.
-_TIES = {200: 40, 3000: 30, 100_000: 3}
+_TIES = {200: 40, 3000: 30, 100_000: 6}
 # One quantum method against one rival, so that thousands of real fits stay cheap.
 _SMALL = 'task = "kernel"\nmethods = ["ry-cnot", "{rival}"]\nlearners = ["krr"]\nstored_repeats = 0\n'
 _SMALL += "diagnostic_rows = 10\ntuning_rows = 350\nbudget = {{ candidates = 4 }}"
@@ -148,7 +148,7 @@ CASES = (
         "accuracy",
     ),
     _fresh_tables_case(
-        "boosting", lambda rng: _small("boosting", data=tables.classes(rng, 3000)), "accuracy", count=100
+        "boosting", lambda rng: _small("boosting", data=tables.classes(rng, 3000)), "accuracy", count=150
     ),
     _suite_case("kernel", "moons", "hidden-manifold", pool=20),
     _suite_case("gradient", "moons", pool=60),

@@ -101,11 +101,14 @@ def test_a_rare_class_on_which_the_sides_agree_proves_no_equivalence(from_rows):
     assert from_rows("fixed", tested, truth=truth, metric="f1").high == pytest.approx(3 / 20)
 
 
-def test_a_fixed_split_adds_the_error_of_its_test_rows_to_that_of_the_fits(from_rows):
+@pytest.mark.parametrize(("time", "shared"), [(None, 0.75), ("day", 0.85)])
+def test_a_fixed_split_adds_the_error_of_its_test_rows_to_that_of_the_fits(from_rows, time, shared):
     rows, (ours, theirs) = np.arange(2000), RNG.random((2, 2000)) < 0.8
     fits = np.array([ours & (rows >= lost) for lost in (0, 0, 20, 30, 60)])
-    row, by_row = from_rows("fixed", [(rows, fit, theirs) for fit in fits]), fits.astype(float) - theirs
-    variance = stats.sem(by_row.mean(axis=0)) ** 2 + by_row.mean(axis=1).var(ddof=1) * (1 / 5 + 0.64 / 0.36)
+    suite = {"datasets": [{"name": "d", "time": time}]}
+    row = from_rows("fixed", [(rows, fit, theirs) for fit in fits], suite=suite)
+    by_row, overlap = fits.astype(float) - theirs, shared**2 / (1 - shared**2)
+    variance = stats.sem(by_row.mean(axis=0)) ** 2 + by_row.mean(axis=1).var(ddof=1) * (1 / 5 + overlap)
     assert (row.low, row.high) == pytest.approx(stats.t.interval(0.95, 4, by_row.mean(), np.sqrt(variance)))
 
 

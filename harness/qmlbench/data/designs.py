@@ -16,6 +16,7 @@ Design: TypeAlias = Literal["draws", "folds", "blocks", "fixed", "ordered", "res
 FEWEST_BLOCKS = 10
 # Where a design has only one set of training rows, each repeat after the first keeps this share of them.
 KEPT_OF_ONE_SPLIT = 0.8
+_SHARED_OF_ONE_SPLIT = 0.85  # more than that, since the first repeat has every row of the others
 _REPEATS = {"draws": 8, "folds": 5, "blocks": 5, "fixed": 5, "ordered": 5, "resampled": 10}
 _SHORT_TABLE = 1000  # rows; on fewer, fits are quick and vary most
 _FEWEST_FITS_ON_A_SHORT_TABLE = 10
@@ -79,13 +80,18 @@ def usual_repeats(design: Design, spec: SplitSpec, rows: int) -> int:
     return _REPEATS[design]
 
 
-def shared_training_rows(design: str, spec: SplitSpec) -> float:
-    """The share of one repeat's training rows that another repeat on the same table has too, at most."""
-    if design == "ordered":
-        return KEPT_OF_ONE_SPLIT
-    if design == "fixed":  # whether it is dealt anew or loses a stretch depends on its times
-        dealt = spec.train / (spec.train + spec.validation) if spec.validation else 0.0
-        return max(dealt, KEPT_OF_ONE_SPLIT)
+def has_one_training_set(design: str, spec: SplitSpec, *, has_times: bool) -> bool:
+    """Whether the design's cut gives every seed the same rows to train on."""
+    is_dealt_anew = not has_times and spec.shuffle and spec.validation > 0
+    return design == "ordered" or (design == "fixed" and not is_dealt_anew)
+
+
+def shared_training_rows(design: str, spec: SplitSpec, *, has_times: bool) -> float:
+    """The share of one repeat's training rows that another repeat on the same table has too."""
+    if has_one_training_set(design, spec, has_times=has_times):
+        return _SHARED_OF_ONE_SPLIT
+    if design == "fixed":
+        return spec.train / (spec.train + spec.validation)
     return spec.train if spec.shuffle else 1.0
 
 

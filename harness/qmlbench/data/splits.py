@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from qmlbench.data.dataset import Dataset
-from qmlbench.data.designs import KEPT_OF_ONE_SPLIT, SplitSpec, block_count, design_of
+from qmlbench.data.designs import KEPT_OF_ONE_SPLIT, SplitSpec, block_count, design_of, has_one_training_set
 from qmlbench.data.units import units_of
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
@@ -79,10 +79,7 @@ def describe_split(dataset: Dataset, spec: SplitSpec, seed: int) -> str:
 
 
 def _has_one_training_set(dataset: Dataset, spec: SplitSpec) -> bool:
-    """Whether the design's cut gives every seed the same rows to train on."""
-    design = design_of(dataset, spec)
-    is_dealt_anew = dataset.times is None and spec.shuffle and spec.validation > 0
-    return design == "ordered" or (design == "fixed" and not is_dealt_anew)
+    return has_one_training_set(design_of(dataset, spec), spec, has_times=dataset.times is not None)
 
 
 def _without_a_stretch(dataset: Dataset, train: Array, seed: int) -> Array:

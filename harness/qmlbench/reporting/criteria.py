@@ -99,7 +99,7 @@ def criterion_of(
         margin=rule.margin or METRICS[name].margin * unit,
         unit=unit,
         design=design,
-        shared_training_rows=_shared_training_rows(design, suite, info),
+        shared_training_rows=_shared_training_rows(design, suite, dataset, info),
         blocks=info.blocks if info else 0,
         horizon=suite["budget"]["seconds"],
     )
@@ -112,12 +112,15 @@ def _design(rule: VerdictRule, suite: Mapping[str, Any], dataset: str, info: Dat
     return design
 
 
-def _shared_training_rows(design: str, suite: Mapping[str, Any], info: DatasetInfo | None) -> float:
+def _shared_training_rows(
+    design: str, suite: Mapping[str, Any], dataset: str, info: DatasetInfo | None
+) -> float:
     # Clustering has no training rows. It fits the very rows that it is scored on.
     if design in ("independent", "censored", "blocks") or suite.get("task") == "clustering":
         return 0.0
     cut = (info.design if info else "") or "resampled"
-    return shared_training_rows(cut, SplitSpec.model_validate(suite["split"]))
+    has_times = any(spec["name"] == dataset and spec.get("time") for spec in suite["datasets"])
+    return shared_training_rows(cut, SplitSpec.model_validate(suite["split"]), has_times=has_times)
 
 
 def design_of_repeats(suite: Mapping[str, Any], dataset: str, info: DatasetInfo | None) -> str:
