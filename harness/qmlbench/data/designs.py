@@ -14,11 +14,14 @@ from qmlbench.records.base import Strict
 Design: TypeAlias = Literal["draws", "folds", "blocks", "fixed", "ordered", "resampled"]
 
 FEWEST_BLOCKS = 10
-_REPEATS = {"draws": 20, "blocks": FEWEST_BLOCKS, "fixed": 5, "ordered": 3, "resampled": 10}
-_FEWEST_FITS_ON_FOLDS = 10
+# Where a design has only one set of training rows, each repeat after the first keeps this share of them.
+KEPT_OF_ONE_SPLIT = 0.8
+_SHARED_OF_ONE_SPLIT = 0.85  # more than that, since the first repeat has every row of the others
+_REPEATS = {"draws": 8, "folds": 5, "blocks": 5, "fixed": 5, "ordered": 5, "resampled": 10}
+_SHORT_TABLE = 1000  # rows; on fewer, fits are quick and vary most
+_FEWEST_FITS_ON_A_SHORT_TABLE = 10
 _MOST_FOLDS = 20
-_LARGE_TABLE = 10_000  # rows from which a table is cut into blocks, when `block_rows` is not given
-_LARGE_IN_BLOCKS = 4  # or, when it is, this many times `block_rows`
+_LARGE_IN_BLOCKS = 4  # a table is cut into blocks from this many times `block_rows`
 _FEWEST_OF_A_CLASS_IN_A_BLOCK = 25
 
 
@@ -70,10 +73,26 @@ def design_of(dataset: Dataset, spec: SplitSpec) -> Design:
     return "folds" if spec.folds else "resampled"
 
 
-def usual_repeats(design: Design, spec: SplitSpec) -> int:
-    if design == "folds":
-        return spec.folds * ceil(_FEWEST_FITS_ON_FOLDS / spec.folds)
+def usual_repeats(design: Design, spec: SplitSpec, rows: int) -> int:
+    """How many repeats a dataset of so many rows gets, unless its suite says. No score has a part in it."""
+    if design == "folds" and rows < _SHORT_TABLE:
+        return spec.folds * ceil(_FEWEST_FITS_ON_A_SHORT_TABLE / spec.folds)
     return _REPEATS[design]
+
+
+def has_one_training_set(design: str, spec: SplitSpec, *, has_times: bool) -> bool:
+    """Whether the design's cut gives every seed the same rows to train on."""
+    is_dealt_anew = not has_times and spec.shuffle and spec.validation > 0
+    return design == "ordered" or (design == "fixed" and not is_dealt_anew)
+
+
+def shared_training_rows(design: str, spec: SplitSpec, *, has_times: bool) -> float:
+    """The share of one repeat's training rows that another repeat on the same table has too."""
+    if has_one_training_set(design, spec, has_times=has_times):
+        return _SHARED_OF_ONE_SPLIT
+    if design == "fixed":
+        return spec.train / (spec.train + spec.validation)
+    return spec.train if spec.shuffle else 1.0
 
 
 def block_count(dataset: Dataset, spec: SplitSpec) -> int:
@@ -84,7 +103,8 @@ def block_count(dataset: Dataset, spec: SplitSpec) -> int:
 
 
 def _suffices_for_blocks(dataset: Dataset, spec: SplitSpec) -> bool:
-    if len(dataset.features) < (_LARGE_IN_BLOCKS * spec.block_rows if spec.block_rows else _LARGE_TABLE):
+    """Blocks train on a small part of the table, so no table gets them unless `block_rows` asks."""
+    if spec.block_rows is None or len(dataset.features) < _LARGE_IN_BLOCKS * spec.block_rows:
         return False
     rarest = np.unique(units_of(dataset).stratum, return_counts=True)[1].min()
     return bool(rarest >= _FEWEST_OF_A_CLASS_IN_A_BLOCK * block_count(dataset, spec))

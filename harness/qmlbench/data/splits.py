@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from qmlbench.data.dataset import Dataset
-from qmlbench.data.designs import SplitSpec, block_count, design_of
+from qmlbench.data.designs import KEPT_OF_ONE_SPLIT, SplitSpec, block_count, design_of, has_one_training_set
 from qmlbench.data.units import units_of
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
@@ -45,6 +45,8 @@ def split_rows(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
     train, validation, test = cut(dataset, spec, seed)
     if design in ("fixed", "ordered"):  # the other designs give each part its share of every class
         _require_varied_labels(dataset, (train, validation, test))
+    if seed and _has_one_training_set(dataset, spec):
+        train = _without_a_stretch(dataset, train, seed)
     for part in (train, validation, test):
         part.flags.writeable = False
     units = units_of(dataset)
@@ -54,7 +56,8 @@ def split_rows(dataset: Dataset, spec: SplitSpec, seed: int) -> Split:
 
 def describe_split(dataset: Dataset, spec: SplitSpec, seed: int) -> str:
     """How the rows are used, for the notes of a run."""
-    design, split = design_of(dataset, spec), split_rows(dataset, spec, seed)
+    varies_one_set = _has_one_training_set(dataset, spec)
+    design, split = design_of(dataset, spec), split_rows(dataset, spec, 0 if varies_one_set else seed)
     how = {
         "draws": "Each repeat draws fresh rows",
         "fixed": "The test file is the same in every repeat",
@@ -68,9 +71,30 @@ def describe_split(dataset: Dataset, spec: SplitSpec, seed: int) -> str:
     unused = len(dataset.features) - train - validation - test
     if unused and design != "blocks":
         sentences.append(f"Another {unused:,} are left out, or a group or a copy would be on both sides.")
+    if varies_one_set:
+        sentences.append(
+            f"Seed 0 uses all of those training rows. Every other repeat uses {KEPT_OF_ONE_SPLIT:.0%} of "
+            "them, to show how much a fit depends on its rows."
+        )
     if units_of(dataset).few_distinct:
         sentences.append("The table has few distinct rows, so equal rows count as separate observations.")
     return " ".join(sentences)
+
+
+def _has_one_training_set(dataset: Dataset, spec: SplitSpec) -> bool:
+    return has_one_training_set(design_of(dataset, spec), spec, has_times=dataset.times is not None)
+
+
+def _without_a_stretch(dataset: Dataset, train: Array, seed: int) -> Array:
+    """Leave out neighbouring rows of each class, or a deterministic learner would only repeat one fit."""
+    start = np.random.default_rng(seed).random()
+    labels = np.asarray(dataset.target)[train] if dataset.classes else np.zeros(len(train))
+    is_kept = np.ones(len(train), dtype=bool)
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        left_out = int((1 - KEPT_OF_ONE_SPLIT) * len(members) + _NUDGE)
+        is_kept[np.roll(members, -int(start * len(members)))[:left_out]] = False
+    return train[is_kept]
 
 
 def _resampled(dataset: Dataset, spec: SplitSpec, seed: int) -> Parts:
