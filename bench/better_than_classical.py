@@ -12,9 +12,9 @@ from pathlib import Path
 import pandas as pd
 
 import qmlbench as qb
-from qmlbench.reporting import style
-from qmlbench.reporting.sections.variational import beside_published, study_figure
-from qmlbench.reporting.sentences import is_across_datasets
+from qmlbench.reporting.pages import style
+from qmlbench.reporting.pages.sections.variational import beside_published, study_figure
+from qmlbench.reporting.pages.sentences import is_across_datasets
 from qmlbench.running.suites import bundled_suites
 
 

@@ -9,7 +9,7 @@ import pytest
 import qmlbench as qb
 from qmlbench.records.run import RunManifest
 from qmlbench.records.trial import Conditions, TrialRecord
-from qmlbench.reporting.verdicts import COLUMNS
+from qmlbench.reporting.statistics.verdicts import COLUMNS
 from qmlbench.running.suites import validate_suite
 from qmlbench.tasks.presets import TASK_NAMES, get_preset
 from qmlbench.tasks.supervised_suite import SupervisedSuite

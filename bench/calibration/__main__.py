@@ -10,7 +10,7 @@ import time
 from bench.calibration.cases import CASES, Effort
 
 from qmlbench.backends.threads import pin_threads
-from qmlbench.reporting.statistics import ALPHA
+from qmlbench.reporting.statistics.paired import ALPHA
 
 
 def main() -> None:

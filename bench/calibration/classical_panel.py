@@ -32,8 +32,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 import qmlbench as qb
-from qmlbench.reporting.findings import STRONG_RIVALS
-from qmlbench.reporting.statistics import ALPHA
+from qmlbench.reporting.statistics.findings import STRONG_RIVALS
+from qmlbench.reporting.statistics.paired import ALPHA
 from qmlbench.running.suites import bundled_suites
 
 # The classical side of the kernel suite, which is where a user's quantum model is judged.

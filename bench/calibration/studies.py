@@ -12,8 +12,8 @@ import pandas as pd
 from qmlbench.records.base import Array
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
-from qmlbench.reporting.sides import QUANTUM_ROLES
-from qmlbench.reporting.verdicts import verdict_table
+from qmlbench.reporting.statistics.sides import QUANTUM_ROLES
+from qmlbench.reporting.statistics.verdicts import verdict_table
 from qmlbench.running.environment import describe_environment
 from qmlbench.running.plan import make_plan
 from qmlbench.running.request import Request

@@ -212,9 +212,10 @@ def report(
     ] = None,
 ) -> None:
     """Rebuild a run's report. Several runs give trends."""
-    from qmlbench.reporting.document import run_document, trend_document
-    from qmlbench.reporting.output import write_paper_files, write_report
-    from qmlbench.reporting.paper import paper_files
+    from qmlbench.reporting.drift.trend_page import trend_document
+    from qmlbench.reporting.pages.document import run_document
+    from qmlbench.reporting.pages.output import write_paper_files, write_report
+    from qmlbench.reporting.pages.paper import paper_files
 
     runs = [qmlbench.load(folder) for folder in folders]
     document = run_document(runs[0]) if len(runs) == 1 else trend_document(runs)

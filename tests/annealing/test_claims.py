@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from qmlbench.data.bundle import bundle_root
-from qmlbench.reporting.blocks import SuiteView
-from qmlbench.reporting.sections.annealing import claims
+from qmlbench.reporting.pages.sections.annealing import claims
+from qmlbench.reporting.view import SuiteView
 
 
 def judged(backend, setup, seconds, *, adam=1.0, repeats=5, first=None, **claim):

@@ -11,7 +11,7 @@ from qmlbench.models.kan.descent import Minibatches, descend, kernel_arguments
 from qmlbench.models.kan.encoding import Encoding
 from qmlbench.models.kan.gradients import take_steps
 from qmlbench.models.kan.moments import Moments
-from qmlbench.models.kan.network import Network
+from qmlbench.models.kan.network import BezierNetwork
 from qmlbench.models.kan.polish import polish
 from qmlbench.models.kan.qubo import Qubo, Reduction
 
@@ -34,7 +34,7 @@ def rows_for(shape, seed=0, count=40):
 
 def compiled(objective_of, case, seed=0, penalty=None):
     shape, degree, bits, signed = case
-    network, rows = Network.of(shape, degree), rows_for(shape, seed)
+    network, rows = BezierNetwork.of(shape, degree), rows_for(shape, seed)
     objective = objective_of(network, *rows)
     return Qubo(
         Reduction(objective.expansion, Encoding.of(network, bits, 2.0, signed)), objective, penalty
@@ -85,7 +85,7 @@ def test_qubo_and_polynomial_give_the_error_of_larger_networks(case, objective_o
 
 def test_a_chosen_penalty_is_a_multiple_of_the_largest_coefficient_and_can_be_too_weak(objective_of):
     # With points of 0 or 1 the network cannot give x - 1, but a broken auxiliary can.
-    network, inputs = Network.of((1, 1, 1), 1), np.linspace(0, 1, 9)[:, None]
+    network, inputs = BezierNetwork.of((1, 1, 1), 1), np.linspace(0, 1, 9)[:, None]
     objective = objective_of(network, inputs, inputs - 1)
     reduction = Reduction(objective.expansion, Encoding.of(network, 1, 2.0, False))
     safe, weak, published = (Qubo(reduction, objective, multiple) for multiple in (None, 1e-4, 20))
@@ -96,14 +96,17 @@ def test_a_chosen_penalty_is_a_multiple_of_the_largest_coefficient_and_can_be_to
 
 
 def test_the_published_encodings():
-    network = Network.of((1, 1), 1)
+    network = BezierNetwork.of((1, 1), 1)
     assert Encoding.of(network, 3, 4.0, True).weights[:6].tolist() == [0.5, 1, 2, -0.5, -1, -2]
     assert Encoding.of(network, 3, 2.0, False).weights.tolist() == [0.25, 0.5, 1] * 2
 
 
 @given(st.lists(st.integers(1, 2), min_size=2, max_size=3), st.integers(1, 3), st.integers(0, 99))
 def test_losses_and_gradients_match_the_definition(objective_of, bezier_network, shape, degree, seed):
-    network, (inputs, targets) = Network.of(shape, [degree, 2][: len(shape) - 1]), rows_for(shape, seed, 9)
+    network, (inputs, targets) = (
+        BezierNetwork.of(shape, [degree, 2][: len(shape) - 1]),
+        rows_for(shape, seed, 9),
+    )
     objective, points = (
         objective_of(network, inputs, targets),
         np.random.default_rng(seed).random(network.point_count),
@@ -124,7 +127,7 @@ def test_losses_and_gradients_match_the_definition(objective_of, bezier_network,
 
 
 def test_the_highest_degree_keeps_its_digits(objective_of, bezier_network):
-    network, (inputs, targets) = Network.of((1, 1), 16), rows_for((1, 1), count=200)
+    network, (inputs, targets) = BezierNetwork.of((1, 1), 16), rows_for((1, 1), count=200)
     points = np.random.default_rng(1).uniform(-8, 8, 17)
     expected = ((bezier_network((1, 1), [16], points, inputs) - targets) ** 2).mean()
     assert objective_of(network, inputs, targets).loss(points) == pytest.approx(expected, rel=1e-9)
@@ -132,7 +135,7 @@ def test_the_highest_degree_keeps_its_digits(objective_of, bezier_network):
 
 @pytest.mark.parametrize("optimiser", ["sgd", "adagrad", "adam"])
 def test_optimisers_follow_their_update_rules(optimiser, objective_of):
-    network = Network.of((2, 1), 2)
+    network = BezierNetwork.of((2, 1), 2)
     objective, rng = objective_of(network, *rows_for((2, 1))), np.random.default_rng(0)
     points, mean, square = np.zeros((3, 6))
     settings = {
@@ -163,7 +166,7 @@ def test_minibatches_follow_the_weights():
 
 
 def test_least_squares_matches_a_fit_to_the_rows(objective_of):
-    network, (inputs, targets) = Network.of((2, 1), 3), rows_for((2, 1))
+    network, (inputs, targets) = BezierNetwork.of((2, 1), 3), rows_for((2, 1))
     design = np.hstack([np.vander(column, 4) for column in inputs.T])
     found = network.forward(objective_of(network, inputs, targets).least_squares(), inputs)
     np.testing.assert_allclose(found, design @ np.linalg.lstsq(design, targets)[0], atol=1e-9)

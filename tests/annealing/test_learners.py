@@ -7,10 +7,10 @@ from qmlbench import AnnealingSampler
 from qmlbench.models.kan.encoding import Encoding
 from qmlbench.models.kan.learners import Annealed, Descending, LeastSquares, RandomPolished, Training
 from qmlbench.models.kan.moments import Moments
-from qmlbench.models.kan.network import Network
+from qmlbench.models.kan.network import BezierNetwork
 from qmlbench.models.kan.stream import CompressedStream, Examples
 
-NETWORK = Network.of((2, 1), 2)
+NETWORK = BezierNetwork.of((2, 1), 2)
 INPUTS = np.random.default_rng(0).random((20_000, 2))
 ROWS = Examples(INPUTS, np.sin(3 * INPUTS[:, :1]) + INPUTS[:, 1:] ** 2)
 TRAINING = Training(

@@ -14,9 +14,9 @@ from qmlbench.data.bundle import bundle_root
 from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import DatasetSpec
 from qmlbench.data.splits import SplitSpec
-from qmlbench.reporting import style
-from qmlbench.reporting.blocks import Figure, Table
-from qmlbench.reporting.sections import annealing as section
+from qmlbench.reporting.pages import style
+from qmlbench.reporting.pages.blocks import Figure, Table
+from qmlbench.reporting.pages.sections import annealing as section
 from qmlbench.tasks.annealing.readings import time_to_solution
 from qmlbench.tasks.methods.kans import RACED
 from qmlbench.tasks.suite import STRONG_RIVALS

@@ -1,8 +1,8 @@
 import numpy as np
 
 from qmlbench.records.trial import TrialRecord
-from qmlbench.reporting.criteria import criterion_of
-from qmlbench.reporting.sides import Series, Side
+from qmlbench.reporting.statistics.criteria import criterion_of
+from qmlbench.reporting.statistics.sides import Series, Side
 from qmlbench.tasks.annealing.suite import AnnealingSuite
 
 

@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 import qmlbench as qb
 from qmlbench.backends import registry
 from qmlbench.backends.numpy_backend import NumpyBackend
-from qmlbench.reporting.agreement import FAILS, agreement
+from qmlbench.reporting.pages.agreement import FAILS, agreement
 
 SUITE = """task = "kernel"
 repeats = 1

@@ -9,9 +9,9 @@ import qmlbench as qb
 from qmlbench.circuits.walk import WalkCircuits
 from qmlbench.data.sources.clusters import blobs
 from qmlbench.models.clustering.search import DieSearch, MinimumSearch
-from qmlbench.reporting import style
-from qmlbench.reporting.blocks import Figure
-from qmlbench.reporting.sections import clustering as section
+from qmlbench.reporting.pages import style
+from qmlbench.reporting.pages.blocks import Figure
+from qmlbench.reporting.pages.sections import clustering as section
 from qmlbench.running.suites import load_suites
 
 HEAD = 'task = "clustering"\nrepeats = 3\nbudget = { candidates = 4 }\n'

@@ -11,12 +11,12 @@ from markdown_it import MarkdownIt
 from matplotlib.figure import Figure as Canvas
 
 from qmlbench.errors import InputError
-from qmlbench.reporting.blocks import Figure, Table
 from qmlbench.reporting.drift import baseline
 from qmlbench.reporting.drift.baseline import accept_baseline
 from qmlbench.reporting.drift.compare import compare
 from qmlbench.reporting.drift.formats import render
 from qmlbench.reporting.drift.trends import trend_blocks
+from qmlbench.reporting.pages.blocks import Figure, Table
 
 ODD = "<script>|*é\x1b[0m"
 

@@ -7,10 +7,10 @@ import matplotlib
 import pytest
 
 from qmlbench.errors import InputError
-from qmlbench.reporting import style
-from qmlbench.reporting.blocks import Figure
 from qmlbench.reporting.drift.baseline import accept_baseline
-from qmlbench.reporting.own_files import report_files, write_own_files
+from qmlbench.reporting.pages import style
+from qmlbench.reporting.pages.blocks import Figure
+from qmlbench.reporting.pages.own_files import report_files, write_own_files
 
 REPORT = {
     "report.html": b"page",

@@ -15,10 +15,10 @@ from qmlbench.backends.program import Program
 from qmlbench.records import store
 from qmlbench.records.fingerprint import fingerprint
 from qmlbench.records.folders import command_without_folders, settings_without_folders, text_without_folders
-from qmlbench.reporting.blocks import Figure
-from qmlbench.reporting.document import run_document
 from qmlbench.reporting.drift.baseline import accept_baseline
-from qmlbench.reporting.output import _Parts
+from qmlbench.reporting.pages.blocks import Figure
+from qmlbench.reporting.pages.document import run_document
+from qmlbench.reporting.pages.output import _Parts
 
 SECRETS = ("Oncology", "Cardiology", "relapsed", "recovered", "ward seven", "Z4711")
 SUITES = {

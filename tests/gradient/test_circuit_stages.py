@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose
 
 import qmlbench as qb
 from qmlbench.backends import gradients
-from qmlbench.reporting import style
-from qmlbench.reporting.blocks import Figure
-from qmlbench.reporting.sections import gradient as section
+from qmlbench.reporting.pages import style
+from qmlbench.reporting.pages.blocks import Figure
+from qmlbench.reporting.pages.sections import gradient as section
 from qmlbench.tasks.gradient.reference import reference_jacobian
 
 COST = "[cost]\nqubits = [2, 3]\ndepths = [1]\n"

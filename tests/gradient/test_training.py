@@ -16,8 +16,8 @@ from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import DatasetSpec
 from qmlbench.data.splits import SplitSpec, split_rows
 from qmlbench.records.trial import Trial
-from qmlbench.reporting.blocks import Figure, Text
-from qmlbench.reporting.sections import gradient as section
+from qmlbench.reporting.pages.blocks import Figure, Text
+from qmlbench.reporting.pages.sections import gradient as section
 from qmlbench.tasks.catalog import methods_of
 from qmlbench.tasks.context import Context
 from qmlbench.tasks.gradient.suite import GradientSuite

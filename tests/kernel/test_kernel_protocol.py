@@ -13,9 +13,9 @@ from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import DatasetSpec
 from qmlbench.data.splits import SplitSpec, split_rows
 from qmlbench.models.kernels import quantum
-from qmlbench.reporting import style
-from qmlbench.reporting.blocks import Figure
-from qmlbench.reporting.sections import kernel as section
+from qmlbench.reporting.pages import style
+from qmlbench.reporting.pages.blocks import Figure
+from qmlbench.reporting.pages.sections import kernel as section
 from qmlbench.running import trial as trial_runner
 from qmlbench.tasks.methods import kernels as methods
 

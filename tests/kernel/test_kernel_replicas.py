@@ -1,9 +1,9 @@
 import pytest
 
 import qmlbench as qb
-from qmlbench.reporting import style
-from qmlbench.reporting.blocks import Figure
-from qmlbench.reporting.sections import kernel as section
+from qmlbench.reporting.pages import style
+from qmlbench.reporting.pages.blocks import Figure
+from qmlbench.reporting.pages.sections import kernel as section
 
 IRIS = {
     (2028, "quantum"): (0.1, 0.066906618, 19),

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
 import qmlbench as qb
-from qmlbench.reporting.methods import parts
+from qmlbench.reporting.pages.methods import parts
 
 CIRCUITS = """
 import pennylane as qml

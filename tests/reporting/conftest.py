@@ -2,7 +2,7 @@ import pytest
 
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
-from qmlbench.reporting.verdicts import verdict_table
+from qmlbench.reporting.statistics.verdicts import verdict_table
 
 ACCURACY_RULE = {
     "stage": "score",

@@ -15,10 +15,10 @@ from qmlbench.backends import registry
 from qmlbench.backends.numpy_backend import ArrayProgram, NumpyBackend
 from qmlbench.circuits.circuit import Angle
 from qmlbench.data.sources import bundled
-from qmlbench.reporting import references
-from qmlbench.reporting.agreement import agreement
-from qmlbench.reporting.paper import paper_files
-from qmlbench.reporting.sweep_curves import Curve, turning_point
+from qmlbench.reporting.pages import references
+from qmlbench.reporting.pages.agreement import agreement
+from qmlbench.reporting.pages.paper import paper_files
+from qmlbench.reporting.pages.sweep_curves import Curve, turning_point
 from qmlbench.reporting.terminal import print_summary
 
 KERNEL = """

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from qmlbench.reporting.blocks import SuiteView
-from qmlbench.reporting.cautions import cautions
+from qmlbench.reporting.pages.cautions import cautions
+from qmlbench.reporting.view import SuiteView
 
 
 def warned(**columns):

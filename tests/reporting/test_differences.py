@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from qmlbench.reporting.sentences import sentence
+from qmlbench.reporting.pages.sentences import sentence
 
 RNG = np.random.default_rng(0)
 OURS, THEIRS = RNG.uniform(0.7, 0.8, (2, 20))

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from qmlbench.reporting import wording
-from qmlbench.reporting.cells import Cells
 from qmlbench.reporting.formats import as_csv, as_latex, as_markdown
+from qmlbench.reporting.pages.cells import Cells
 
 
 def cells(frame):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from qmlbench.reporting.statistics import PairedDifference, holm
+from qmlbench.reporting.statistics.paired import PairedDifference, holm
 
 DIFFERENCES = np.random.default_rng(0).normal(0.03, 0.05, 12)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from qmlbench.reporting.sentences import sentence
+from qmlbench.reporting.pages.sentences import sentence
 
 JITTER = np.random.default_rng(1).normal(0, 0.004, 10)
 BASE = np.linspace(0.7, 0.8, 10)

@@ -13,9 +13,9 @@ from qmlbench.data.catalog import load_dataset
 from qmlbench.data.dataset import DatasetSpec
 from qmlbench.errors import InputError
 from qmlbench.models.classical.mlp import CompiledMLPClassifier
-from qmlbench.reporting import style
-from qmlbench.reporting.blocks import Figure
-from qmlbench.reporting.sections.variational import beside_published, blocks, protocol
+from qmlbench.reporting.pages import style
+from qmlbench.reporting.pages.blocks import Figure
+from qmlbench.reporting.pages.sections.variational import beside_published, blocks, protocol
 from qmlbench.running.suites import bundled_suites
 from qmlbench.tasks.methods.study import _METHODS as STUDY_METHODS
 from qmlbench.tasks.protocol.method import Setup

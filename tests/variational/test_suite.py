@@ -8,8 +8,8 @@ import pytest
 
 import qmlbench as qb
 from qmlbench.errors import InputError
-from qmlbench.reporting.blocks import Table
-from qmlbench.reporting.sections.variational import blocks
+from qmlbench.reporting.pages.blocks import Table
+from qmlbench.reporting.pages.sections.variational import blocks
 
 HEAD = """
 task = "variational"

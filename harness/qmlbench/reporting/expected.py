@@ -9,8 +9,8 @@ import numpy as np
 
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
-from qmlbench.reporting.criteria import design_of_repeats, number
-from qmlbench.reporting.statistics import ALPHA, PairedDifference
+from qmlbench.reporting.statistics.criteria import design_of_repeats, number
+from qmlbench.reporting.statistics.paired import ALPHA, PairedDifference
 from qmlbench.tasks.rules import ClaimOutcome, Expected, claim_outcome
 
 _SINGLE_PRECISION_ERROR = 1e-4  # what the suites' own checks allow such a backend on a probability

@@ -54,8 +54,8 @@ class Run(StoredRun):
 
     def write_report(self, folder: str | Path | None = None) -> Path:
         """Write report.html and report.md, by default into the run's folder. Returns the page's path."""
-        from qmlbench.reporting.document import run_document
-        from qmlbench.reporting.output import write_report
+        from qmlbench.reporting.pages.document import run_document
+        from qmlbench.reporting.pages.output import write_report
 
         return write_report(run_document(self), Path(folder or self.path))
 
@@ -63,8 +63,8 @@ class Run(StoredRun):
         return f"<Run {str(self.path)!r}: {self.status_line}, {len(self.failures)} failures>"
 
     def _repr_html_(self) -> str:
-        from qmlbench.reporting.document import overview
-        from qmlbench.reporting.output import notebook_html
+        from qmlbench.reporting.pages.document import overview
+        from qmlbench.reporting.pages.output import notebook_html
 
         return notebook_html(overview(self))
 

@@ -18,7 +18,7 @@ from qmlbench.reporting.wording import counted, number
 if TYPE_CHECKING:
     import pandas as pd
 
-    from qmlbench.reporting.blocks import SuiteView
+    from qmlbench.reporting.view import SuiteView
 
 _FIRST_COLUMNS = ("suite", "dataset", "method", "backend", "seed", "status", "reason", "stage", "role")
 _COMMON_METRICS = ("accuracy", "brier", "loss", "max_error", "circuits", "shots", "wall_s")
@@ -54,7 +54,7 @@ class StoredRun:
     def verdicts(self) -> "pd.DataFrame":
         import pandas as pd
 
-        from qmlbench.reporting.verdicts import verdict_table
+        from qmlbench.reporting.statistics.verdicts import verdict_table
 
         # A baseline lacks the per-row arrays that some verdicts need, so it holds the table itself.
         if (accepted := store.read_verdicts(self.path)) is not None:
@@ -119,7 +119,7 @@ class StoredRun:
         return [self.view(suite) for suite in self.manifest.suites]
 
     def view(self, suite: str) -> "SuiteView":
-        from qmlbench.reporting.blocks import SuiteView
+        from qmlbench.reporting.view import SuiteView
 
         return SuiteView(
             name=suite,

@@ -15,8 +15,8 @@ _MOST_ANSWERS_IN_FULL = 2  # with more, each keeps its first sentence of detail,
 
 def print_summary(run: StoredRun) -> None:
     """The report's answer. Failures come last, where they stay on the screen."""
-    from qmlbench.reporting.answer import all_sides, answer, lead, remarks
-    from qmlbench.reporting.run_tables import published
+    from qmlbench.reporting.pages.answer import all_sides, answer, lead, remarks
+    from qmlbench.reporting.pages.run_tables import published
 
     print(run.status_line, end="\n\n")
     sides = all_sides(run)

@@ -25,13 +25,13 @@ MAX_TRIALS = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class RunPlan:
     study: Study
     jobs: list[Job]
     datasets: tuple[DatasetInfo, ...]
 
 
-def make_plan(request: Request) -> Plan:
+def make_plan(request: Request) -> RunPlan:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # users' estimators and circuits import from the working folder
     written = load_suites(request.suites)
@@ -62,7 +62,7 @@ def make_plan(request: Request) -> Plan:
             plan.suite, trials, narrowed=request.changes_trials
         )
         jobs += added
-    return Plan(study=Study(suites=suites, tables=tables), jobs=jobs, datasets=tuple(infos))
+    return RunPlan(study=Study(suites=suites, tables=tables), jobs=jobs, datasets=tuple(infos))
 
 
 def _refuse_ignored_settings(request: Request, written: Sequence[Suite], plans: Sequence[SuitePlan]) -> None:

@@ -20,7 +20,7 @@ from qmlbench.records.store import MANIFEST, read_manifest
 from qmlbench.records.writer import RunWriter, open_run
 from qmlbench.reporting.run import Run, load
 from qmlbench.running import executors
-from qmlbench.running.plan import Plan, make_plan
+from qmlbench.running.plan import RunPlan, make_plan
 from qmlbench.running.plug_ins import require_plug_ins
 from qmlbench.running.request import Request
 from qmlbench.running.user_code import CodeWatch, changed_code
@@ -228,7 +228,7 @@ def _share_cores(
     return workers, threads or (1 if scheduler else max(1, thread_count() // max(1, workers)))
 
 
-def _manifest(request: Request, plan: Plan, environment: Environment) -> RunManifest:
+def _manifest(request: Request, plan: RunPlan, environment: Environment) -> RunManifest:
     return RunManifest(
         run_id=secrets.token_hex(8),
         started=datetime.now(UTC).isoformat(timespec="seconds"),

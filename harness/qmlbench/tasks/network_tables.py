@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from qmlbench.backends.gradients import GradientChoice
 from qmlbench.models.hybrid.layer import MAX_DEPTH, MAX_QUBITS
-from qmlbench.models.kan.network import Network
+from qmlbench.models.kan.network import BezierNetwork
 from qmlbench.records.base import Strict
 
 Qubits = Annotated[int, Field(ge=1, le=MAX_QUBITS)]
@@ -47,13 +47,13 @@ class NetworkSpec(Strict):
     test_grid: int | None = Field(default=None, ge=2)  # test on a grid of the generator, not on held-out rows
     slack: float = Field(default=0.02, gt=0, lt=1)  # the share of the possible gain that the target forgoes
 
-    def build(self, features: int, classes: int, degree: int | None = None) -> Network:
+    def build(self, features: int, classes: int, degree: int | None = None) -> BezierNetwork:
         shape = (
             min(features, self.max_features or RACED_FEATURES),
             *self.hidden,
             classes if classes > 2 else 1,
         )
-        return Network.of(shape, degree or self.degree)
+        return BezierNetwork.of(shape, degree or self.degree)
 
 
 class Grids(Strict):

@@ -7,7 +7,7 @@ import numpy as np
 
 from qmlbench.backends.ledger import charge
 from qmlbench.models.kan.gradients import OPTIMISERS, take_steps
-from qmlbench.models.kan.network import Network, to_powers
+from qmlbench.models.kan.network import BezierNetwork, to_powers
 from qmlbench.models.kan.objective import Objective
 from qmlbench.records.base import Array
 
@@ -35,7 +35,7 @@ class Minibatches:
         return np.minimum(places.astype(np.int64), edges[-1] - 1)
 
 
-def initial_points(network: Network, rng: np.random.Generator) -> Array:
+def initial_points(network: BezierNetwork, rng: np.random.Generator) -> Array:
     """Small random curves that put every node near the middle of [0, 1]."""
     fan_in = np.bincount([edge.target for edge in network.edges])
     share = np.array([1 / fan_in[edge.target] for edge in network.edges for _ in range(edge.degree + 1)])
@@ -43,7 +43,7 @@ def initial_points(network: Network, rng: np.random.Generator) -> Array:
 
 
 def descend(
-    network: Network,
+    network: BezierNetwork,
     data: Minibatches | Objective,
     start: Array,
     *,
@@ -75,7 +75,7 @@ def descend(
 
 
 def kernel_arguments(
-    network: Network, data: Minibatches | Objective
+    network: BezierNetwork, data: Minibatches | Objective
 ) -> tuple[tuple[Array, Array, Array, Array, Array], tuple[Array, Array, Array]]:
     """What `take_steps` needs for rows and for moments; the one not in use is empty."""
     table, cube, indices = np.empty((0, 0)), np.empty((0, 0, 0)), np.empty((0, 0), np.int64)

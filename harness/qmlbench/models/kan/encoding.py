@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from qmlbench.errors import InputError
-from qmlbench.models.kan.network import Network, is_whole, per_edge
+from qmlbench.models.kan.network import BezierNetwork, is_whole, per_edge
 from qmlbench.records.base import Array
 
 MAX_BITS = 20
@@ -27,7 +27,7 @@ class Encoding:
     @classmethod
     def of(
         cls,
-        network: Network,
+        network: BezierNetwork,
         bits: int | Sequence[int] | None = None,
         bound: float | Sequence[float] | None = None,
         signed: bool | Sequence[bool] = True,

@@ -22,7 +22,7 @@ from qmlbench.models.kan.annealing import Annealer
 from qmlbench.models.kan.encoding import Encoding
 from qmlbench.models.kan.expansion import Expansion
 from qmlbench.models.kan.moments import Moments, Scaling
-from qmlbench.models.kan.network import Network
+from qmlbench.models.kan.network import BezierNetwork
 from qmlbench.models.kan.objective import Objective
 from qmlbench.models.kan.outputs import indicators, probabilities
 from qmlbench.models.kan.qubo import Qubo, Reduction
@@ -181,8 +181,8 @@ class _AnnealedKAN(BaseEstimator):
         if (X_val is None) != (y_val is None):
             raise InputError("Give both X_val and y_val, or neither.")
 
-    def _network(self) -> Network:
-        return Network.of((self.n_features_in_, 1) if self.shape is None else self.shape, self.degree)
+    def _network(self) -> BezierNetwork:
+        return BezierNetwork.of((self.n_features_in_, 1) if self.shape is None else self.shape, self.degree)
 
     def _build(self, targets: int) -> None:
         network = self._network()

@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from qmlbench.models.kan.network import Network, to_powers
+from qmlbench.models.kan.network import BezierNetwork, to_powers
 from qmlbench.models.kan.size import require_expandable
 from qmlbench.records.base import Array
 
@@ -22,13 +22,13 @@ class Expansion:
     `inputs` are monomials in the centred inputs, and `products` are monomials in the control points.
     """
 
-    network: Network
+    network: BezierNetwork
     inputs: tuple[Monomial, ...]
     products: tuple[Monomial, ...]
     coefficients: Array
 
     @classmethod
-    def of(cls, network: Network) -> Self:
+    def of(cls, network: BezierNetwork) -> Self:
         require_expandable(network)
         outputs = _output_polynomials(network)
         inputs = index_monomials([key[0] for output in outputs for key in output])
@@ -45,7 +45,7 @@ def index_monomials(monomials: Sequence[Monomial]) -> dict[Monomial, int]:
     return {monomial: index for index, monomial in enumerate(ordered)}
 
 
-def _output_polynomials(network: Network) -> list[_Polynomial]:
+def _output_polynomials(network: BezierNetwork) -> list[_Polynomial]:
     nodes: list[_Polynomial] = [defaultdict(float) for _ in range(sum(network.shape))]
     powers: dict[int, list[_Polynomial]] = {}  # of each node's centred value
     for edge in network.edges:

@@ -11,7 +11,7 @@ import numpy as np
 from qmlbench.models.kan.annealing import Annealer, Candidates
 from qmlbench.models.kan.descent import Minibatches, descend, initial_points
 from qmlbench.models.kan.encoding import Encoding
-from qmlbench.models.kan.network import Network
+from qmlbench.models.kan.network import BezierNetwork
 from qmlbench.models.kan.objective import Objective
 from qmlbench.models.kan.polish import polish
 from qmlbench.models.kan.qubo import Qubo, Reduction
@@ -29,7 +29,7 @@ Steps = Iterator[tuple[float, Array]]  # (work so far, control points); the last
 class Training:
     """What all learners in a comparison share."""
 
-    network: Network
+    network: BezierNetwork
     encoding: Encoding
     penalty: float | None = None
     rows: Examples  # all that will ever arrive, in the order of arrival, which must be random

@@ -26,7 +26,7 @@ class Edge(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Network:
+class BezierNetwork:
     """Each node sums B(t) = sum_i C(n, i) (1 - t)^(n - i) t^i P_i over the nodes t of the layer before.
 
     Edges are listed by layer, then target, then source. Hidden values are not clipped: curves extrapolate.

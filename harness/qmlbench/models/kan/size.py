@@ -7,7 +7,7 @@ import numpy as np
 
 from qmlbench.errors import InputError
 from qmlbench.models.kan.encoding import Encoding
-from qmlbench.models.kan.network import Network
+from qmlbench.models.kan.network import BezierNetwork
 
 MAX_VARIABLES = 6_000
 MAX_MONOMIALS = 6_000
@@ -15,17 +15,17 @@ MAX_COEFFICIENTS = 2_000_000  # of a network with hidden layers
 _COUNT_CEILING = 10**30
 
 
-def require_reducible(network: Network, encoding: Encoding) -> None:
+def require_reducible(network: BezierNetwork, encoding: Encoding) -> None:
     products = _count_products(network, encoding.counts.tolist(), binary=True)
     require_variables(network, max(products, len(encoding.weights)))
 
 
-def require_variables(network: Network, variables: int) -> None:
+def require_variables(network: BezierNetwork, variables: int) -> None:
     if variables > MAX_VARIABLES:
         raise _too_large(network, f"{_about(variables)} binary variables, and the limit is {MAX_VARIABLES:,}")
 
 
-def _count_products(network: Network, symbols: Sequence[int], *, binary: bool) -> int:
+def _count_products(network: BezierNetwork, symbols: Sequence[int], *, binary: bool) -> int:
     """At most how many monomials the outputs have, with so many symbols for each control point."""
     counts = [0] * sum(network.shape)
     for edge in network.edges:
@@ -41,7 +41,7 @@ def _count_products(network: Network, symbols: Sequence[int], *, binary: bool) -
     return sum(counts[-network.shape[-1] :])
 
 
-def require_expandable(network: Network) -> None:
+def require_expandable(network: BezierNetwork) -> None:
     products = _count_products(network, [1] * network.point_count, binary=False)
     inputs = _count_inputs(network)
     size = products * inputs * network.shape[-1]
@@ -51,7 +51,7 @@ def require_expandable(network: Network) -> None:
         )
 
 
-def _count_inputs(network: Network) -> int:
+def _count_inputs(network: BezierNetwork) -> int:
     width, start = network.shape[0], 0
     count = degree = 1
     for layer, edges in enumerate(np.multiply(network.shape[:-1], network.shape[1:])):
@@ -72,7 +72,7 @@ def _about(count: int) -> str:
     )
 
 
-def _too_large(network: Network, size: str) -> InputError:
+def _too_large(network: BezierNetwork, size: str) -> InputError:
     return InputError(
         f"A network of shape {network.shape} and degree up to {max(network.degrees)} is too large to expand: "
         f"{size}. Use fewer features, hidden nodes or bits, or a lower degree after the first layer."

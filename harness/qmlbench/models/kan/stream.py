@@ -5,7 +5,7 @@ from typing import Self
 
 from qmlbench.models.kan.expansion import Expansion
 from qmlbench.models.kan.moments import Moments
-from qmlbench.models.kan.network import Network
+from qmlbench.models.kan.network import BezierNetwork
 from qmlbench.models.kan.objective import Objective
 from qmlbench.records.base import Array
 
@@ -32,7 +32,7 @@ class Examples:
 class CompressedStream:
     """The loss on the rows so far. They are in random order, so the start of a batch is a sample of it."""
 
-    def __init__(self, network: Network, rows: Examples) -> None:
+    def __init__(self, network: BezierNetwork, rows: Examples) -> None:
         self._expansion, self._rows, self._stop = Expansion.of(network), rows, 0
         self._latest = Moments(self._expansion.inputs, network.shape[0], network.shape[-1])
 

@@ -33,7 +33,7 @@ class Gradients(NamedTuple):
 
 
 class StepwiseEngine(Engine):
-    """The circuits of a step go to the backend as one batch, for all the fits of a team."""
+    """The circuits of a step go to the backend as one batch, for all the fits of a group."""
 
     def __init__(
         self, network: Network, program: Program, gradient: GradientChoice, shots: int | None
@@ -100,8 +100,8 @@ class StepwiseEngine(Engine):
         losses = np.where(is_finite, values[:, network.loss], np.nan).reshape(-1, examples).mean(axis=1)
         return Gradients(losses, chain_rule.weight_gradients(network, derivatives, rows), jacobian)
 
-    def _take_step(self, team: Sequence[Fit]) -> None:
-        going, first = [fit for fit in team if not fit.is_finished], team[0]
+    def _take_step(self, group: Sequence[Fit]) -> None:
+        going, first = [fit for fit in group if not fit.is_finished], group[0]
         block = max(1, BLOCK_ENTRIES // (first.batch_size * (self._tape.width + first.table.shape[1])))
         for start in range(0, len(going), block):
             fits = going[start : start + block]

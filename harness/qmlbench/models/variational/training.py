@@ -31,10 +31,10 @@ class Engine(ABC):
 
     @abstractmethod
     def begin(self, fits: Sequence["Fit"], threads: int) -> Callable[[], None]:
-        """Get ready for one team of fits, on up to so many threads. Returns what takes their next steps."""
+        """Get ready for one group of fits, on up to so many threads. Returns what takes their next steps."""
 
     def team_of(self, fit: "Fit") -> Hashable:
-        """Fits with equal teams take each step together."""
+        """Fits with equal groups take each step together."""
         return fit
 
     def charge_steps(self, steps: int, examples: int) -> None:  # noqa: B027
@@ -91,11 +91,11 @@ class Fit(Descent):
 
 
 def train(fits: Sequence[Fit]) -> None:
-    """Finish every fit: a team on each thread, or a lone one on all."""
-    teams = defaultdict(list)
+    """Finish every fit: a group on each thread, or a lone one on all."""
+    groups = defaultdict(list)
     for fit in fits:
-        teams[fit.engine.team_of(fit)].append(fit)
-    waiting = deque(teams.values())
+        groups[fit.engine.team_of(fit)].append(fit)
+    waiting = deque(groups.values())
     running: list[tuple[list[Fit], Callable[[], None]]] = []
     threads = thread_count() if all(fit.engine.is_threadsafe for fit in fits) else 1
 
@@ -105,9 +105,9 @@ def train(fits: Sequence[Fit]) -> None:
 
     while waiting or running:
         while waiting and len(running) < threads:
-            team = waiting.popleft()
-            running.append((team, team[0].engine.begin(team, threads if len(teams) == 1 else 1)))
-        steps_before = {fit: fit.steps for team, _ in running for fit in team}
+            group = waiting.popleft()
+            running.append((group, group[0].engine.begin(group, threads if len(groups) == 1 else 1)))
+        steps_before = {fit: fit.steps for group, _ in running for fit in group}
         in_parallel(advance, len(running))
         for fit, before in steps_before.items():
             fit.engine.charge_steps(fit.steps - before, fit.batch_size)

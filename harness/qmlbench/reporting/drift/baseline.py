@@ -11,7 +11,7 @@ from qmlbench.errors import InputError
 from qmlbench.records import store
 from qmlbench.records.trial import PER_ROW_PREFIX, TrialRecord
 from qmlbench.records.writer import pack_arrays, record_line, write_whole
-from qmlbench.reporting.own_files import report_files
+from qmlbench.reporting.pages.own_files import report_files
 from qmlbench.reporting.privacy import SharedRun
 from qmlbench.reporting.stored import StoredRun, opened
 from qmlbench.reporting.wording import counted

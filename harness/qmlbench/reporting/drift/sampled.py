@@ -12,7 +12,7 @@ from qmlbench.records.base import Array
 from qmlbench.records.trial import PER_ROW_PREFIX
 from qmlbench.reporting.drift import significance
 from qmlbench.reporting.drift.findings import Alert, Pair, Place
-from qmlbench.reporting.statistics import holm
+from qmlbench.reporting.statistics.paired import holm
 
 FALSE_ALARMS = 0.01  # the chance of any sampled alert when nothing but the random streams changed
 

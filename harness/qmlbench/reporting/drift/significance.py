@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qmlbench.records.base import Array
-from qmlbench.reporting.statistics import PairedDifference
+from qmlbench.reporting.statistics.paired import PairedDifference
 
 FEWEST_PAIRS = 5
 _MOST_EXACT_PAIRS = 200

@@ -8,7 +8,7 @@ import numpy as np
 
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.drift.findings import Alert, Pair, Place, Timing
-from qmlbench.reporting.statistics import ALPHA, PairedDifference
+from qmlbench.reporting.statistics.paired import ALPHA, PairedDifference
 from qmlbench.reporting.stored import StoredRun
 
 # An interval over one run's trials cannot see the load on the machine, which this margin allows for.

@@ -13,12 +13,12 @@ import pandas as pd
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 from qmlbench.records.trial import TrialRecord
-from qmlbench.reporting import style
-from qmlbench.reporting.blocks import Block, Bullets, Figure, Heading, Table, Text
 from qmlbench.reporting.drift.findings import Alert, Place
 from qmlbench.reporting.drift.formats import alert_cells, alert_sentences, worst_alerts
 from qmlbench.reporting.drift.history import History, Step, TrialOnData, trace, trials_on_data
 from qmlbench.reporting.drift.inputs import environment_changes
+from qmlbench.reporting.pages import style
+from qmlbench.reporting.pages.blocks import Block, Bullets, Figure, Heading, Table, Text
 from qmlbench.reporting.stored import StoredRun
 from qmlbench.reporting.wording import heading
 from qmlbench.tasks.metrics import METRICS

@@ -9,8 +9,8 @@ import numpy as np
 from qmlbench.backends.ledger import charge, unrecorded
 from qmlbench.models.kan.learners import Learner, Training
 from qmlbench.records.base import Array
-from qmlbench.tasks.annealing.course import Round
-from qmlbench.tasks.annealing.racers import Racer
+from qmlbench.tasks.annealing.optimisers import Optimiser
+from qmlbench.tasks.annealing.problem import Round
 from qmlbench.tasks.annealing.rows import AnnealingContext
 from qmlbench.tasks.protocol.space import Choice, Grid, Settings
 from qmlbench.tasks.search import Scored, search
@@ -77,23 +77,25 @@ def race(
 
 
 def tune(
-    context: AnnealingContext, racer: Racer, training: Training, round_: Round
+    context: AnnealingContext, optimiser: Optimiser, training: Training, round_: Round
 ) -> tuple[float, dict[str, Any]]:
     """The value whose pilot run reaches the target in the least work, or else ends at the lowest loss.
 
     Work is a count, so the clock has no say, and the run that is reported has a fresh random stream.
     """
-    grid = Grid({racer.setting: Choice(sorted(set(racer.values)))}, context.suite.budget.candidates)
+    grid = Grid({optimiser.setting: Choice(sorted(set(optimiser.values)))}, context.suite.budget.candidates)
     tried = grid.first_round(context.rng("grid"))
     if len(tried) == 1:
         charge(candidates=1)
-        return tried[0][racer.setting], {"tuning_s": 0.0, **(tried[0] if racer.setting else {})}
+        return tried[0][optimiser.setting], {"tuning_s": 0.0, **(tried[0] if optimiser.setting else {})}
 
     def pilots(wanted: Sequence[Settings]) -> list[Scored[None]]:
         scored, least_work = [], np.inf
         for settings in wanted:
             most_work = _LEAST_GAIN * least_work
-            pilot = race(context, racer.make(training), settings[racer.setting], round_, "pilot", most_work)
+            pilot = race(
+                context, optimiser.make(training), settings[optimiser.setting], round_, "pilot", most_work
+            )
             work = pilot.at_target(pilot.work)
             scored.append(Scored(settings, float(np.log1p(work)), float(pilot.losses[-1]), None))
             least_work = min(least_work, work)
@@ -103,9 +105,9 @@ def tune(
     # From the middle outwards: a good value is met early, and then cuts the pilots of poor ones short.
     tried = [tried[at] for at in sorted(range(len(tried)), key=lambda at: abs(at - len(tried) // 2))]
     found = search(grid, tried, pilots, np.log(_LEAST_GAIN))
-    # The best of several pilots was lucky, so the time that picks among racers comes from a further one.
-    choice = found.best.settings[racer.setting]
-    confirmed = race(context, racer.make(training), choice, round_, "confirming")
+    # The best of several pilots was lucky, so the time that picks among optimisers comes from a further one.
+    choice = found.best.settings[optimiser.setting]
+    confirmed = race(context, optimiser.make(training), choice, round_, "confirming")
     return choice, {
         **found.best.settings,
         "at_grid_edge": found.edges,

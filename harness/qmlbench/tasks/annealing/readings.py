@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qmlbench.models.kan.learners import Annealed
-from qmlbench.tasks.annealing.course import Round
+from qmlbench.tasks.annealing.problem import Round
 
 RANDOM_READINGS = ("success_rate", "broken_constraints", "broken_reads", "chain_break_fraction")
 

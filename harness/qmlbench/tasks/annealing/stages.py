@@ -11,9 +11,9 @@ from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.samplers.reads import billed_time
 from qmlbench.backends.samplers.registry import hardware_of
 from qmlbench.models.kan.learners import Annealed, Learner
-from qmlbench.tasks.annealing.course import Course, Round, warped
+from qmlbench.tasks.annealing.optimisers import optimiser_of, warm_up
+from qmlbench.tasks.annealing.problem import Round, TrainingProblem, warped
 from qmlbench.tasks.annealing.race import race, tune
-from qmlbench.tasks.annealing.racers import racer_of, warm_up
 from qmlbench.tasks.annealing.readings import RANDOM_READINGS, readings
 from qmlbench.tasks.annealing.rows import AnnealingContext, with_chosen_rows
 from qmlbench.tasks.annealing.suite import Retraining
@@ -49,14 +49,14 @@ def _billed(context: Context[Any], method: Method, run: Callable[[], Outcome]) -
 
 
 def _train_once(context: AnnealingContext, method: RacedKAN) -> Outcome:
-    course = Course(context, method)
-    rows, round_ = course.rows, course.next_round(len(course.rows.train))
+    problem = TrainingProblem(context, method)
+    rows, round_ = problem.rows, problem.next_round(len(problem.rows.train))
     with ExitStack() as resources, context.timed():
-        racer = racer_of(context, method.solvers, resources)
-        choice, tuning = tune(context, racer, course.training, round_)
-        learner = racer.make(course.training)
+        optimiser = optimiser_of(context, method.solvers, resources)
+        choice, tuning = tune(context, optimiser, problem.training, round_)
+        learner = optimiser.make(problem.training)
         trace = race(context, learner, choice, round_)
-    model = course.model(trace.points)
+    model = problem.model(trace.points)
     outcome = test_outcome(context, *model.predict_prepared(rows.test))
     validation = Predictions(rows.validation_targets, *model.predict_prepared(rows.validation))
     outcome.metrics |= {f"validation_{name}": value for name, value in scores(validation).items()}
@@ -65,7 +65,7 @@ def _train_once(context: AnnealingContext, method: RacedKAN) -> Outcome:
     if context.suite.stores_model(context.trial):
         arrays = model.to_arrays() | {"curve_s": trace.seconds, "curve_loss": trace.losses}
         outcome.add(Outcome(metrics={"has_model": True}, arrays=arrays, uncompared=arrays.keys()))
-    # A racer with nothing to tune has no pilot, and is picked on its own time.
+    # An optimiser with nothing to tune has no pilot, and is picked on its own time.
     untuned = {"pilot_time_to_loss_s": trace.metrics["time_to_loss_s"]}
     return _with_race(outcome, context, learner, round_, trace.metrics | untuned | tuning)
 
@@ -74,32 +74,32 @@ def _retrain(context: AnnealingContext, method: RacedKAN, plan: Retraining) -> O
     first, drifting = len(context.split.train), context.trial.params["scenario"] == "drifting"
     stops = np.linspace(first, first + len(context.later), plan.rounds + 1).astype(int).tolist()
     powers = 1 + np.arange(plan.rounds + 1) * (plan.drift if drifting else 0.0)
-    course = Course(context, method, np.repeat(powers, np.diff([0, *stops])))
+    problem = TrainingProblem(context, method, np.repeat(powers, np.diff([0, *stops])))
     traces = []
     with ExitStack() as resources, context.timed():
-        racer = racer_of(context, method.solvers, resources)
-        learner = racer.make(course.training)
+        optimiser = optimiser_of(context, method.solvers, resources)
+        learner = optimiser.make(problem.training)
         for stop, power in zip(stops, powers, strict=True):
             with unrecorded():
-                round_ = course.next_round(stop, plan.forgetting if drifting else 1.0, power)
+                round_ = problem.next_round(stop, plan.forgetting if drifting else 1.0, power)
             if stop == first:
-                choice, tuning = tune(context, racer, course.training, round_)
+                choice, tuning = tune(context, optimiser, problem.training, round_)
             traces.append(race(context, learner, choice, round_))
     tested = [
-        test_outcome(context, *course.model(trace.points).predict_prepared(warped(course.rows.test, power)))
+        test_outcome(context, *problem.model(trace.points).predict_prepared(warped(problem.rows.test, power)))
         for trace, power in zip(traces[1:], powers[1:], strict=True)
     ]
     raced = [trace.metrics for trace in traces[1:]]
     arrays = {
         "round_score": np.array(
-            [each.metrics["accuracy" if course.rows.classes else "r2"] for each in tested]
+            [each.metrics["accuracy" if problem.rows.classes else "r2"] for each in tested]
         ),
         "round_s": np.array([each["time_to_loss_s"] for each in raced]),
     }
     outcome = Outcome(
         metrics=_means([each.metrics for each in tested]), arrays=arrays, uncompared=arrays.keys()
     )
-    outcome.inputs = course.rows.seen()
+    outcome.inputs = problem.rows.seen()
     metrics = _means(raced) | tuning | {"reached": all(each["reached"] for each in raced)}
     metrics |= {f"first_{name}": traces[0].metrics[name] for name in ("time_to_loss_s", "setup_s")}
     return _with_race(outcome, context, learner, round_, metrics)

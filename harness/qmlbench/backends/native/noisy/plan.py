@@ -20,7 +20,7 @@ TILE_QUBITS = 4  # which is also the widest gate that a plan can hold
 _MOST_STEPS = 32  # in a pass. The backward sweep keeps a tile for each.
 
 
-class Plan(NamedTuple):
+class NoisyPlan(NamedTuple):
     code: Array
     numbers: Array
     strides: tuple[int, ...]  # of each qubit's digit in a state
@@ -30,7 +30,7 @@ class Plan(NamedTuple):
     scratch_vectors: int  # besides the states
 
 
-def make_plan(circuit: Circuit, noise: Noise, *, reading: bool = False, backward: bool = False) -> Plan:
+def make_plan(circuit: Circuit, noise: Noise, *, reading: bool = False, backward: bool = False) -> NoisyPlan:
     """`reading` is as for `transfers`. `backward` adds the matrices that derivatives need."""
     writer = _Writer(circuit, backward)
     for tile, steps in _passes(transfers(circuit, noise, reading=reading), circuit.qubits):
@@ -106,7 +106,7 @@ class _Writer:
         self._passes.append(self._write([self._list(origins), self._write(places), len(steps), *records]))
         self._cost += len(origins) * len(places) * (4 + 2 * len(steps))
 
-    def finish(self) -> Plan:
+    def finish(self) -> NoisyPlan:
         columns = [[len(angle.terms), *(column for column, _ in angle.terms)] for angle in self._angles]
         scales = [[angle.offset, *(scale for _, scale in angle.terms)] for angle in self._angles]
         header = self._code[0]
@@ -116,7 +116,7 @@ class _Writer:
         header[kernel.MATRICES_AT] = self._list(self._matrices)
         header[kernel.PASSES_AT] = self._list(self._passes)
         header[kernel.TILES] = tiles = _MOST_STEPS + 4 if self._backward else 2
-        return Plan(
+        return NoisyPlan(
             np.concatenate(self._code),
             np.concatenate([*self._terms, np.concatenate(scales) / 2]),
             tuple(self._strides),

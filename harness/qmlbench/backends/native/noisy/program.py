@@ -11,7 +11,7 @@ from qmlbench.backends.native.kernels import gram
 from qmlbench.backends.native.kernels.lanes import LANES
 from qmlbench.backends.native.noisy import kernel
 from qmlbench.backends.native.noisy.parities import probabilities_from_parities
-from qmlbench.backends.native.noisy.plan import TILE_QUBITS, Plan, make_plan, offsets
+from qmlbench.backends.native.noisy.plan import TILE_QUBITS, NoisyPlan, make_plan, offsets
 from qmlbench.backends.native.overlaps import dot_product, gram_matrix
 from qmlbench.backends.numpy_backend import ArrayProgram, NumpyBackend
 from qmlbench.backends.program import Backend, Noise, Program
@@ -55,12 +55,12 @@ class PauliProgram(Program):
         self._plan = make_plan(circuit, noise)
 
     @cached_property
-    def _reading_plan(self) -> Plan:
+    def _reading_plan(self) -> NoisyPlan:
         with unrecorded(compiling=True):
             return make_plan(self.circuit, self.noise, reading=True)
 
     @cached_property
-    def _backward_plan(self) -> Plan:
+    def _backward_plan(self) -> NoisyPlan:
         with unrecorded(compiling=True):
             return make_plan(self.circuit, self.noise, backward=True)
 
@@ -105,11 +105,11 @@ class PauliProgram(Program):
         return np.array([sum(strides[q] * _DIGITS[axis] for q, axis in word) for word in words], np.int64)
 
 
-def _pack(plan: Plan, rows: Array, store: Array) -> None:
+def _pack(plan: NoisyPlan, rows: Array, store: Array) -> None:
     _execute(plan, rows, NO_TABLE, kernel.PACKED, _NO_POSITIONS, store)
 
 
-def _execute(plan: Plan, rows: Array, weights: Array, task: int, positions: Array, out: Array) -> Array:
+def _execute(plan: NoisyPlan, rows: Array, weights: Array, task: int, positions: Array, out: Array) -> Array:
     vectors, cycles, spacing, rows_per_result = plan.scratch_vectors, plan.cost, plan.passes, 1
     if task == kernel.PACKED:
         rows_per_result = LANES

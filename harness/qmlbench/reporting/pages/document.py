@@ -1,0 +1,182 @@
+"""What a report says, and in which order."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from qmlbench.reporting import wording
+from qmlbench.reporting.pages import ablations, answer, methods, rankings, run_tables
+from qmlbench.reporting.pages.agreement import agreement_blocks
+from qmlbench.reporting.pages.blocks import (
+    Answers,
+    Block,
+    Bullets,
+    Command,
+    Fold,
+    Heading,
+    Lead,
+    Table,
+    Text,
+)
+from qmlbench.reporting.pages.cautions import cautions
+from qmlbench.reporting.pages.costs import rank_and_cost_blocks
+from qmlbench.reporting.pages.intervals import interval_figure
+from qmlbench.reporting.pages.judged import JudgedSide
+from qmlbench.reporting.pages.sections import section_of
+from qmlbench.reporting.pages.sweep_figures import concentration_figure, sweep_blocks
+from qmlbench.reporting.privacy import SharedRun
+from qmlbench.reporting.statistics.pairing import contests
+from qmlbench.reporting.stored import StoredRun
+from qmlbench.reporting.view import SuiteView
+
+_MOST_IN_VIEW = 8  # items of a list that is not folded
+_OPEN_METHODS = 3  # paragraphs that are not folded: a suite's, the statistics and the software
+_WHAT_IS_LEFT_OUT = (
+    "This report is made to be passed on, so it quotes nothing from the table and has no figure of its rows. "
+    "The details are in the full run's folder: run.json says how the table was read, trials.jsonl has the "
+    "message of each error, and arrays/ has the data of the figures that are left out."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    title: str
+    blocks: list[Block]
+    label: str  # a word or two, for the navigation bar
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document:
+    name: str  # of its files
+    title: str
+    subtitle: str
+    sections: list[Section]
+    alert: str = ""  # stays in view in the navigation bar
+
+
+def run_document(whole: StoredRun) -> Document:
+    run = SharedRun(whole)
+    sides = answer.all_sides(run)
+    with_own_model = {side.view.name for side in sides if side.is_own}
+    begun = sorted(
+        (view for view in run.views if len(view.trials)), key=lambda v: v.name not in with_own_model
+    )
+    return _document(
+        run,
+        [
+            section("The answer", _answer(run, sides), "Answer"),
+            *(
+                section(f"Suite {view.name}", _suite(run, view, _of(view, sides)), view.name)
+                for view in begun
+            ),
+            section("Backend agreement", agreement_blocks(run), "Backends"),
+            section("Published claims", _published(run), "Claims"),
+            section("Our own checks", _own_checks(run), "Own checks"),
+            section("Failures and skips", _failures(run), "Failures"),
+            section("Methods", _methods(run, sides)),
+        ],
+    )
+
+
+def overview(whole: StoredRun) -> Document:
+    """The answer and its figures alone, for a notebook."""
+    run = SharedRun(whole)
+    sides = answer.all_sides(run)
+    figures = (block for view in run.views for block in _verdict_figures(_of(view, sides)))
+    return _document(run, [section("The answer", [*_answer(run, sides), *figures])])
+
+
+def section(title: str, blocks: Iterable[Block | None], label: str = "") -> Section:
+    kept = (
+        block
+        for block in blocks
+        if block is not None and not (isinstance(block, Bullets) and not block.items)
+    )
+    return Section(title, list(kept), label or title)
+
+
+def _document(run: StoredRun, sections: Iterable[Section]) -> Document:
+    return Document(
+        name="report",
+        title="Quantum against classical",
+        subtitle=f"qmlbench run of {run.manifest.started[:10]}: {run.status_line}",
+        sections=[section for section in sections if section.blocks],
+        alert=f"{wording.counted(len(run.failures), 'check')} failed" if run.failures else "",
+    )
+
+
+def _of(view: SuiteView, sides: Sequence[JudgedSide]) -> list[JudgedSide]:
+    return [side for side in sides if side.view is view]
+
+
+def _answer(run: SharedRun, sides: Sequence[JudgedSide]) -> Iterator[Block]:
+    yield from answer.alarms(run)
+    if lead := answer.lead(sides):
+        yield Lead(lead)
+    if sides:
+        yield Answers([answer.answer(side) for side in sides])
+    yield from (Text(text) for text in answer.remarks(run, sides))
+    if run.has_a_table:
+        yield Text(_WHAT_IS_LEFT_OUT)
+
+
+def _verdict_figures(sides: Sequence[JudgedSide]) -> Iterator[Block | None]:
+    yield interval_figure(sides)
+    for number, side in enumerate(sides, 1):
+        yield from sweep_blocks(side, number)
+
+
+def _suite(run: StoredRun, view: SuiteView, sides: Sequence[JudgedSide]) -> Iterator[Block | None]:
+    own_blocks = list(section_of(view).blocks(view))
+    records = [record for record in run.records if record.suite == view.name]
+    held = list(contests(run.manifest.suites[view.name], records, view.datasets))
+    if view.spec["description"]:
+        yield Text(view.spec["description"])
+    yield from (Text(text) for text in map(answer.details, sides) if text)
+    yield from _verdict_figures(sides)
+    yield concentration_figure(view)
+    if sides:
+        yield rankings.verdict_table(sides)
+    yield Bullets(cautions(view), title="Warnings", folded=True)
+    if held:
+        yield Heading("Methods ranked on each dataset")
+        yield from rankings.dataset_folds(view, held, run.verdicts)
+    yield from ablations.reduction_blocks(held, run.test_arrays)
+    yield from ablations.frozen_blocks(held, run.test_arrays)
+    yield from rank_and_cost_blocks(sides, held)
+    if own_blocks:
+        title = f"More figures and tables of the {view.spec['task']} task"
+        yield Fold(title=title, blocks=own_blocks, folded=bool(sides))
+
+
+def _published(run: StoredRun) -> Iterator[Block]:
+    if len(table := run_tables.published(run)):
+        outcomes = (f"{count} {name}" for name, count in table["outcome"].value_counts().items())
+        yield Text(f"Of {wording.counted(len(table), 'claim')}: {wording.listed(outcomes)}.")
+        yield Table(name="published", caption="Published beside measured", frame=table)
+
+
+def _own_checks(run: StoredRun) -> Iterator[Block]:
+    if len(table := run_tables.own_checks(run)):
+        yield Table(name="own-checks", caption="Self-checks and recomputed values", frame=table)
+
+
+def _failures(run: StoredRun) -> Iterator[Block]:
+    yield Bullets(run.failures, title="Failed checks", folded=len(run.failures) > _MOST_IN_VIEW)
+    if len(table := run_tables.unfinished(run)):
+        yield Table(name="unfinished", caption="Trials without a result", frame=table)
+    elif not run.failures:
+        yield Text("Every trial that ran gave a result, and no check failed.")
+
+
+def _methods(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[Block | None]:
+    parts = list(methods.parts(run, sides))
+    for part in parts:
+        blocks: list[Block] = [part.prose, part.searches] if part.searches else [part.prose]
+        yield Fold(title=part.title, blocks=blocks, folded=len(parts) > _OPEN_METHODS)
+    if bibtex := methods.bibtex(run, parts).strip():
+        yield Fold(title="BibTeX for these methods and data", blocks=[Command(bibtex)])
+    yield Text("This command reproduces the run:")
+    yield Command(run.command)
+    if len(table := run_tables.datasets(run)):
+        yield Table(name="datasets", caption="Datasets", frame=table, folded=True)
+    yield Table(name="environment", caption="Environment", frame=run_tables.environments(run), folded=True)

@@ -1,0 +1,90 @@
+"""What `--paper` adds for a run: its main table, its methods and their references."""
+
+from collections.abc import Iterator, Sequence
+
+from qmlbench.reporting import wording
+from qmlbench.reporting.formats import as_csv, latex_tabular, latex_text
+from qmlbench.reporting.pages import methods
+from qmlbench.reporting.pages.answer import all_sides
+from qmlbench.reporting.pages.blocks import Cited
+from qmlbench.reporting.pages.cells import Cells
+from qmlbench.reporting.pages.judged import JudgedSide
+from qmlbench.reporting.pages.rankings import verdict_table
+from qmlbench.reporting.pages.sentences import difference_text, interval_text, score_text, verdict_words
+from qmlbench.reporting.privacy import SharedRun
+from qmlbench.reporting.stored import StoredRun
+
+_LINES_ON_A_PAGE = 48
+_NAME_LENGTH = 32
+_HEADER = ("Dataset", "Metric", "Score", "Classical", "Difference", "Interval", "Verdict")
+
+
+def paper_files(whole: StoredRun) -> dict[str, str]:
+    """By file name."""
+    run = SharedRun(whole)
+    sides = all_sides(run)
+    parts, pieces = list(methods.parts(run, sides)), []
+    for part in parts:
+        sentences = "\n".join(map(_cited, part.prose.sentences))
+        pieces.append(f"\\paragraph{{{latex_text(part.title)}.}}\n{sentences}\n")
+        if table := part.searches:
+            pieces.append(_floated(Cells.of(table.frame).latex(), f"{latex_text(table.caption)}."))
+    files = {"methods.tex": "\n".join(pieces), "references.bib": methods.bibtex(run, parts)}
+    if sides:
+        files["main-table.csv"] = as_csv(verdict_table(sides).saved)
+        files["main-table.tex"] = "\n".join(_main_tables(run, sides))
+    return files
+
+
+def _cited(sentence: Cited) -> str:
+    text = latex_text(sentence.text)
+    return f"{text.removesuffix('.')}~\\cite{{{','.join(sentence.keys)}}}." if sentence.keys else text
+
+
+def _main_tables(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[str]:
+    """One table, or more if it would pass the foot of a page."""
+    pages: list[list[list[str]]] = [[]]
+    for side in sides:
+        title = latex_text(f"{side.view.name}: {side.name.removeprefix('the ')}")
+        for place, line in enumerate(_lines(side)):
+            if len(pages[-1]) >= _LINES_ON_A_PAGE:
+                pages.append([])
+            if place == 0 or not pages[-1]:
+                pages[-1].append([rf"\multicolumn{{{len(_HEADER)}}}{{@{{}}l}}{{\textit{{{title}}}}}"])
+            pages[-1].append(line)
+    caption = (
+        "Primary comparisons. Each mean score stands beside that of the best classical method, picked on "
+        r"validation rows. Intervals are for the difference, or for the ratio of times, at Holm's 5\% level."
+    )
+    if any(row.missing for side in sides for row in side.rows):
+        caption += r" $^\dagger$Some trials gave no result or missed their target."
+    if run.failures:
+        caption += rf" \textbf{{{wording.counted(len(run.failures), 'check')} failed in this run.}}"
+    for place, page in enumerate(pages):
+        tabular = latex_tabular("@{}llrrrrl@{}", _HEADER, page)
+        yield _floated(tabular, "Primary comparisons, continued." if place else caption)
+
+
+def _lines(side: JudgedSide) -> Iterator[list[str]]:
+    for row in side.rows + side.across:
+        name = f"mean of {row.repeats}" if row.mean_ranks else row.dataset
+        name = name if len(name) <= _NAME_LENGTH else f"{name[:_NAME_LENGTH]}..."
+        cells = [
+            ", ".join(filter(None, [name, wording.setting_words(row.setting)])),
+            "mixed" if " or " in row.metric else wording.title(row.metric),
+            *(score_text(row, value) for value in (row.score, row.baseline_score)),
+            *(difference_text(row, row.difference), interval_text(row), verdict_words(row.verdict)),
+        ]
+        line = [latex_text(cell) for cell in cells]
+        if row.missing:
+            line[-1] += r"$^\dagger$"
+        yield line
+
+
+def _floated(tabular: str, caption: str) -> str:
+    """Scaled down only if it is wider than the text, by graphicx, which every journal's class can load."""
+    return (
+        f"\\begin{{table}}[tbp]\n\\centering\\footnotesize\\setlength{{\\tabcolsep}}{{4pt}}\n\\caption{{{caption}}}\n"
+        f"\\resizebox{{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}}{{!}}{{%\n{tabular.rstrip()}}}\n"
+        "\\end{table}\n"
+    )

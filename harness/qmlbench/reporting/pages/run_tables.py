@@ -1,0 +1,85 @@
+"""The tables that every run has, whatever its tasks."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+
+import pandas as pd
+
+from qmlbench.reporting.expected import Reproduction
+from qmlbench.reporting.pages.blocks import Claim
+from qmlbench.reporting.pages.sections import section_of
+from qmlbench.reporting.stored import StoredRun
+from qmlbench.reporting.wording import listed, number, title
+
+
+def claims(run: StoredRun) -> Iterator[tuple[str, Claim]]:
+    """With its suite, each published claim that no single expected value can state."""
+    for view in run.views:
+        if len(view.trials) and hasattr(section := section_of(view), "claims"):
+            yield from ((view.name, claim) for claim in section.claims(view))
+
+
+def published(run: StoredRun) -> pd.DataFrame:
+    values = [_expected_row(item) for item in run.reproductions if item.kind == "published"]
+    columns = ["statement", "outcome", "published", "measured", "suite", "source"]
+    return pd.DataFrame(
+        [{"suite": suite, **asdict(claim)} for suite, claim in claims(run)] + values, columns=columns
+    )
+
+
+def own_checks(run: StoredRun) -> pd.DataFrame:
+    """Expected values that nobody published: self-checks, and values recomputed for a published set-up."""
+    rows = [
+        _expected_row(item) | {"kind": item.kind} for item in run.reproductions if item.kind != "published"
+    ]
+    table = pd.DataFrame(rows).rename(columns={"published": "expected"})
+    return table.replace({"outcome": {"reproduced": "passed", "not reproduced": "failed"}})
+
+
+def _expected_row(item: Reproduction) -> dict[str, str]:
+    return {
+        "statement": title(item.what),
+        "outcome": item.outcome,
+        "published": number(item.published, 10) + (f" ± {number(item.tolerance)}" if item.tolerance else ""),
+        "measured": "" if item.measured is None else number(item.measured, 9),
+        "suite": item.suite,
+        "source": f"{item.source}. {item.untestable}" if item.untestable else item.source,
+    }
+
+
+def unfinished(run: StoredRun) -> pd.DataFrame:
+    """Every trial that is not ok, with those that share a reason on one row."""
+    rows = [record.row for record in run.records if record.status != "ok"]
+    trials = pd.DataFrame(rows, columns=["id", "status", "reason", "suite", "backend", "method", "dataset"])
+    groups = trials.groupby(["status", "suite", "backend", "reason"], sort=False, as_index=False)
+    table = groups.agg(trials=("id", "size"), methods=("method", _listed), datasets=("dataset", _listed))
+    order = table["status"].map({"error": 0, "over_budget": 1, "skipped": 2}).argsort(kind="stable")
+    table["status"] = table["status"].replace({"over_budget": "over budget"})
+    return table.iloc[order][["status", "trials", "reason", "suite", "backend", "methods", "datasets"]]
+
+
+def datasets(run: StoredRun) -> pd.DataFrame:
+    return pd.DataFrame(
+        {
+            "dataset": info.name,
+            "suite": info.suite,
+            "rows": info.rows,
+            "features": len(info.feature_names),
+            "classes": len(info.classes) or None,
+            "SHA-256": info.sha256[:12],
+            "source": info.source,
+        }
+        for info in run.manifest.datasets
+    )
+
+
+def environments(run: StoredRun) -> pd.DataFrame:
+    """A column for the run, and one for each worker that differs from it."""
+    own = run.manifest.environment
+    others = {f"worker {key}": worker for key, worker in run.workers.items() if worker != own}
+    columns = {name: place.facts for name, place in ({"run": own} | others).items()}
+    return pd.DataFrame(columns, dtype=object).fillna("").astype(str).rename_axis("item").reset_index()
+
+
+def _listed(names: pd.Series) -> str:
+    return listed(names.unique(), 8)

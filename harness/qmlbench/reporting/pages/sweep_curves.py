@@ -1,0 +1,93 @@
+"""A sweep's verdicts as curves against one key, and where along each the judged side stops losing."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from qmlbench.reporting.pages.judged import JudgedSide
+from qmlbench.reporting.pages.sentences import difference_words, verdict_words
+from qmlbench.reporting.wording import counted, key_value, key_values, listed, point_of
+
+_FEWEST_DATASETS = 4  # for a curve of their mean, whose intervals are otherwise too wide to say anything
+_LEVEL = ("equivalent", "better")  # the verdicts that rule out a loss that matters
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Curve:
+    """One dataset's verdicts along one key, while any other keys are held."""
+
+    key: str
+    held: Mapping[str, Any]
+    values: list[Any]  # ascending, if they are numbers
+    rows: list[Any]  # of the verdict table, one for each value
+
+    @property
+    def is_across(self) -> bool:
+        return bool(self.rows[0].mean_ranks)
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(isinstance(value, float) for value in self.values)
+
+    @property
+    def place(self) -> str:
+        name = counted(self.rows[0].repeats, "dataset") if self.is_across else self.rows[0].dataset
+        held = listed(key_value(key, value) for key, value in self.held.items())
+        return f"{name} with {held}" if held else str(name)
+
+
+def curves(side: JudgedSide) -> Iterator[Curve]:
+    """Along the key with the most values. Each combination of the other keys gets a curve of its own."""
+    across = [row for row in side.across if row.repeats >= _FEWEST_DATASETS]
+    placed = [(point_of(row.setting), row) for row in side.rows + across if row.setting]
+    values = defaultdict(set)
+    for point, _ in placed:
+        for name, value in point.items():
+            values[name].add(value)
+    groups: dict[tuple[Any, ...], dict[Any, Any]] = defaultdict(dict)
+    for point, row in placed:
+        key = max(point, key=lambda name: len(values[name]))
+        held = tuple((name, value) for name, value in point.items() if name != key)
+        groups[key, held, row.dataset, bool(row.mean_ranks)][point[key]] = row
+    for (key, held, *_), rows in groups.items():
+        if not any(row.repeats for row in rows.values()):
+            continue
+        ordered = sorted(rows) if all(isinstance(value, float) for value in rows) else list(rows)
+        yield Curve(key=key, held=dict(held), values=ordered, rows=[rows[value] for value in ordered])
+
+
+def turning_point(curve: Curve) -> str:
+    """One or two sentences, with the judged side as "it"."""
+    where = f"{'Across' if curve.is_across else 'On'} {curve.place}"
+    opening = f"{where} it"
+    at = [key_value(curve.key, value) for value in curve.values]
+    verdicts = [row.verdict for row in curve.rows]
+    losses = [place for place, verdict in enumerate(verdicts) if verdict == "worse"]
+    if not losses:
+        parts = (
+            f"{verdict_words(kind)} at {_values(curve, [v == kind for v in verdicts])}"
+            for kind in dict.fromkeys(verdicts)
+        )
+        return f"{where} the verdict is {'; '.join(parts)}."
+    if len(losses) == len(verdicts):
+        return f"{opening} never stops losing, with {difference_words(curve.rows[-1])} at {at[-1]}."
+    if not curve.is_numeric or losses != list(range(losses[0], losses[-1] + 1)):
+        return f"{opening} loses at {_values(curve, [v == 'worse' for v in verdicts])}, and not elsewhere."
+    if losses[-1] == len(verdicts) - 1:
+        return f"{opening} starts to lose at {at[losses[0]]}."
+    first = losses[-1] + 1
+    lost = f"loses up to {at[first - 1]}"
+    if losses[0]:
+        lost = f"loses at {_values(curve, [v == 'worse' for v in verdicts])}"
+    # A verdict that is merely not `worse` may come from a wide interval, so it is no sign of catching up.
+    level = [place for place in range(first, len(at)) if all(v in _LEVEL for v in verdicts[place:])]
+    if level:
+        return f"{opening} {lost} and stops losing at {at[level[0]]}, where it is {verdicts[level[0]]}."
+    return f"{opening} {lost}. From {at[first]} a loss is no longer shown, though not ruled out."
+
+
+def _values(curve: Curve, chosen: list[bool]) -> str:
+    if all(chosen):
+        return "every point"
+    return key_values(curve.key, [value for value, keep in zip(curve.values, chosen, strict=True) if keep])
