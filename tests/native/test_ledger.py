@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
@@ -17,7 +18,8 @@ def wait(monkeypatch):
     """Moves a clock that otherwise stands still."""
     waits = []
     monkeypatch.setattr(clock, "perf_counter", lambda: float(sum(waits)))
-    monkeypatch.setattr(clock._watch, "_timing", (0.0, None))
+    monkeypatch.setattr(clock, "process_time", lambda: 2.0 * sum(waits))  # two busy threads
+    monkeypatch.setattr(clock._watch, "_latest", (clock.Moment(0.0, 0.0), False))
     return waits.append
 
 
@@ -55,6 +57,7 @@ def test_the_clock_stops_for_scoring_and_compiling(wait):
     with ledger.recording():
         wait(4)
     assert (ledger.seconds, ledger.compile_seconds, ledger.circuits) == (7, 100, 0)
+    assert ledger.cpu_seconds == 14
 
 
 @pytest.mark.parametrize("place", ["here", "on another thread", "while warming up"])
@@ -77,6 +80,18 @@ def test_numba_compiles_anyone_s_function_off_the_clock(wait, place):
     assert seen == pytest.approx([1] * len(seen))
     assert (ledger.seconds, ledger.compile_seconds) == pytest.approx((3, 100 * len(seen)))
     assert seen
+    assert ledger.cpu_seconds == 2 * ledger.seconds
+
+
+def test_cpu_time_counts_other_threads():
+    def burn():
+        start = time.thread_time()
+        while time.thread_time() - start < 0.02:
+            pass
+
+    with Ledger().recording() as ledger, ThreadPoolExecutor(1) as pool:
+        pool.submit(burn).result()
+    assert ledger.cpu_seconds >= 0.02
 
 
 def test_numba_looks_in_its_cache_off_the_clock(wait, monkeypatch):

@@ -2,18 +2,23 @@
 
 import threading
 from functools import cache
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any, NamedTuple
 
 
 class Moment(NamedTuple):
-    """Two clocks, in seconds: the usual one, and one that runs only while Numba compiles."""
+    """Wall time and the CPU time of all this process's threads, and how much of each Numba spent compiling."""
 
     wall: float
-    compiling: float
+    cpu: float
+    compiling: float = 0.0
+    compiling_cpu: float = 0.0
 
     def work_since(self, earlier: "Moment") -> float:
         return (self.wall - earlier.wall) - (self.compiling - earlier.compiling)
+
+    def cpu_work_since(self, earlier: "Moment") -> float:
+        return (self.cpu - earlier.cpu) - (self.compiling_cpu - earlier.compiling_cpu)
 
 
 class _CompilerWatch:
@@ -22,20 +27,21 @@ class _CompilerWatch:
     def __init__(self) -> None:
         self._guard = threading.Lock()
         self._holders = 0
-        # The seconds of finished stretches, and when the present one began. One value, so that
+        # The latest change of holders, and whether any was left. One value, so that
         # another thread can read both without a lock.
-        self._timing: tuple[float, float | None] = (0.0, None)
+        self._latest = (Moment(0.0, 0.0), False)
 
     def now(self) -> Moment:
-        banked, since = self._timing
-        wall = perf_counter()
-        return Moment(wall, banked if since is None else banked + wall - since)
+        then, is_compiling = self._latest
+        wall, cpu = perf_counter(), process_time()
+        if is_compiling:
+            return Moment(wall, cpu, then.compiling + wall - then.wall, then.compiling_cpu + cpu - then.cpu)
+        return Moment(wall, cpu, then.compiling, then.compiling_cpu)
 
     def count_holders(self, change: int) -> None:
         with self._guard:
             self._holders = max(0, self._holders + change)  # the watch may have begun while one held it
-            wall, compiling = self.now()
-            self._timing = (compiling, wall if self._holders else None)
+            self._latest = (self.now(), self._holders > 0)
 
 
 _watch = _CompilerWatch()

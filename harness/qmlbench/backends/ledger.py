@@ -28,6 +28,7 @@ class Ledger:
     `circuits` and `shots` are what hardware would need. `simulations` are the circuits that a simulator ran,
     fewer when it takes a shortcut such as state overlaps. `seconds` leaves out `compile_seconds`, which
     holds all of Numba's compiling and loading in this process, and what `unrecorded` is told is compiling.
+    `cpu_seconds` covers the same stretches as `seconds`, summed over all threads of this process.
     `discarded_weight` is the largest share of any state that a truncating backend cut off, if one ran.
     """
 
@@ -42,12 +43,18 @@ class Ledger:
     uses: dict[tuple[str, Any], CircuitUse] = field(default_factory=dict)
     shots_per_circuit: set[int] = field(default_factory=set)
     _banked: float = 0.0
+    _banked_cpu: float = 0.0
     _since: Moment | None = None
 
     @property
     def seconds(self) -> float:
         since = self._since  # read once, because a watchdog asks from another thread
         return self._banked + (0.0 if since is None else now().work_since(since))
+
+    @property
+    def cpu_seconds(self) -> float:
+        since = self._since
+        return self._banked_cpu + (0.0 if since is None else now().cpu_work_since(since))
 
     @contextmanager
     def recording(self) -> Iterator["Ledger"]:
@@ -57,10 +64,13 @@ class Ledger:
         try:
             yield self
         finally:
-            self._banked, self._since = self.seconds, None
+            self._stop_clocks()
             self.compile_seconds += now().compiling - start.compiling
             _open_ledgers.reset(token)
         self._require("seconds", self.seconds)
+
+    def _stop_clocks(self) -> None:
+        self._banked, self._banked_cpu, self._since = self.seconds, self.cpu_seconds, None
 
     def _require(self, name: str, total: float) -> None:
         if total > self.limits.get(name, float("inf")):
@@ -108,7 +118,7 @@ def unrecorded(*, compiling: bool = False) -> Iterator[None]:
     token = _open_ledgers.set(())
     start = now()
     for ledger in ledgers:  # stopped now, not corrected later, because a watchdog reads the clock
-        ledger._banked, ledger._since = ledger.seconds, None
+        ledger._stop_clocks()
     try:
         yield
     finally:

@@ -19,6 +19,7 @@ _TITLES = {name: metric.title for name, metric in METRICS.items()} | {
     "wall_s": "seconds",
     "time_to_loss_s": "time to loss",
     "tts99_s": "TTS99",
+    "cpu_s": "CPU time",
     "qpu_s": "QPU time",
     "setup_s": "set-up",
     "max_error": "largest error",

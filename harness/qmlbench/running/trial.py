@@ -115,7 +115,7 @@ def _measured(outcome: Outcome, ledger: Ledger, secret: bytes) -> dict[str, Any]
     spent = {name: getattr(ledger, name) for name in ("circuits", "shots", "simulations", "candidates")}
     if ledger.discarded_weight is not None:
         spent["discarded_weight"] = ledger.discarded_weight
-    clock = {"wall_s": ledger.seconds, "compile_s": ledger.compile_seconds}
+    clock = {"wall_s": ledger.seconds, "cpu_s": ledger.cpu_seconds, "compile_s": ledger.compile_seconds}
     return {
         "metrics": {name: _plain(name, value) for name, value in (spent | outcome.metrics | clock).items()},
         "checks": outcome.checks,

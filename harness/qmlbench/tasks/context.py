@@ -28,7 +28,7 @@ OWN_BACKEND = "own"  # and of a user's quantum estimator, where the run names no
 class Outcome:
     """What a trial measured. `TrialRecord` says how drift checks treat each name.
 
-    The harness adds wall_s, compile_s, circuits, shots, simulations and candidates from its ledger,
+    The harness adds wall_s, cpu_s, compile_s, circuits, shots, simulations and candidates from its ledger,
     unless `metrics` gives them, as it gives None for circuits that cannot be counted.
     """
 
