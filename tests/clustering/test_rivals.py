@@ -18,6 +18,7 @@ from qmlbench.models.clustering.descent import (
     cramers_v,
     separation_and_consistency,
 )
+from qmlbench.models.clustering.kmeans import KMeansClusterer
 from qmlbench.models.clustering.mixture import MixtureClusterer
 from qmlbench.models.clustering.refinement import refine
 from qmlbench.models.clustering.silhouettes import Silhouettes
@@ -33,7 +34,21 @@ def test_the_shared_loop_is_scikit_learns_lloyd(source_blobs):
     assert (len(ours.history), ours.cost) == (theirs.n_iter_, pytest.approx(theirs.inertia_))
 
 
-def test_k_means_with_restarts_is_as_good_as_scikit_learns(source_blobs):
+def test_k_means_is_scikit_learns(source_blobs):
+    rows, _ = source_blobs(9.0)
+    ours, theirs = KMeansClusterer(3, restarts=2, random_state=0), KMeans(3, n_init=2, random_state=0)
+    assert (ours.fit_predict(rows) == theirs.fit_predict(rows)).all()
+    assert (ours.predict(rows + 0.3) == theirs.predict(rows + 0.3)).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [KMeansClusterer, SpectralClusterer])
+@pytest.mark.parametrize(("rows", "clusters"), [(3, 3), (4, 3), (3, 2), (5, 1)])
+def test_clusters_may_be_one_or_as_many_as_the_rows(kind, rows, clusters):
+    assert len(set(kind(clusters).fit_predict(3.0 ** np.arange(rows)[:, None]))) == clusters
+
+
+def test_the_controls_k_means_is_as_good_as_scikit_learns(source_blobs):
     rows, _ = source_blobs(9.0)
     theirs = KMeans(3, n_init=10, tol=0, random_state=0).fit(rows)
     assert KCentres(3, restarts=10, random_state=0).fit(rows).inertia_ == pytest.approx(theirs.inertia_)
@@ -136,7 +151,9 @@ def test_a_mixture_is_scikit_learns_and_bic_finds_its_shape():
     assert fits["tied"].cost_ < fits["diag"].cost_
 
 
-@pytest.mark.parametrize("kind", [SingleLinkage, SpectralClusterer, MixtureClusterer, KCentres])
+@pytest.mark.parametrize(
+    "kind", [SingleLinkage, SpectralClusterer, MixtureClusterer, KMeansClusterer, KCentres]
+)
 def test_stored_arrays_predict_the_fitted_labels(source_blobs, kind):
     rows, _ = source_blobs(6.0)
     fitted = kind(3).fit(rows)

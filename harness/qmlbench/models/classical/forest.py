@@ -119,6 +119,8 @@ def ranked(X: Array) -> tuple[Array, list[Array]]:
     for feature, column in enumerate(X.T):
         gaps = np.isnan(column)
         distinct = np.unique(column[~gaps])
-        borders.append(np.append(distinct[:-1] / 2 + distinct[1:] / 2, np.inf))
+        below, above = distinct[:-1], distinct[1:]
+        middles = np.clip(below / 2 + above / 2, below, np.nextafter(above, below))  # despite rounding
+        borders.append(np.append(middles, np.inf))
         ranks[:, feature] = np.where(gaps, np.nan, np.searchsorted(borders[-1], column))
     return ranks, borders

@@ -15,23 +15,9 @@ from qmlbench.tasks.protocol.method import (
 )
 from qmlbench.tasks.protocol.space import Choice, LogRange, Settings, Shortlist
 
-_MOST_STAGES = 1000
-_PATIENCE = 20  # stages without a gain on the validation rows
 _NAMES = ("learning_rate", "max_leaf_nodes", "min_samples_leaf", "max_features", "l2_regularization")
-_SHORTLIST = [
-    (0.1, 31, 20, 1.0, 0.0),  # scikit-learn's default
-    (0.1, 8, 5, 0.5, 0.0),  # smaller trees and leaves, for a short table
-    (0.1, 31, 2, 0.3, 1.0),  # fine detail
-    (0.2, 2, 5, 1.0, 0.0),  # stumps, for columns whose effects add up
-    (0.2, 4, 3, 0.5, 1.0),
-]
-_BEYOND = [
-    LogRange(0.02, 0.3),
-    LogRange(2, 128, integer=True),
-    LogRange(1, 50, integer=True),
-    LogRange(0.2, 1.0),
-    Choice([0.0, 1.0]),
-]
+_PATIENCE = 20  # stages without a gain on the validation rows
+_ROWS_FOR_LARGE_TREES = 5000
 
 
 def build(settings: Settings, setup: Setup) -> Any:
@@ -40,9 +26,36 @@ def build(settings: Settings, setup: Setup) -> Any:
     kind = BoostingClassifier if setup.classes else BoostingRegressor
     if setup.predicting:
         return kind()
-    stopping = {"max_iter": settings.get("stages", _MOST_STAGES), "n_iter_no_change": _PATIENCE}
+    stopping = {
+        "max_iter": settings.get("stages", _most_stages(setup.classes)),
+        "n_iter_no_change": _PATIENCE,
+    }
     chosen = {name: settings[name] for name in _NAMES}
     return kind(chosen | stopping, categories=setup.categories, random_state=setup.seed)
+
+
+def _most_stages(classes: int) -> int:
+    """A stage grows a tree for each class, so many classes get fewer, down to scikit-learn's default."""
+    return max(100, 5000 // max(5, classes))
+
+
+def space(tuning: Tuning) -> Shortlist:
+    large = 31 if len(tuning.train) < _ROWS_FOR_LARGE_TREES else 127
+    shortlist = [
+        (0.1, 31, 20, 1.0, 0.0),  # scikit-learn's default
+        (0.1, 8, 5, 0.5, 0.0),  # for a short table
+        (0.1, large, 2, 0.3, 1.0),  # for fine detail
+        (0.2, 2, 5, 1.0, 0.0),  # for columns whose effects add up
+        (0.2, 4, 3, 0.5, 1.0),  # for interactions of a few columns
+    ]
+    beyond: list[Choice | LogRange] = [
+        LogRange(0.02, 0.3),
+        LogRange(2, 256, integer=True),
+        LogRange(1, 50, integer=True),
+        LogRange(0.2, 1.0),
+        Choice([0.0, 1.0]),
+    ]
+    return Shortlist.of(_NAMES, shortlist, beyond)
 
 
 def search(method: Method, tuning: Tuning, wanted: Sequence[Settings]) -> Iterator[Candidate]:
@@ -59,7 +72,7 @@ METHOD = Method(
     description="scikit-learn's HistGradientBoostingClassifier or Regressor, on all columns",
     role="classical",
     build=build,
-    space=Shortlist.of(_NAMES, _SHORTLIST, _BEYOND),
+    space=space,
     inputs=Inputs(scaling="none", keeps_gaps=True, tuning_rows=20_000),
     search=search,
     warm_up=fit_a_few_rows,

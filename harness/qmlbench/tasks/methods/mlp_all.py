@@ -6,7 +6,7 @@ from qmlbench.tasks.protocol.method import Inputs, Method, Setup, Tuning, fit_a_
 from qmlbench.tasks.protocol.space import Choice, LogRange, Settings, Shortlist
 
 _NAMES = ("hidden_layer_sizes", "activation", "alpha", "learning_rate_init", "schedule")
-_ROWS_FOR_WIDE_LAYERS = 2000
+_ROWS_OF_A_LONG_TABLE = 2000
 
 
 def build(settings: Settings, setup: Setup) -> Any:
@@ -27,15 +27,17 @@ def space(tuning: Tuning) -> Shortlist:
         """scikit-learn charges `alpha` on every batch, where more rows should need less of it."""
         return float(f"{on_all_rows * min(1.0, BATCH_ROWS / len(tuning.train)):.3g}")
 
-    narrow, wide = ("32x32", "64x64") if len(tuning.train) < _ROWS_FOR_WIDE_LAYERS else ("64x64", "128x128")
+    is_short = len(tuning.train) < _ROWS_OF_A_LONG_TABLE
+    narrow, wide = ("32x32", "64x64") if is_short else ("64x64", "128x128")
+    tanh_rate = 0.02 if is_short else 0.01  # a short table gets few steps
     shortlist = [
         ("100", "relu", 1e-4, 0.001, "constant"),  # scikit-learn's default
         (wide, "relu", penalty(1), 0.01, "falling"),
-        (narrow, "tanh", penalty(0.3), 0.02, "falling"),  # for a smooth label
+        (narrow, "tanh", penalty(0.3), tanh_rate, "falling"),  # for a smooth label
         ("64", "relu", penalty(5), 0.02, "falling"),  # for a noisy one
         (wide, "relu", penalty(0.03), 0.01, "falling"),  # for one with little noise
     ]
-    beyond = [
+    beyond: list[Choice | LogRange] = [
         Choice(["100", wide, "64x64x64"]),
         Choice(["relu", "tanh"]),
         LogRange(penalty(0.01), penalty(30), weight=2),

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from operator import itemgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -161,26 +160,6 @@ def differing_only_in(setting: str, wanted: Sequence[Settings]) -> dict[tuple[An
     return groups
 
 
-def cut_from_largest(
-    nested: str,
-    largest: Callable[..., Settings],
-    cut: Callable[[Any, Any], Any],
-    method: "Method",
-    tuning: Tuning,
-    wanted: Sequence[Settings],
-) -> Iterator[Candidate]:
-    """A search in which candidates that differ only in the setting `nested` share one fit.
-
-    `largest`, which is `max` or `min`, picks that fit. `cut(estimator, value)` gives each candidate from it.
-    """
-    for group in differing_only_in(nested, wanted).values():
-        charge()
-        whole = method.build(largest(group, key=itemgetter(nested)), tuning.setup)
-        whole.fit(tuning.train, tuning.targets)
-        for settings in group:
-            yield fitted_candidate(method, tuning, settings, cut(whole, settings[nested]))
-
-
 def fitted_candidate(method: "Method", tuning: Tuning, settings: Settings, estimator: Any) -> Candidate:
     outputs = method.outputs(estimator, tuning.validation, tuning.setup.classes)
     return Candidate(settings, outputs, lambda: estimator)
@@ -215,7 +194,9 @@ def fit_a_few_rows(method: "Method", tuning: Tuning, settings: Settings) -> None
     """A warm-up for a quick estimator: it imports and compiles all that a search will need."""
     rows = np.arange(min(8, len(tuning.train)))
     if tuning.setup.classes:
-        rows = np.union1d(rows, np.unique(tuning.targets, return_index=True)[1])
+        # With one row of each of many classes, scikit-learn would warn that the label may be a quantity.
+        two_of_each = [np.flatnonzero(tuning.targets == label)[:2] for label in range(tuning.setup.classes)]
+        rows = np.union1d(rows, np.concatenate(two_of_each))
     few = Tuning(
         setup=tuning.setup,
         train=tuning.train[rows],
