@@ -12,8 +12,8 @@ from qmlbench.reporting.statistics.paired import ALPHA, PairedDifference
 from qmlbench.reporting.statistics.pairing import Pairing, best_of
 from qmlbench.reporting.statistics.sides import Side
 from qmlbench.tasks.metrics import METRICS
+from qmlbench.tasks.suite import STRONG_RIVALS
 
-STRONG_RIVALS = ("boosting", "forest", "linear-all", "rbf-all", "mlp-all")
 # In a verdict, `shots` is what a repeat costs, and `margin` is that of equivalence.
 _SWEEP_COLUMNS = {"shots": "shots_per_circuit", "margin": "generator_margin"}
 _CLEAR_LEAD = 2  # standard errors over the constant predictor, from which a side has learned something
