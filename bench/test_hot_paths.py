@@ -1,9 +1,12 @@
 import pytest
 
+from qmlbench.ci.cases import time_with_pytest
 from qmlbench.errors import UnavailableError
 
 from .asv import whole_suites
 from .asv.hot_paths import CASES
+
+TASKS = ["Kernel", "Gradient", "Annealing", "Clustering"]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -17,17 +20,10 @@ def test_hot_path(benchmark, name):
     case.check(benchmark(case.run))
 
 
-@pytest.mark.parametrize("task", ["Kernel", "Gradient", "Annealing", "Clustering"])
-def test_asv_suites_run_and_track_positive_numbers(task):
-    suite = getattr(whole_suites, task)()
-    suite.params = ["native"]
-    results = suite.setup_cache()
-    values = [getattr(suite, name)(results, "native") for name in dir(suite) if name.startswith("track_")]
-    assert len(values) >= 2
-    assert min(values) > 0
-
-
-def test_tracked_values_have_a_floor_and_are_never_nan():
-    assert whole_suites.floored(0.0, 1e-12) == whole_suites.floored(1e-16, 1e-12) == 1e-12
-    with pytest.raises(ValueError, match="nan"):
-        whole_suites.floored(float("nan"), 1e-12)
+@pytest.mark.parametrize(
+    ("task", "backend"), [(task, backend) for task in TASKS for backend in getattr(whole_suites, task).cases]
+)
+def test_whole_suite(benchmark, task, backend):
+    if not benchmark.enabled and backend != "native":
+        pytest.skip("The tests of the backends cover these, so they run only to be timed.")
+    time_with_pytest(benchmark, getattr(whole_suites, task).cases[backend])

@@ -9,11 +9,10 @@ from numpy.testing import assert_allclose
 
 import qmlbench as qb
 from qmlbench.backends.samplers.registry import get_sampler
+from qmlbench.ci.benchmarks import version_of
 from qmlbench.errors import UnavailableError
 from qmlbench.models.hybrid.layer import layered_circuit
 from qmlbench.records.base import Array
-
-from .versions import version_of
 
 
 class Case(NamedTuple):

@@ -20,7 +20,7 @@ app = typer.Typer(
 )
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.", show_default=False)]
-Timing = Annotated[bool, Option("--timing", help="Let a change of speed fail the check too.")]
+Timing = Annotated[bool, Option("--timing", help="Let a slower backend or method fail the check too.")]
 NoHeader = Annotated[bool, Option("--no-header", help="The table has none. Its columns are named 1, 2, ...")]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="Of the table's text, such as cp1250. Default: detected.")
@@ -175,11 +175,26 @@ def list_offerings() -> None:
 
 @app.command()
 def init(
-    path: Annotated[Path, Argument(metavar="[FILE]", help="The suite file to write.")] = Path("study.toml"),
+    path: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="The suite file to write. Default: study.toml.")
+    ] = None,
+    ci: Annotated[
+        str | None,
+        Option(
+            metavar="SUITE", help="Instead, set up asv, pytest-benchmark and a drift check for this suite."
+        ),
+    ] = None,
 ) -> None:
-    """Write a commented suite to start from."""
+    """Write a commented suite to start from, or set up a project's CI."""
+    from qmlbench.ci.scaffold import set_up_ci
     from qmlbench.running.suites import write_starter
 
+    if ci is not None:
+        if path is not None:
+            raise InputError("Give FILE or --ci, not both. --ci takes one suite, which must exist.")
+        print(set_up_ci(ci), end="")
+        return
+    path = path or Path("study.toml")
     write_starter(path)
     print(f"Wrote {path}. Edit it, then: qmlbench run {path}")
 
@@ -236,6 +251,21 @@ def compare(
     """Say which numbers moved between two runs. Exits with 1 on drift."""
     drifted = _show_drift(qmlbench.compare(base, new, timing=timing, partial=partial), drift_format)
     raise typer.Exit(int(drifted))
+
+
+@app.command()
+def bisect(
+    base: Annotated[Path, Argument(metavar="BASE", help="A run of the suites at a good commit.")],
+    suites: Annotated[list[str], Argument(metavar="SUITE...", help="The suites to run.")],
+    timing: Timing = False,
+) -> None:
+    """Check for drift as a step of `git bisect run`.
+
+    Exit status: 0 no drift, 1 drift, 125 this commit cannot run, 128 BASE cannot be used.
+    """
+    from qmlbench.ci.bisect import judge_commit
+
+    raise typer.Exit(judge_commit(base, suites, timing=timing))
 
 
 @app.command()

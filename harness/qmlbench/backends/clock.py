@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 
 class Moment(NamedTuple):
-    """Wall time and the CPU time of all this process's threads, and how much of each Numba spent compiling."""
+    """Wall time, the CPU time of all threads, and how much of each Numba spent compiling, in seconds."""
 
     wall: float
     cpu: float

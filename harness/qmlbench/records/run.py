@@ -22,7 +22,13 @@ class Environment(Strict):
         """All of it as one flat table."""
         modules = {f"module {name}": source for name, source in self.sources.items()}
         commit = self.commit or "unknown"
-        return {"commit": commit, **self.packages, **modules, **self.machine, "threads": self.threads}
+        return {
+            "qmlbench commit": commit,
+            **self.packages,
+            **modules,
+            **self.machine,
+            "threads": self.threads,
+        }
 
     @property
     def key(self) -> str:
@@ -65,6 +71,9 @@ class RunManifest(Strict):
     datasets: tuple[DatasetInfo, ...]
     planned_trials: int
     environment: Environment
+    # Of the working folder's repository, marked as qmlbench's is. It is no part of the environment, since the
+    # hashes of the user's code, and not their commits, decide which trials a resumed run keeps.
+    project_commit: str | None = None
 
     def environment_changes(self, other: "RunManifest") -> list[str]:
         """What would make any trials of the two runs unfit to mix."""

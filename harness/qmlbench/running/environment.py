@@ -6,6 +6,8 @@ import shutil
 import subprocess
 from functools import cache
 from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
 
 import psutil
 from llvmlite.binding import get_host_cpu_name
@@ -45,14 +47,35 @@ def describe_environment(threads: int) -> Environment:
     )
 
 
+def project_commit() -> str | None:
+    """The commit of the user's project, which is the repository that the working folder is in."""
+    return _checked_out(Path.cwd())
+
+
 def _commit() -> str | None:
-    if (bundle_root() / ".git").exists() and shutil.which("git"):
-        head, changes = _git("rev-parse", "--short=12", "HEAD"), _git("diff", "HEAD", "--", "harness")
-        return f"{head}+{digest(changes)[:6]}" if changes else head or None
+    if (bundle_root() / ".git").exists():
+        return _checked_out(bundle_root(), "harness")
+    return install_origin().get("vcs_info", {}).get("commit_id", "")[:12] or None
+
+
+def install_origin() -> dict[str, Any]:
+    """What the installer noted of where qmlbench came from (PEP 610), if anything."""
     origins = (package.read_text("direct_url.json") or "{}" for package in distributions(name="qmlbench"))
-    return json.loads(next(origins, "{}")).get("vcs_info", {}).get("commit_id", "")[:12] or None
+    return json.loads(next(origins, "{}"))
 
 
-def _git(*arguments: str) -> str:
-    command = ["git", "-C", str(bundle_root()), *arguments]
-    return subprocess.run(command, capture_output=True, text=True, errors="replace").stdout.strip()
+def _checked_out(folder: Path, *paths: str) -> str | None:
+    """The commit, with "+" and a hash of any uncommitted changes to tracked files."""
+    head = git_output(folder, "rev-parse", "--short=12", "HEAD")
+    changes = head and git_output(folder, "diff", "--no-ext-diff", "--no-textconv", "HEAD", "--", *paths)
+    return f"{head}+{digest(changes)[:6]}" if changes else head or None
+
+
+def git_output(folder: Path, *arguments: str) -> str:
+    """Empty if the command fails, as it does outside a repository, or if Git is not installed."""
+    if not shutil.which("git"):
+        return ""
+    finished = subprocess.run(
+        ["git", *arguments], cwd=folder, capture_output=True, text=True, errors="replace"
+    )
+    return finished.stdout.strip() if finished.returncode == 0 else ""

@@ -20,6 +20,7 @@ from qmlbench.records.store import MANIFEST, read_manifest
 from qmlbench.records.writer import RunWriter, open_run
 from qmlbench.reporting.run import Run, load
 from qmlbench.running import executors
+from qmlbench.running.environment import project_commit
 from qmlbench.running.plan import RunPlan, make_plan
 from qmlbench.running.plug_ins import require_plug_ins
 from qmlbench.running.request import Request
@@ -238,6 +239,7 @@ def _manifest(request: Request, plan: RunPlan, environment: Environment) -> RunM
         datasets=plan.datasets,
         planned_trials=len(plan.jobs),
         environment=environment,
+        project_commit=project_commit(),
     )
 
 

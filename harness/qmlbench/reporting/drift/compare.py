@@ -26,9 +26,9 @@ class Comparison(Findings):
     alerts : list of Alert
         Each has its `kind`, `trial` and `quantity`, the `base` and `new` values, and the `tolerance`.
     changes : list of str
-        The packages, commits, machines and settings that differ between the runs.
+        The commits, packages, circuits and machines that differ between the runs.
     timings : list of Timing
-        For each time that was compared, the `ratio` of new to base, with its interval `low` to `high`.
+        For each backend and each method, the `ratio` of new to base time, with its interval `low` to `high`.
     notes : list of str
         What is worth knowing and is no alert, such as trials that are new.
     """
@@ -52,7 +52,7 @@ def compare(
     new : Run, str or Path
         The run to check.
     timing : bool
-        Whether a change of speed is an alert too.
+        Whether a backend or a method that became slower is an alert too.
     partial : bool
         Whether `new` leaves out suites, datasets, methods, backends or repeats on purpose.
 
@@ -102,7 +102,7 @@ def compare(
         *_run_alerts(base, new, times_are_unlike=timing and len(timed) < len(measured)),
         *status_alerts(pairs, lost, added),
         *moves,
-        *(timing_alert(item) for item in times if timing and item.moved),
+        *(timing_alert(item) for item in times if timing and item.moved and item.ratio > 1),
     ]
     counts = {
         "Trials left out on purpose": len(gone) - len(lost),

@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
+from qmlbench.circuits.storage import CIRCUIT_KEY
 from qmlbench.records.base import Scalar
 from qmlbench.records.trial import Trial, TrialRecord
 
@@ -36,6 +37,7 @@ class Alert:
     kind: Kind
     place: Place
     trial: str  # or the trials that were tested together
+    trials: int = 1  # how many those are
     quantity: str
     base: Scalar
     new: Scalar
@@ -60,8 +62,9 @@ class Pair:
         return {*self.base.sampled, *self.new.sampled} - {*self.base.uncompared, *self.new.uncompared}
 
     def is_compared(self, name: str) -> bool:
-        """Times have a comparison of their own."""
-        return not (name.endswith("_s") or name in self.base.uncompared or name in self.new.uncompared)
+        """Times have a comparison of their own, and a stored circuit is judged by the numbers it gives."""
+        is_only_shown = name in self.base.uncompared or name in self.new.uncompared
+        return not (is_only_shown or name.endswith(("_s", CIRCUIT_KEY)))
 
     def is_exact(self, name: str) -> bool:
         return self.is_compared(name) and name not in self.base.sampled and name not in self.new.sampled
@@ -85,7 +88,7 @@ class Pair:
 
 @dataclass(frozen=True, kw_only=True)
 class Timing:
-    """One time over a method's trials. The ratio, new over base, is a geometric mean."""
+    """The time of a backend's or a method's trials. The ratio, new over base, is a geometric mean."""
 
     place: Place
     quantity: str
@@ -95,7 +98,7 @@ class Timing:
     ratio: float
     low: float
     high: float
-    moved: bool
+    moved: bool  # in either direction
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -13,9 +13,11 @@ from xml.etree import ElementTree
 from qmlbench.errors import unknown_name
 from qmlbench.records.base import Scalar
 from qmlbench.reporting.drift.findings import Alert, Findings, Place
+from qmlbench.reporting.drift.summary import summarise
 from qmlbench.reporting.formats import markdown_text, one_line
 
 _MOST_ROWS = 40
+_MAIN_CHANGES = 3
 _ALERT_COLUMNS = ["quantity", "base", "new", "tolerance"]
 
 
@@ -31,6 +33,10 @@ def _headline(comparison: Findings) -> str:
     finding = {0: "No drift", 1: "Drift: 1 alert"}.get(count, f"Drift: {count:,} alerts")
     trials = sum(comparison.compared.values())
     return f"{finding} in {trials:,} trials, from {comparison.base} to {comparison.new}"
+
+
+def _main_changes(comparison: Findings) -> list[str]:
+    return [change.text for change in summarise(comparison.alerts)[:_MAIN_CHANGES]]
 
 
 def _values(base: Scalar, new: Scalar) -> list[str]:
@@ -82,11 +88,12 @@ def _listed_alerts(comparison: Findings) -> tuple[list[tuple[Alert, str]], list[
 
 
 def _time_rows(comparison: Findings) -> list[list[str]]:
-    """Each suite's, and those that moved."""
+    """Each backend's, and those of the methods that moved."""
     rows = [["time of", "quantity", "base (s)", "new (s)", "new / base (95%)"]]
     for item in [item for item in comparison.timings if item.moved or not item.place.stage][:_MOST_ROWS]:
         interval = f"{item.low:.2f} to {item.high:.2f}" if item.high < 1e3 else "too few trials"
-        ratio = f"{item.ratio:.2f} ({interval}){', moved' if item.moved else ''}"
+        direction = ", slower" if item.ratio > 1 else ", faster"
+        ratio = f"{item.ratio:.2f} ({interval}){direction if item.moved else ''}"
         rows.append([item.place.label, item.quantity, f"{item.base:.3g}", f"{item.new:.3g}", ratio])
     return rows if len(rows) > 1 else []
 
@@ -115,7 +122,7 @@ def _table(comparison: Findings) -> str:
     for row, (alert, remark) in zip(rows, worst, strict=True):
         alerts += [row, *(wrapped(text, "    ") for text in (alert.trial, remark) if text)]
     parts = [
-        [one_line(_headline(comparison))],
+        [one_line(_headline(comparison)), *(wrapped(text, "  ") for text in _main_changes(comparison))],
         ["What differs", *(wrapped(change, "  ") for change in _changes(comparison))],
         alerts,
         _aligned(_time_rows(comparison)),
@@ -132,6 +139,7 @@ def _markdown(comparison: Findings) -> str:
     worst, unlisted = _listed_alerts(comparison)
     parts = [
         [f"### {markdown_text(_headline(comparison))}"],
+        [f"- {markdown_text(text)}" for text in _main_changes(comparison)],
         ["What differs:", "", *(f"- {markdown_text(change)}" for change in _changes(comparison))],
         table(
             [

@@ -33,6 +33,7 @@ class History:
     steps: list[Step] = field(default_factory=list)
     compared: Counter[str] = field(default_factory=Counter)  # pairs of trials, by suite
     gaps: list[str] = field(default_factory=list)  # sentences on what was not compared
+    notes: list[str] = field(default_factory=list)  # and on what was
 
 
 def trials_on_data(run: StoredRun, suite: str | None = None) -> Iterator[tuple[TrialOnData, TrialRecord]]:
@@ -94,13 +95,15 @@ def _compare(
     ]
     history.steps += [Step(number, against, alert) for alert in alerts]
     history.compared.update(pair.new.suite for pair in pairs if pair.base.status == "ok")
+    gaps = []
     if resultless := [pair.new for pair in pairs if pair.base.status != "ok"]:
-        notes.append(f"There is no earlier result for {_described(resultless)}.")
+        gaps.append(f"There is no earlier result for {_described(resultless)}.")
     if len(timed) < len(measured):
-        notes.append("Times were not compared where the machines or threads differ.")
+        gaps.append("Times, where the machines or threads differ. The results were compared.")
     if new.is_copy_of(base):
         notes.append("These are copies of one run.")
-    history.gaps += [f"Run {number} against run {against}: {note}" for note in notes]
+    history.gaps += [f"Run {number} against run {against}: {gap}" for gap in gaps]
+    history.notes += [f"Run {number} against run {against}: {note}" for note in notes]
 
 
 def _lost_and_broken(runs: Sequence[StoredRun], number: int, added: list[TrialRecord]) -> Iterator[Step]:

@@ -14,7 +14,9 @@ from qmlbench.reporting.stored import StoredRun
 _NO_SETTINGS = ("description", "expected", "verdicts", "primary", "repeats", "first_seed")
 # Lists that choose trials, at any depth. Their order means nothing, and nor does what only one run has.
 _CHOICES = ("methods", "learners", "estimators", "datasets", "backends", "scenarios", "scored", "compared")
-_UNORDERED = ("ignore", "keep", "unscaled", "claims")
+# Hashes of the user's circuits and pickled estimators. A new SDK or qmlbench may write the same one
+# otherwise, so, like the hash of a module, they explain an alert and are none themselves.
+_HASHES = ("circuit_sha256", "sha256")
 
 
 def environment_changes(base: StoredRun, new: StoredRun) -> list[str]:
@@ -30,7 +32,17 @@ def _environment(run: StoredRun) -> dict[str, str]:
     for item in environments:
         for name, value in item.facts.items():
             values.setdefault(name, set()).add(str(value))
-    return {name: " and ".join(sorted(found)) for name, found in values.items()}
+    commit = {"project commit": run.manifest.project_commit} if run.manifest.project_commit else {}
+    facts = {name: " and ".join(sorted(found)) for name, found in values.items()}
+    return commit | facts | dict(_definitions(run.manifest))
+
+
+def _definitions(manifest: RunManifest) -> Iterator[tuple[str, str]]:
+    for suite, spec in manifest.suites.items():
+        for entry in (*(spec.get("methods") or ()), *spec["estimators"]):
+            for key in _HASHES:
+                if isinstance(entry, dict) and entry.get(key):
+                    yield f"definition of {suite}/{entry['name']}", entry[key][:8]
 
 
 def suite_changes(base: RunManifest, new: RunManifest, suite: str) -> list[str]:
@@ -47,11 +59,10 @@ def suite_changes(base: RunManifest, new: RunManifest, suite: str) -> list[str]:
 
 def _aligned(was: Any, now: Any, shared_keys_only: bool, key: str = "") -> tuple[Any, Any]:
     """Two values of a setting, less whatever differs without mattering."""
-    if isinstance(was, list) and isinstance(now, list):
-        if key in _UNORDERED:
-            return sorted(was, key=str), sorted(now, key=str)
-        if key in _CHOICES:
-            was, now = ({_name(entry): entry for entry in entries} for entries in (was, now))
+    if key in _HASHES:
+        return None, None
+    if key in _CHOICES and isinstance(was, list) and isinstance(now, list):
+        was, now = ({_name(entry): entry for entry in entries} for entries in (was, now))
     # A later release writes a built-in kernel as its name alone, and leaves a usual value out.
     if shared_keys_only and (now is None or isinstance(was, dict) != isinstance(now, dict)):
         return None, None

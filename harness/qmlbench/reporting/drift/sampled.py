@@ -166,4 +166,4 @@ def _test(name: str, samples: Sequence[_Sample], summary: str, p_value: float) -
     if len(samples) == 1:
         return alert
     where = _setting(first) if len(set(map(_setting, samples))) == 1 else alert.place.label
-    return replace(alert, trial=f"{where}, {len(samples)} trials")
+    return replace(alert, trial=f"{where}, {len(samples)} trials", trials=len(samples))

@@ -1,19 +1,30 @@
-"""Times, compared only between like machines and threads."""
+"""Times, compared for each backend and each method, and only between like machines and threads."""
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from qmlbench.records.base import Array
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.drift.findings import Alert, Pair, Place, Timing
 from qmlbench.reporting.statistics.paired import ALPHA, PairedDifference
 from qmlbench.reporting.stored import StoredRun
+from qmlbench.tasks.context import CLASSICAL_BACKEND, OWN_BACKEND
 
-# An interval over one run's trials cannot see the load on the machine, which this margin allows for.
+# Even CPU time rises when other work shares a core or its caches. An interval over one run's trials
+# cannot see that, so this margin allows for it.
 MARGIN = 1.3
 _SHORTEST_MOVE = 0.02  # seconds over all of a method's trials; one pause of the process can cost less
+# Below this share of wall time in both runs, a process was waiting for a service or for another process.
+_LEAST_CPU_SHARE = 0.1
+
+
+def runs_elsewhere(backend: str) -> bool:
+    """Whether this is a GPU or a service, whose work our CPU time leaves out."""
+    return re.fullmatch(r"cupy|cudaq:nvidia.*|dwave|dwave-hybrid|ibm:.*", backend) is not None
 
 
 def on_like_machines(pairs: Sequence[Pair], base: StoredRun, new: StoredRun) -> list[Pair]:
@@ -25,43 +36,67 @@ def on_like_machines(pairs: Sequence[Pair], base: StoredRun, new: StoredRun) -> 
 
 
 def timings(pairs: Sequence[Pair]) -> list[Timing]:
-    """Each suite's wall time, then each time of each method. The intervals hold together at 95%."""
-    suites: dict[tuple[Place, str], list[tuple[float, float]]] = defaultdict(list)
-    methods: dict[tuple[Place, str], list[tuple[float, float]]] = defaultdict(list)
+    """The times of each backend in each suite, then of each method. The intervals hold together at 95%."""
+    backends: dict[Place, list[Pair]] = defaultdict(list)
+    methods: dict[Place, list[Pair]] = defaultdict(list)
     for pair in pairs:
-        for name, was in pair.base.metrics.items():
-            now = pair.new.metrics.get(name)
-            # Compiling depends on what was cached, and on which trial a worker met first.
-            if not name.endswith("_s") or name == "compile_s" or name in pair.new.uncompared:
-                continue
-            if (
-                isinstance(was, float)
-                and isinstance(now, float)
-                and 0 < was < math.inf
-                and 0 < now < math.inf
-            ):
-                methods[pair.place, name].append((was, now))
-                if name == "wall_s":
-                    suites[Place(pair.new.suite), name].append((was, now))
-    groups = suites | methods
-    return [_timing(place, name, times, ALPHA / len(groups)) for (place, name), times in groups.items()]
+        place = pair.place._replace(backend=_backend(pair.new))
+        backends[Place(place.suite, backend=place.backend)].append(pair)
+        methods[place].append(pair)
+    # The two families get half of the level each, so that many methods cost the backends no power.
+    return [*_family(backends), *_family(methods)]
 
 
-def _timing(place: Place, name: str, times: list[tuple[float, float]], alpha: float) -> Timing:
-    base, new = np.transpose(times)
-    logs = PairedDifference.of(np.log(new / base), step=1e-5)  # times are stored to five digits
-    low, high = (math.exp(end) if end < 700 else math.inf for end in logs.interval(alpha))
-    return Timing(
-        place=place,
-        quantity=name,
-        trials=len(times),
-        base=float(base.sum()),
-        new=float(new.sum()),
-        ratio=math.exp(logs.mean),
-        low=low,
-        high=high,
-        moved=(low > MARGIN or high < 1 / MARGIN) and float(abs(new - base).sum()) > _SHORTEST_MOVE,
-    )
+def _backend(record: TrialRecord) -> str:
+    """A user's estimator chooses its own, which shows only as it runs."""
+    if record.backend in (CLASSICAL_BACKEND, OWN_BACKEND) and len(record.conditions.backends) == 1:
+        return record.conditions.backends[0]
+    return record.backend
+
+
+def _family(groups: dict[Place, list[Pair]]) -> Iterator[Timing]:
+    for place, pairs in groups.items():
+        clock = _clock(place.backend, pairs)
+        base, new = _seconds(pairs, clock)
+        if not len(base):
+            continue
+        logs = _trimmed_mean(np.log(new / base))
+        ends = logs.interval(ALPHA / 2 / len(groups))
+        low, high = (math.exp(end) if end < 700 else math.inf for end in ends)
+        yield Timing(
+            place=place,
+            quantity=clock,
+            trials=len(base),
+            base=float(base.sum()),
+            new=float(new.sum()),
+            ratio=math.exp(logs.mean),
+            low=low,
+            high=high,
+            moved=(low > MARGIN or high < 1 / MARGIN) and float(abs(new - base).sum()) > _SHORTEST_MOVE,
+        )
+
+
+def _clock(backend: str, pairs: Sequence[Pair]) -> str:
+    """CPU time, which other work on the machine hardly moves, wherever it covers the work."""
+    cpu, wall = (_seconds(pairs, clock).sum(axis=1) for clock in ("cpu_s", "wall_s"))
+    is_covered = (cpu > _LEAST_CPU_SHARE * wall).any()  # never for a run that recorded no CPU time
+    return "cpu_s" if is_covered and not runs_elsewhere(backend) else "wall_s"
+
+
+def _seconds(pairs: Sequence[Pair], clock: str) -> Array:
+    """(2, trials): the base's and the new times, of the trials that have both."""
+    both = ([pair.base.metrics.get(clock), pair.new.metrics.get(clock)] for pair in pairs)
+    timed = [times for times in both if all(isinstance(t, float) and 0 < t < math.inf for t in times)]
+    return np.array(timed).reshape(-1, 2).T
+
+
+def _trimmed_mean(values: Array) -> PairedDifference:
+    """Less a tenth at each end (Tukey and McLaughlin), since a worker's first trial pays for its imports."""
+    cut = len(values) // 10
+    kept = np.sort(values)[cut : len(values) - cut]
+    winsorised = PairedDifference.of(np.clip(values, kept[0], kept[-1]), step=1e-5)  # times have five digits
+    error = winsorised.error * len(values) / len(kept)
+    return PairedDifference(mean=float(kept.mean()), error=error, freedom=len(kept) - 1, repeats=len(kept))
 
 
 def timing_alert(timing: Timing) -> Alert:
@@ -69,6 +104,7 @@ def timing_alert(timing: Timing) -> Alert:
         kind="timing",
         place=timing.place,
         trial=f"{timing.place.label}, {timing.trials} trials",
+        trials=timing.trials,
         quantity=timing.quantity,
         base=timing.base,
         new=timing.new,

@@ -14,20 +14,20 @@ from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.drift.findings import Alert, Place
-from qmlbench.reporting.drift.formats import alert_cells, alert_sentences, worst_alerts
+from qmlbench.reporting.drift.formats import alert_cells, worst_alerts
 from qmlbench.reporting.drift.history import History, Step, TrialOnData, trace, trials_on_data
 from qmlbench.reporting.drift.inputs import environment_changes
+from qmlbench.reporting.drift.summary import summarise
 from qmlbench.reporting.pages import style
 from qmlbench.reporting.pages.blocks import Block, Bullets, Figure, Heading, Table, Text
 from qmlbench.reporting.stored import StoredRun
 from qmlbench.reporting.wording import heading
-from qmlbench.tasks.metrics import METRICS
 
 if TYPE_CHECKING:
     import matplotlib.figure
 
 _COLUMNS, _PANELS = 4, 16
-_STEPS_IN_SUMMARY = 5
+_STEPS_IN_LEAD, _STEPS_IN_SUMMARY = 3, 5
 _Lines: TypeAlias = list[tuple[Place, Array]]  # a method's mean of one metric in each run, or NaN
 
 
@@ -36,8 +36,9 @@ def trend_blocks(runs: Sequence[StoredRun]) -> Iterator[Block]:
     history = trace(runs)
     if not history.compared.total():
         raise InputError("No trial has a result in two of these runs, so there is no trend to draw.")
-    yield from _summary(history, len(runs))
+    yield from _summary(history, runs)
     yield Bullets(history.gaps, title="Not compared")
+    yield Bullets(history.notes, title="Notes")
     yield _runs_table(runs)
     for suite in dict.fromkeys(suite for run in runs for suite in run.manifest.suites):
         steps = [step for step in history.steps if step.alert.place.suite == suite]
@@ -49,29 +50,28 @@ def trend_blocks(runs: Sequence[StoredRun]) -> Iterator[Block]:
         yield from _figures(suite, list(range(1, len(runs) + 1)), _lines(suite, runs), steps)
 
 
-def _summary(history: History, runs: int) -> Iterator[Block]:
-    stepped = [str(number) for number in sorted({step.run for step in history.steps})]
-    if not stepped:
-        finding = "Nothing stepped in the trials that could be compared."
-    else:
-        finding = (
-            f"Something stepped in {'runs' if len(stepped) > 1 else 'run'} {', '.join(stepped)} of {runs}."
-        )
+def _summary(history: History, runs: Sequence[StoredRun]) -> Iterator[Block]:
+    changes = {numbers: summarise(alerts) for numbers, alerts in _by_runs(history.steps).items()}
+    # Each step's main change, with those of results before those of times.
+    main = sorted((found[0], number) for (number, _), found in changes.items())
+    findings = [
+        f"In run {_run_words(number, runs)}, {change.text}." for change, number in main[:_STEPS_IN_LEAD]
+    ]
+    yield Text(" ".join(findings) or "Nothing stepped in the trials that could be compared.")
+    for (number, against), found in changes.items():
+        sentences = [change.text for change in found[:_STEPS_IN_SUMMARY]]
+        if len(found) > len(sentences):
+            sentences.append(f"and {len(found) - len(sentences):,} more, in the tables below")
+        yield Bullets(sentences, title=f"Run {_run_words(number, runs)}, against run {against}")
     yield Text(
-        f"{finding} Each trial was compared with the last run that had it on the same data. "
+        "Each trial was compared with the last run that had it on the same data. "
         f"Comparisons made: {history.compared.total():,}."
     )
-    for (number, against), alerts in _by_runs(history.steps).items():
-        worst = sorted((alert for alert, _ in worst_alerts(alerts)), key=_importance)
-        sentences = list(alert_sentences(worst[:_STEPS_IN_SUMMARY]))
-        if len(worst) > len(sentences):
-            sentences.append(f"And {len(worst) - len(sentences):,} more, in the tables below.")
-        yield Bullets(sentences, title=f"Run {number}, against run {against}")
 
 
-def _importance(alert: Alert) -> tuple[bool, bool, bool]:
-    """Causes first, then scores, then other numbers, and times last."""
-    return alert.kind == "timing", alert.kind in ("exact", "sampled"), alert.quantity not in METRICS
+def _run_words(number: int, runs: Sequence[StoredRun]) -> str:
+    commit = runs[number - 1].manifest.project_commit
+    return f"{number} (commit {commit})" if commit else str(number)
 
 
 def _by_runs(steps: Sequence[Step]) -> dict[tuple[int, int], list[Alert]]:
@@ -84,10 +84,10 @@ def _by_runs(steps: Sequence[Step]) -> dict[tuple[int, int], list[Alert]]:
 def _runs_table(runs: Sequence[StoredRun]) -> Table:
     changes = ["", *("; ".join(environment_changes(*pair)) or "none" for pair in pairwise(runs))]
     rows = [
-        (number, run.name, run.manifest.started, run.manifest.environment.commit, change)
+        (number, run.name, run.manifest.started, run.manifest.project_commit, change)
         for number, (run, change) in enumerate(zip(runs, changes, strict=True), 1)
     ]
-    columns = ["run", "name", "started", "commit", "changes of code or machine"]
+    columns = ["run", "name", "started", "project commit", "changes of code or machine"]
     return Table(name="runs", caption="The runs", frame=pd.DataFrame(rows, columns=columns))
 
 
@@ -175,7 +175,8 @@ def _draw(
         for place, line in lines:
             at = np.flatnonzero(~np.isnan(line))
             (drawn[place.method],) = axes.plot(at + 1, line[at], lw=0.9, ms=2.5, **looks[place.method])
-            if marked := [index for index in at if (place, index + 1) in marks]:
+            places = (place, Place(place.suite, backend=place.backend))  # a time may be a whole backend's
+            if marked := [index for index in at if any((each, index + 1) in marks for each in places)]:
                 axes.plot(np.add(marked, 1), line[marked], "D", color="black", ms=7, mfc="none")
         if np.nanmin(means) > 0 and np.nanmax(means) > 100 * np.nanmin(means):
             axes.set_yscale("log")

@@ -1,0 +1,1 @@
+"""Continuous benchmarking for any project: asv, pytest-benchmark, and the drift check under Git."""
