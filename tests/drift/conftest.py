@@ -19,7 +19,7 @@ def stored(tmp_path):
     """Store a run of made-up trials. Each is a record's fields, with real `arrays` and `watched`."""
     folders = (tmp_path / f"run{number}" for number in itertools.count())
 
-    def stored(*trials, spec=None, sha256="0" * 64, planned=None, **environment):
+    def stored(*trials, spec=None, sha256="0" * 64, planned=None, project_commit=None, **environment):
         usual = {"packages": {"numpy": "2.0"}, "commit": "abc", "machine": {"cpu": "x"}, "threads": 1}
         worker = Environment(**usual | environment)
         described = {"feature_names": ("x",), "classes": (), "source": "", "notes": (), "encoding": {}}
@@ -32,6 +32,7 @@ def stored(tmp_path):
             ],
             planned_trials=planned or len(trials),
             environment=worker,
+            project_commit=project_commit,
         )
         with open_run(next(folders), manifest) as writer:
             for position, trial in enumerate(trials):

@@ -2,7 +2,9 @@
 
 import math
 import re
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -58,7 +60,7 @@ def test_an_alert_names_the_trial_both_values_the_tolerance_and_the_versions(sto
     (alert,) = comparison.alerts
     assert (alert.trial, alert.base, alert.new) == ("s/fit/d/m on native, seed 0", 0.9, 0.95)
     assert alert.tolerance == pytest.approx(1e-9)
-    assert comparison.changes == ["commit: abc -> def", "numpy: 2.0 -> 2.1", "cupy: absent -> 14"]
+    assert comparison.changes == ["qmlbench commit: abc -> def", "numpy: 2.0 -> 2.1", "cupy: absent -> 14"]
 
 
 def test_what_is_no_longer_measured_is_an_alert(stored):
@@ -165,22 +167,81 @@ def test_partial_excuses_only_what_was_never_planned(stored):
     assert found(stored({}, planned=2), part) == [("run", "trials")]
 
 
-def timed(factor, seed):
-    noise = np.random.default_rng(seed).lognormal(0, 0.1, 10)
+def timed(factor, seed, *, load=1.0, cpu_share=1.0, **place):
+    """Ten trials. Load stretches their wall time alone, and the first pays for its worker's imports."""
+    seconds = 0.1 * factor * np.random.default_rng(seed).lognormal(0, 0.1, 10)
+    seconds[seed % 10] += 5
     return [
-        {"seed": i, "metrics": {"wall_s": 0.1 * factor * noise[i], "compile_s": seed + 1.0}}
-        for i in range(10)
+        {"seed": i, "metrics": {"wall_s": load * time, "cpu_s": cpu_share * time, "compile_s": seed + 1.0}}
+        | place
+        for i, time in enumerate(seconds.tolist())
     ]
 
 
+def slower(base, new):
+    return [(alert.place.label, alert.quantity) for alert in compare(base, new, timing=True).alerts]
+
+
 @pytest.mark.parametrize("factor", [2, 0.5])
-def test_times_fail_the_check_only_when_asked(factor, stored):
+def test_times_fail_the_check_only_when_asked_and_only_when_slower(factor, stored):
     base, new = stored(*timed(1, 0)), stored(*timed(factor, 1))
     comparison = compare(base, new)
     assert comparison.alerts == []
     assert [item.low < factor < item.high and item.moved for item in comparison.timings] == [True, True]
-    assert set(found(base, new, timing=True)) == {("timing", "wall_s")}
+    assert found(base, new, timing=True) == [("timing", "cpu_s")] * 2 * (factor > 1)
     assert found(base, stored(*timed(1.1, 2)), timing=True) == []
+
+
+def test_load_neither_hides_a_slowdown_nor_makes_one(stored):
+    assert ("s on native", "cpu_s") in slower(stored(*timed(1, 0, load=3)), stored(*timed(2, 1)))
+    assert slower(stored(*timed(1, 0)), stored(*timed(1, 1, load=20))) == []
+
+
+def test_one_slow_backend_is_named_among_many_that_are_not(stored):
+    def run(factor, seed):
+        others = [trial for n in range(5) for trial in timed(1, seed + n, backend=f"other{n}")]
+        own = {"backend": "own", "conditions": {"backends": ["acme"]}}
+        return stored(
+            *others, *timed(factor, seed, backend="acme"), *timed(factor, seed, method="mine", **own)
+        )
+
+    places = ["s on acme", "s/fit/m on acme", "s/fit/mine on acme"]
+    assert slower(run(1, 0), run(1.9, 11)) == [(place, "cpu_s") for place in places]
+
+
+@pytest.mark.parametrize(
+    ("backend", "cpu_share"), [("cudaq:nvidia", 0.5), ("dwave", 0.5), ("a-service", 0.01), ("native", 0.0)]
+)
+def test_work_that_cpu_time_misses_is_judged_on_wall_time(backend, cpu_share, stored):
+    base, new = (stored(*timed(1, load, load=load, cpu_share=cpu_share, backend=backend)) for load in (1, 2))
+    assert (f"s on {backend}", "wall_s") in slower(base, new)
+
+
+def test_a_circuit_that_is_only_written_otherwise_is_no_alert(workdir, monkeypatch):
+    """The order of a product's factors is an SDK's to choose, and moves no number."""
+    module = SimpleNamespace()
+    monkeypatch.setitem(sys.modules, "own_circuits", module)
+    Path("suite.toml").write_text(
+        'task = "kernel"\nrepeats = 1\nlearners = ["krr"]\nbudget = { candidates = 2 }\n'
+        'datasets = [{ name = "moons", options = { rows = 40 } }]\n'
+        'methods = [{ name = "mine", feature_map = "own_circuits:CIRCUIT" }]\n'
+    )
+    runs = []
+    for formula in ("a * b", "b * a", "a * b * 1.001"):
+        module.CIRCUIT = f"OPENQASM 3.0; input float a; input float b; qubit q; ry(a) q; rz({formula}) q;"
+        runs.append(qb.run("suite.toml", workers=0, report=False))
+    reordered = compare(runs[0], runs[1])
+    assert reordered.alerts == []
+    assert [change.partition(":")[0] for change in reordered.changes] == ["definition of suite/mine"]
+    assert ("exact", "gram") in found(runs[0], runs[2])
+
+
+def test_a_stored_circuit_and_a_pickle_s_hash_are_no_alert(stored):
+    def run(text):
+        spec = {"estimators": [{"name": "m", "sha256": text}]}
+        return stored({"id": text, "arrays": {"model_circuit_json": list(text.encode())}}, spec=spec)
+
+    assert found(run("earlier"), run("later")) == []
 
 
 @pytest.mark.parametrize("unlike", [{"threads": 2}, {"machine": {"cpu": "y"}}])

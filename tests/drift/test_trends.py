@@ -9,6 +9,7 @@ from sklearn.datasets import make_blobs
 
 import qmlbench as qb
 from qmlbench.reporting.drift.history import trace
+from qmlbench.reporting.drift.trends import trend_blocks
 
 
 @pytest.mark.parametrize("table", ["blobs.csv", "moons.csv"])  # the second has the dataset's own name
@@ -20,16 +21,14 @@ def test_a_drop_is_found_across_a_run_on_other_data(table, small_suite, command)
         qb.run(suite, out=out, workers=0, report=False, **options)
     lines = [json.loads(line) for line in Path("last/trials.jsonl").read_text().splitlines()]
     scores = next(line["metrics"] for line in lines if line["method"] == "zz")
-    was = scores["accuracy"]
     scores["accuracy"] -= 0.2
     Path("last/trials.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
 
     assert command("report", "first", "other", "last")[0] == 0
     text = Path("last/trends.md").read_text().replace("\\", "")
     summary, gaps = text[: text.index("The runs")].split("Not compared")
-    assert "Something stepped in run 3 of 3" in summary
+    assert "In run 3, accuracy fell by 0.2 in 1 trial of small on native." in summary
     assert "Run 3, against run 1" in summary
-    assert f"accuracy was {was:.4g}, now {was - 0.2:.4g}" in summary
     assert f"Run 2: no earlier run has {len(lines)} of its trials (small/{Path(table).stem})" in gaps
     assert "Nothing stepped" not in text
     assert "<img" in Path("last/trends.html").read_text() or "<svg" in Path("last/trends.html").read_text()
@@ -57,3 +56,51 @@ def test_a_trial_that_is_no_longer_planned_is_a_step_and_an_unfinished_run_is_a_
     unfinished = trace([both, stored({}, planned=2)])
     assert unfinished.steps == []
     assert "Run 2 is unfinished" in unfinished.gaps[-1]
+
+
+def test_the_page_opens_with_what_moved_and_results_come_before_times(stored):
+    def run(commit, accuracy, seconds):
+        metrics = {"steps": int(10 * accuracy), "accuracy": accuracy, "wall_s": seconds, "cpu_s": seconds}
+        trials = [{"method": method, "seed": i, "metrics": metrics} for method in "mnop" for i in range(10)]
+        return stored(*trials, project_commit=commit)
+
+    runs = [run("aaa", 0.9, 1.0), run("bbb", 0.9, 2.0), run("ccc", 0.7, 2.0)]
+    lead, _, changes, *others = trend_blocks(runs)
+    assert lead.text == (
+        "In run 3 (commit ccc), accuracy fell by 0.2 in 40 trials of s on native. "
+        "In run 2 (commit bbb), s on native took 2.00 times as long (2.00 to 2.00) in CPU time, over 40 trials."
+    )
+    assert changes.items[1] == "steps fell by 2 in 40 trials of s on native"
+    assert next(block.frame for block in others if hasattr(block, "frame"))["project commit"].tolist() == [
+        "aaa",
+        "bbb",
+        "ccc",
+    ]
+    assert qb.compare(*runs[:2]).changes == ["project commit: aaa -> bbb"]
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "words"),
+    [
+        ({"metrics": {"x": 1.0}}, {"metrics": {"x": 1.5}}, "x rose by 0.5 in 6 trials"),
+        ({"metrics": {"x": 1.0}}, {"metrics": {"x": None}}, "x became NaN in 6 trials"),
+        ({"metrics": {"x": 1.0}}, {}, "x became absent in 6 trials"),
+        ({"metrics": {"x": False}}, {"metrics": {"x": True}}, "x changed from False to True in 6 trials"),
+        ({"arrays": {"x": [1.0]}}, {"arrays": {"x": [1.0 - 1e-7]}}, "x moved by up to 1e-07 in 6 trials"),
+        ({}, {"status": "error"}, "status changed from ok to error in 6 trials"),
+        (
+            {"arrays": {"x": range(50)}, "sampled": ["x"]},
+            {"arrays": {"x": range(20, 70)}, "sampled": ["x"]},
+            "x rose by 20 on average in 6 trials",
+        ),
+    ],
+)
+def test_each_kind_of_step_has_its_words(was, now, words, stored):
+    runs = [stored(*({"seed": seed} | trial for seed in range(6))) for trial in (was, now)]
+    assert next(trend_blocks(runs)).text == f"In run 2, {words} of s on native."
+
+
+def test_runs_that_were_compared_are_not_listed_as_not_compared(stored):
+    run = stored({"metrics": {"x": 1.0}})
+    history = trace([run, run])
+    assert (history.gaps, history.notes) == ([], ["Run 2 against run 1: These are copies of one run."])

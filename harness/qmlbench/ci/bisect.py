@@ -43,9 +43,8 @@ def judge_commit(baseline: Path, suites: Sequence[str], *, timing: bool) -> Verd
 
 
 def _verdict(alerts: Sequence[Alert]) -> Verdict:
-    if any(
-        alert.kind == "run" for alert in alerts
-    ):  # the baseline is unfinished, or its times are another machine's
+    # The baseline is unfinished, or its times are another machine's.
+    if any(alert.kind == "run" for alert in alerts):
         return Verdict.ABORT
     # A trial without a result cannot say whether its numbers would have moved.
     if any(alert.quantity != "status" for alert in alerts):

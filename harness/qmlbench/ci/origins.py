@@ -78,10 +78,9 @@ def web_links(project: Path) -> dict[str, str]:
     url = urlsplit(re.sub(r"^([\w.-]+@[\w.-]+):", r"ssh://\1/", remote))
     if not url.hostname:
         return {"project_url": "#", "show_commit_url": "#"}
-    site = (
-        f"https://{url.hostname}"
-        if url.scheme not in ("http", "https")
-        else f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
-    )
+    if url.scheme in ("http", "https"):
+        site = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
+    else:
+        site = f"https://{url.hostname}"
     page = site + url.path.rstrip("/").removesuffix(".git")
     return {"project_url": page, "show_commit_url": f"{page}/commit/"}

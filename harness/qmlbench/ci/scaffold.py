@@ -81,7 +81,7 @@ def _qmlbench_files() -> dict[str, str | bytes]:
 
 def _project_files(project: Path, suite: str, argument: str) -> dict[str, str | bytes]:
     is_package = _is_package(project)
-    # A project that is no package has its modules imported from the checkout, and may list its needs in a file.
+    # A project that is no package is imported from its checkout, and may list its needs in a file.
     needs = (
         ["."] if is_package else ["-r requirements.txt"] if (project / "requirements.txt").exists() else []
     )
