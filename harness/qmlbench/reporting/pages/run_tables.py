@@ -78,6 +78,8 @@ def environments(run: StoredRun) -> pd.DataFrame:
     own = run.manifest.environment
     others = {f"worker {key}": worker for key, worker in run.workers.items() if worker != own}
     columns = {name: place.facts for name, place in ({"run": own} | others).items()}
+    if commit := run.manifest.project_commit:
+        columns["run"] = {"project commit": commit, **columns["run"]}
     return pd.DataFrame(columns, dtype=object).fillna("").astype(str).rename_axis("item").reset_index()
 
 
