@@ -186,10 +186,11 @@ def init(
     ] = None,
 ) -> None:
     """Write a commented suite to start from, or set up a project's CI."""
-    from qmlbench.ci.scaffold import set_up_ci
     from qmlbench.running.suites import write_starter
 
     if ci is not None:
+        from qmlbench.ci.scaffold import set_up_ci
+
         if path is not None:
             raise InputError("Give FILE or --ci, not both. --ci takes one suite, which must exist.")
         print(set_up_ci(ci), end="")

@@ -53,14 +53,15 @@ def test_asv_and_pytest_get_the_suite_s_own_trials(origin, command):
         list(runpy.run_path("qmlbench-ci/test_speed.py")["CASES"]) == suite.params == ["classical", "numpy"]
     )
 
-    (line,) = (line for line in Path(".github/workflows/qmlbench.yml").open() if "qmlbench run" in line)
+    workflow = Path(".github/workflows/qmlbench.yml").read_text()
+    (line,) = (line for line in workflow.splitlines() if "qmlbench run" in line)
     assert shlex.split(json.loads(line.partition("run: ")[2]))[2] == f"./{name}"
 
 
 def test_a_wrong_backend_is_tracked_and_not_timed(origin, command, monkeypatch):
     command("init", "--ci", "suite.toml")
-    suite, states = asv_suite(), ArrayProgram._states
-    monkeypatch.setattr(ArrayProgram, "_states", lambda self, rows: states(self, rows + 1e-7))
+    suite, evolve = asv_suite(), ArrayProgram._evolve
+    monkeypatch.setattr(ArrayProgram, "_evolve", lambda self, rows: evolve(self, rows + 1e-7))
     monkeypatch.setattr("qmlbench.tasks.trials.spot_check", spot_check.__wrapped__)  # past its cache
     results = suite.setup_cache()
     assert 1e-9 < suite.track_backend_error(results, "numpy") < 1e-6
@@ -80,7 +81,7 @@ def test_a_missing_backend_is_skipped_and_a_broken_one_fails(error, outcome, ori
 
     command("init", "--ci", "suite.toml")
     suite = asv_suite()
-    monkeypatch.setattr(ArrayProgram, "_states", refuse)
+    monkeypatch.setattr(ArrayProgram, "_evolve", refuse)
     results = suite.setup_cache()
     assert suite.track_brier(results, "classical") > 0
     with pytest.raises(outcome, match="no simulator"):

@@ -68,7 +68,8 @@ def test_the_page_opens_with_what_moved_and_results_come_before_times(stored):
     lead, _, changes, *others = trend_blocks(runs)
     assert lead.text == (
         "In run 3 (commit ccc), accuracy fell by 0.2 in 40 trials of s on native. "
-        "In run 2 (commit bbb), s on native took 2.00 times as long (2.00 to 2.00) in CPU time, over 40 trials."
+        "In run 2 (commit bbb), s on native took 2.00 times as long (2.00 to 2.00) "
+        "in CPU time, over 40 trials."
     )
     assert changes.items[1] == "steps fell by 2 in 40 trials of s on native"
     assert next(block.frame for block in others if hasattr(block, "frame"))["project commit"].tolist() == [

@@ -23,14 +23,14 @@ class Change(NamedTuple):
 
 def summarise(alerts: Sequence[Alert]) -> list[Change]:
     """One for each quantity and direction in each suite, with the most important first."""
-    # A backend's time already covers its methods' times.
-    timed = {alert.place for alert in alerts if alert.kind == "timing" and not alert.place.method}
+    # A backend's time already speaks for those of its methods that moved the same way.
+    timed = {(alert.place, _verb(alert)) for alert in alerts if alert.kind == "timing"}
     groups: dict[object, list[Alert]] = defaultdict(list)
     for alert in alerts:
         place = alert.place
         if alert.kind != "timing":
             groups[alert.kind, place.suite, _subject(alert), _verb(alert)].append(alert)
-        elif not place.method or place._replace(stage="", method="") not in timed:
+        elif not place.method or (place._replace(stage="", method=""), _verb(alert)) not in timed:
             groups[place].append(alert)
     return sorted(Change(_rank(group), _sentence(group)) for group in groups.values())
 
@@ -51,9 +51,9 @@ def _subject(alert: Alert) -> str:
 
 def _verb(alert: Alert) -> str:
     was, now = alert.base, alert.new
-    if not (isinstance(was, int | float) and isinstance(now, int | float) and math.isfinite(now - was)):
+    if not (isinstance(was, int | float) and isinstance(now, int | float)):
         return "changed"
-    if isinstance(was, bool):
+    if isinstance(was, bool) or not math.isfinite(now - was):
         return "changed"
     if alert.kind == "exact" and alert.detail:  # one entry or one sum of an array, which has no direction
         return "moved"
