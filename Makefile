@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Byte-compiling every module of every SDK would double the time of a first set-up.
+# Byte-compiling every module of every SDK would double the time of a first set-up. Python compiles those
+# that are used, and must be free to keep them, or every start takes three times as long.
+unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
 .PHONY: run setup test lint api drift baseline peers constraints

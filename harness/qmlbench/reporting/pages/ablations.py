@@ -16,10 +16,10 @@ from qmlbench.reporting.pages.sentences import (
     score_text,
 )
 from qmlbench.reporting.statistics.differences import ArrayReader, Differences
-from qmlbench.reporting.statistics.findings import STRONG_RIVALS
 from qmlbench.reporting.statistics.paired import ALPHA
 from qmlbench.reporting.statistics.pairing import Contest
 from qmlbench.reporting.statistics.sides import Series
+from qmlbench.tasks.suite import STRONG_RIVALS
 
 _MOST_NAMED = 5
 
