@@ -85,7 +85,7 @@ def test_drift_can_tell_exact_from_measured(study):
 
 def test_the_last_iteration_has_the_recorded_accuracy(study):
     for trial in study.trials.query(
-        "dataset == 'dirty' and method in ('qc-pca', 'qc', 'k-means')"
+        "dataset == 'dirty' and method in ('qc-pca', 'qc', 'pca-k-means')"
     ).itertuples():
         curve = study.arrays(trial.id)["accuracy_by_iteration"]
         assert (len(curve), curve[-1]) == (trial.iterations, trial.accuracy)

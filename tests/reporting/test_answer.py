@@ -111,7 +111,7 @@ def test_every_format_opens_with_the_same_answer(study, capsys):
             "On hardware, a median repeat would need",
             "labels were made by a quantum circuit",
             f"There zz won, with a difference of {signed(rows.loc['positive-control', 'difference'])}",
-            "absent: boosting, forest, rbf-all.",
+            "absent: boosting, forest, rbf-all, mlp-all.",
             "saw reduced rows on hidden-manifold (3 principal components of 4 columns)",
         ):
             assert words in opening
@@ -168,7 +168,7 @@ def test_a_paper_gets_a_main_table_and_methods_that_cite_what_was_run(study):
     for words in (
         "freshly drawn rows on hidden-manifold, r3 and positive-control (5 repeats, 60 training and 200 test",
         "zz (the fidelity kernel of the map zz, full entanglement)",
-        "did not take part: boosting, forest and rbf-all",
+        "did not take part: boosting, forest, rbf-all and mlp-all",
         "on hidden-manifold, 3 principal components of 4 columns",
         "up to 4 candidates and 60 seconds",
         f"linear-all & 4 & alpha {float(searched[0][0]):g} to",

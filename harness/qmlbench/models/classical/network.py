@@ -1,7 +1,8 @@
 """scikit-learn's multi-layer perceptron, trained by Adam and kept as arrays."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from math import ceil
 from typing import Any
 
@@ -15,7 +16,7 @@ from qmlbench.models.classical.base import Classifier, Regressor, Rival, probabi
 from qmlbench.records.base import Array
 
 BATCH_ROWS = 200  # scikit-learn's default
-_ACTIVATIONS = {"relu": lambda sums: np.maximum(sums, 0.0), "tanh": np.tanh}
+_ACTIVATIONS: dict[str, Callable[[Array], Array]] = {"relu": partial(np.maximum, 0.0), "tanh": np.tanh}
 # Each phase's share of the epochs, and of the learning rate. At a constant rate, the noise of the last
 # steps stays in the weights.
 _PHASES = ((0.6, 1.0), (0.25, 0.3), (0.15, 0.05))

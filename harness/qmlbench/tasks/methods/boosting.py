@@ -17,6 +17,7 @@ from qmlbench.tasks.protocol.space import Choice, LogRange, Settings, Shortlist
 
 _NAMES = ("learning_rate", "max_leaf_nodes", "min_samples_leaf", "max_features", "l2_regularization")
 _PATIENCE = 20  # stages without a gain on the validation rows
+_LEAST_GAIN = 1e-4  # in log loss, which falls without end on classes that can be separated
 _ROWS_FOR_LARGE_TREES = 5000
 
 
@@ -30,6 +31,8 @@ def build(settings: Settings, setup: Setup) -> Any:
         "max_iter": settings.get("stages", _most_stages(setup.classes)),
         "n_iter_no_change": _PATIENCE,
     }
+    if setup.classes:
+        stopping["tol"] = _LEAST_GAIN
     chosen = {name: settings[name] for name in _NAMES}
     return kind(chosen | stopping, categories=setup.categories, random_state=setup.seed)
 
