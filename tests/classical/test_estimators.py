@@ -92,10 +92,11 @@ def test_boosting_is_scikit_learns_with_gaps_categories_and_early_stopping(class
     assert_predicts_as(ours, new, theirs, np.column_stack([new_town, new]), y)
 
 
-def test_boosting_takes_an_empty_column_too_many_categories_and_an_unseen_class():
+@pytest.mark.parametrize("bins", [16, 255])
+def test_boosting_takes_an_empty_column_too_many_categories_and_an_unseen_class(bins):
     town = np.concatenate([np.arange(300), np.repeat([298, 299], 30)])
     X, y = np.column_stack([np.eye(300)[town], np.full(len(town), np.nan)]), town % 2
-    model = BoostingClassifier({"max_iter": 10}, categories=[range(300)])
+    model = BoostingClassifier({"max_iter": 10, "max_bins": bins}, categories=[range(300)])
     model.fit_and_stop(X, y, X[-3:], np.array([1, 1, 2]))
     assert model.predict(X[298:300]).tolist() == [0, 1]
 

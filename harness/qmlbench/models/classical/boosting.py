@@ -36,19 +36,18 @@ class _Boosting(Ensemble):
         return self
 
     def _fit(self, X: Array, targets: Array, held_out: tuple[Array, Array] | None = None) -> None:
-        self.category_of_ = _seen_categories(X, self.categories)
+        kind = HistGradientBoostingClassifier if is_classifier(self) else HistGradientBoostingRegressor
+        model = kind(**(self.settings or {}), random_state=self.random_state)
+        self.category_of_ = _seen_categories(X, self.categories, model.max_bins)
         coded = self._with_codes(X)
         # scikit-learn cannot bin a column of gaps alone. As a constant it is never split on.
         coded[:, np.isnan(coded).all(axis=0)] = 0.0
         stopping = {}
         if held_out is not None and len(held_out[1]):
             stopping = {"X_val": self._with_codes(held_out[0]), "y_val": held_out[1]}
-        kind = HistGradientBoostingClassifier if is_classifier(self) else HistGradientBoostingRegressor
-        model = kind(
-            **(self.settings or {}),
+        model.set_params(
             categorical_features=list(range(self._code_columns)) or None,
             early_stopping=bool(stopping),  # its own held-out rows would ignore groups and time
-            random_state=self.random_state,
         )
         with _thread_pools().limit(limits=threads_for(X), user_api="openmp"):
             model.fit(coded, targets, **stopping)
@@ -117,16 +116,16 @@ class BoostingRegressor(Regressor, _Boosting):
     """
 
 
-def _seen_categories(X: Array, categories: Sequence[Sequence[int]]) -> Array:
+def _seen_categories(X: Array, categories: Sequence[Sequence[int]], most: int) -> Array:
     """For each feature, the column of codes to which it belongs, or -1.
 
-    Only categories that occur get a code, so scikit-learn renumbers none. If they are more than it takes,
-    the commonest get one.
+    Only categories that occur get a code, so scikit-learn renumbers none. It takes at most `most` of them,
+    which go to the commonest.
     """
     category_of = np.full(X.shape[1], -1)
     for indicators in map(np.array, categories):
         counts = (X[:, indicators] > 0).sum(axis=0)
-        commonest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), trees.MAX_CATEGORIES)]
+        commonest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), most)]
         category_of[indicators[commonest]] = category_of.max() + 1
     return category_of
 

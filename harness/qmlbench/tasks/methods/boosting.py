@@ -15,7 +15,14 @@ from qmlbench.tasks.protocol.method import (
 )
 from qmlbench.tasks.protocol.space import Choice, LogRange, Settings, Shortlist
 
-_NAMES = ("learning_rate", "max_leaf_nodes", "min_samples_leaf", "max_features", "l2_regularization")
+_NAMES = (
+    "learning_rate",
+    "max_leaf_nodes",
+    "min_samples_leaf",
+    "max_features",
+    "l2_regularization",
+    "max_bins",
+)
 _PATIENCE = 20  # stages without a gain on the validation rows
 _LEAST_GAIN = 1e-4  # in log loss, which falls without end on classes that can be separated
 _ROWS_FOR_LARGE_TREES = 5000
@@ -45,11 +52,12 @@ def _most_stages(classes: int) -> int:
 def space(tuning: Tuning) -> Shortlist:
     large = 31 if len(tuning.train) < _ROWS_FOR_LARGE_TREES else 127
     shortlist = [
-        (0.1, 31, 20, 1.0, 0.0),  # scikit-learn's default
-        (0.1, 8, 5, 0.5, 0.0),  # for a short table
-        (0.1, large, 2, 0.3, 1.0),  # for fine detail
-        (0.2, 2, 5, 1.0, 0.0),  # for columns whose effects add up
-        (0.2, 4, 3, 0.5, 1.0),  # for interactions of a few columns
+        (0.1, 31, 20, 1.0, 0.0, 255),  # scikit-learn's default
+        (0.1, 8, 5, 0.5, 0.0, 255),  # for a short table
+        (0.1, large, 2, 0.3, 1.0, 255),  # for fine detail
+        (0.2, 2, 5, 1.0, 0.0, 255),  # for columns whose effects add up
+        (0.1, 16, 2, 0.15, 1.0, 16),  # for a smooth label on few rows
+        (0.2, 4, 3, 0.5, 1.0, 255),  # for interactions of a few columns
     ]
     beyond: list[Choice | LogRange] = [
         LogRange(0.02, 0.3),
@@ -57,6 +65,7 @@ def space(tuning: Tuning) -> Shortlist:
         LogRange(1, 50, integer=True),
         LogRange(0.2, 1.0),
         Choice([0.0, 1.0]),
+        Choice([255]),
     ]
     return Shortlist.of(_NAMES, shortlist, beyond)
 
