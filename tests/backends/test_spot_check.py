@@ -34,7 +34,7 @@ class Faulty(NumpyBackend):
 @pytest.fixture(autouse=True)
 def faulty(monkeypatch, workdir):
     monkeypatch.setattr(registry, "Faulty", Faulty, raising=False)
-    monkeypatch.setitem(registry._table(), "faulty", ("qmlbench.backends.registry:Faulty", ()))
+    monkeypatch.setitem(registry._BUILT_IN, "faulty", ("qmlbench.backends.registry:Faulty", ()))
     yield
     registry.get_backend.cache_clear()
 
