@@ -169,7 +169,7 @@ def test_a_paper_gets_a_main_table_and_methods_that_cite_what_was_run(study):
         "freshly drawn rows on hidden-manifold, r3 and positive-control (5 repeats, 60 training and 200 test",
         "(entanglement: full)",
         "did not take part: boosting, forest, rbf-all and mlp-all",
-        "on hidden-manifold, 3 principal components of 4 columns",
+        "3 principal components of 4 columns on hidden-manifold",
         "up to 4 candidates and 60 seconds",
         f"linear-all & 4 & alpha {float(searched[0][0]):g} to",
         "t interval over repeats",

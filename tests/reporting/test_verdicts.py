@@ -129,7 +129,7 @@ def test_says_what_a_reviewer_would_ask(repeats, judge):
     ).itertuples()
     assert np.isnan(row.circuits)
     for words in (
-        "absent: boosting, linear-all.",
+        "absent: boosting, linear-all, mlp-all.",
         "quantum side saw reduced rows (6 of 30",
         "not be counted",
     ):
