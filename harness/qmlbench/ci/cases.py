@@ -68,8 +68,8 @@ def time_with_pytest(benchmark: Any, case: SuiteCase) -> None:
     import pytest
 
     try:
-        require_right(case.run())  # which also compiles
+        if benchmark.enabled:
+            case.run()  # compiles
+        require_right(benchmark(case.run))
     except UnavailableError as error:
         pytest.skip(str(error))
-    if benchmark.enabled:
-        require_right(benchmark(case.run))

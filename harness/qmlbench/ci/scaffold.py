@@ -42,7 +42,8 @@ def set_up_ci(suite: str) -> str:
         path = _inside(project, suite)
     make_plan(Request(suites=[suite]))  # a fault in the suite shows now, and not in CI
     argument = shlex.quote(f"./{path}")
-    files |= _qmlbench_files() | _project_files(project, path, argument)
+    files.update(_qmlbench_files())
+    files.update(_project_files(project, path, argument))
     if taken := [name for name in files if Path(name).exists() or Path(name).is_symlink()]:
         raise InputError(
             f"Nothing was written, as these exist: {', '.join(taken)}. Move them to start afresh."
@@ -79,7 +80,7 @@ def _qmlbench_files() -> dict[str, str | bytes]:
     return {f"{FOLDER}/requirements.txt": _filled("requirements.txt", source=source)}
 
 
-def _project_files(project: Path, suite: str, argument: str) -> dict[str, str | bytes]:
+def _project_files(project: Path, suite: str, argument: str) -> dict[str, str]:
     is_package = _is_package(project)
     # A project that is no package is imported from its checkout, and may list its needs in a file.
     needs = (
