@@ -89,7 +89,8 @@ class Project:
             "PATH": f"{scratch / 'venv' / 'bin'}{os.pathsep}{os.environ['PATH']}",
             "PYTHONPATH": "",
             "PIP_CONSTRAINT": str(ROOT / "constraints.txt"),
-            "PIP_COMPILE": "0",
+            "PIP_COMPILE": "0",  # most modules are never imported, and the others are compiled once
+            "PYTHONDONTWRITEBYTECODE": "",
             "QMLBENCH_THREADS": "1",
         }
 
