@@ -59,12 +59,17 @@ class RunManifest(Strict):
     stored_version: int = FORMAT_VERSION  # the format that the trials ran under, which their arrays follow
     run_id: str = ""  # shared by the copies of a run, such as its baseline; format 1 had none
     started: str  # ISO 8601, UTC
-    command: str  # reproduces the run
+    command: str  # that started the run
     only_methods: tuple[str, ...] = ()  # those given to --method, which also switches other stages off
     suites: dict[str, dict[str, Any]]  # by name, resolved: defaults and overrides filled in
     datasets: tuple[DatasetInfo, ...]
     planned_trials: int
     environment: Environment
+
+    def tables(self, key: str) -> list[str]:
+        """The paths of the user's tables under this key of a dataset, `file` or `test_file`."""
+        specs = (spec for suite in self.suites.values() for spec in suite["datasets"])
+        return list(dict.fromkeys(spec[key] for spec in specs if spec.get(key)))
 
     def environment_changes(self, other: "RunManifest") -> list[str]:
         """What would make any trials of the two runs unfit to mix."""

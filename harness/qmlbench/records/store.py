@@ -1,4 +1,4 @@
-"""Reading a run's folder. It holds JSON and plain arrays only, so opening it never executes code."""
+"""Reading a run's folder. Only JSON and plain arrays are read, so opening it never executes code."""
 
 import gzip
 import io
@@ -23,6 +23,8 @@ TRIALS = "trials.jsonl"
 ARRAYS = "arrays"
 WORKERS = "workers"
 SUPERSEDED = "superseded.jsonl"
+SOURCE = "source"  # the suites and the user's code, which only `qmlbench rerun` reads
+RECIPE = "recipe.json"  # within that folder
 # Only in a baseline:
 BASELINE_MARKER = "BASELINE"
 VERDICTS = "verdicts.json"

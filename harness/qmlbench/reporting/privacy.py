@@ -51,6 +51,11 @@ class SharedRun(StoredRun):
     def has_a_table(self) -> bool:
         return any(self._is_private(info.suite, info.name) for info in self.manifest.datasets)
 
+    @property
+    def rerun_command(self) -> str:
+        """Without their folders, two tables of one name would count as one."""
+        return self._run.rerun_command
+
     @cached_property
     def verdicts(self) -> "pd.DataFrame":
         return self._run.verdicts

@@ -1,5 +1,6 @@
 """A run's folder, opened for reading. It knows nothing of the reports that are made from it."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 from qmlbench.errors import unknown_name
 from qmlbench.records import store
 from qmlbench.records.base import Array
-from qmlbench.records.folders import command_without_folders, settings_without_folders
+from qmlbench.records.folders import command_without_folders, file_name, settings_without_folders
 from qmlbench.records.run import Environment
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.expected import Reproduction, reproductions
@@ -39,8 +40,19 @@ class StoredRun:
 
     @property
     def command(self) -> str:
-        """The command that reproduces the run, without the names of the user's folders."""
+        """The command that started the run, without the names of the user's folders."""
         return command_without_folders(self.manifest.command, self.manifest.suites)
+
+    @property
+    def can_be_rerun(self) -> bool:
+        return (self.path / store.SOURCE / store.RECIPE).is_file()
+
+    @property
+    def rerun_command(self) -> str:
+        words = ["qmlbench", "rerun", "RUN", "--out", "DIR"]
+        for option, key in (("--data", "file"), ("--test", "test_file")):
+            words += [word for table in self.manifest.tables(key) for word in (option, file_name(table))]
+        return shlex.join(words)
 
     @cached_property
     def workers(self) -> dict[str, Environment]:

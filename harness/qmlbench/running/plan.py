@@ -34,7 +34,7 @@ class RunPlan:
 def make_plan(request: Request) -> RunPlan:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # users' estimators and circuits import from the working folder
-    written = load_suites(request.suites)
+    written = load_suites(request.suites, request.suite_files)
     table = _read_table(request.table_spec, request.data, request.test) if request.table_spec else None
     written = request.suites_to_run(written, table)
     if request.metric and not any(suite.splits_rows for suite in written):

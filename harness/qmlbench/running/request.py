@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from qmlbench.data.dataset import TABLE_KEYS, Dataset, DatasetSpec
 from qmlbench.errors import InputError, unknown_name
+from qmlbench.running.suites import SuiteFile
 from qmlbench.tasks.backend_names import check_known, of_kind, require_working
 from qmlbench.tasks.base_method import BackendKind
 from qmlbench.tasks.catalog import entry_named, listing_for, methods_of, unknown_method
@@ -47,6 +48,9 @@ class Request:
     encoding: str | None = None
     methods: Sequence[str] = ()
     estimators: Sequence[Mapping[str, Any]] = ()  # entries, as a suite lists them
+    # A rerun reads the copies of the suites, and its table keeps its name whatever the file's is now.
+    suite_files: Sequence[SuiteFile] = ()
+    table_name: str | None = None
 
     @property
     def command(self) -> str:
@@ -91,7 +95,8 @@ class Request:
             "label_kind": kind,
             "test_file": test_file,
         }
-        return DatasetSpec.model_validate({"name": Path(file).stem, "file": file, **columns})
+        name = self.table_name or Path(file).stem
+        return DatasetSpec.model_validate({"name": name, "file": file, **columns})
 
     @property
     def changes_trials(self) -> bool:

@@ -2,7 +2,7 @@
 
 import secrets
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import partial
@@ -23,6 +23,7 @@ from qmlbench.running import executors
 from qmlbench.running.plan import RunPlan, make_plan
 from qmlbench.running.plug_ins import require_plug_ins
 from qmlbench.running.request import Request
+from qmlbench.running.snapshot import store_modules, store_snapshot
 from qmlbench.running.user_code import CodeWatch, changed_code
 from qmlbench.tasks.estimators import estimator_entry
 
@@ -150,10 +151,25 @@ def run(
         methods=_several(methods, "a method's name"),
         estimators=[*_entries(estimators, "classical"), *_entries(quantum, "quantum")],
     )
+    return run_request(request, out, workers, threads, scheduler, report=report)
+
+
+def run_request(
+    request: Request,
+    out: str | Path | None,
+    workers: int | None,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    *,
+    report: bool,
+    check: Callable[[RunPlan], None] = lambda _: None,
+) -> Run:
+    """`check` may refuse the plan before anything is written."""
     folder = _fresh_folder() if out is None else Path(out)
     workers, threads = _share_cores(folder, workers, threads, scheduler)
     already_loaded = set(sys.modules)
     plan = make_plan(request)
+    check(plan)
     require_plug_ins(plan.study)
     code = CodeWatch(plan.study, threads, unrelated=already_loaded)
     if not (workers or scheduler):
@@ -169,6 +185,7 @@ def run(
                 partial(changed_code, today=manifest.environment),
             )
         )
+        store_snapshot(folder, request, plan.study, manifest.environment.sources)
         if writer.resumption is not None:
             print(writer.resumption.summary(len(plan.jobs)), file=sys.stderr)
         for note in table_notes(plan.datasets):
@@ -182,6 +199,8 @@ def run(
             results = executors.run_in_process(plan.study, jobs, threads, code)
         _store(results, writer, len(plan.jobs))
         finished = load(folder)
+        met_in_trials = {name for worker in finished.workers.values() for name in worker.sources}
+        store_modules(folder, met_in_trials - manifest.environment.sources.keys())
         if report:
             finished.write_report()
     return finished

@@ -147,12 +147,18 @@ def changed_code(stored: Environment, today: Environment) -> Iterator[str]:
             yield name
 
 
+def named_objects(study: Study) -> Iterator[str]:
+    """Each MODULE:NAME that the suites import. A pickled estimator's only says where it came from."""
+    for suite in study.suites.values():
+        imported = [estimator for estimator in suite.estimators if estimator.pickled is None]
+        texts = _texts(suite.model_copy(update={"estimators": tuple(imported)}).model_dump(mode="json"))
+        yield from (text for text in texts if re.fullmatch(r"[\w.]+:[\w.]+", text))
+
+
 def _named_modules(study: Study) -> Iterator[str]:
     """The MODULE of each MODULE:NAME in the suites, and whatever pickled estimators may import."""
+    yield from (path.partition(":")[0] for path in named_objects(study))
     for suite in study.suites.values():
-        for text in _texts(suite.model_dump(mode="json")):
-            if re.fullmatch(r"[\w.]+:[\w.]+", text):
-                yield text.partition(":")[0]
         for estimator in suite.estimators:
             if estimator.pickled is not None:
                 yield from _names_in_pickle(estimator.pickled)

@@ -175,8 +175,11 @@ def _methods(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[Block | No
         yield Fold(title=part.title, blocks=blocks, folded=len(parts) > _OPEN_METHODS)
     if bibtex := methods.bibtex(run, parts).strip():
         yield Fold(title="BibTeX for these methods and data", blocks=[Command(bibtex)])
-    yield Text("This command reproduces the run:")
+    yield Text("The run was started with this command, or with its like in Python:")
     yield Command(run.command)
+    if run.can_be_rerun:
+        yield Text("This command reproduces the run from its folder RUN, and executes the code stored there:")
+        yield Command(run.rerun_command)
     if len(table := run_tables.datasets(run)):
         yield Table(name="datasets", caption="Datasets", frame=table, folded=True)
     yield Table(name="environment", caption="Environment", frame=run_tables.environments(run), folded=True)
