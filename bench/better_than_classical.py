@@ -14,7 +14,7 @@ import pandas as pd
 import qmlbench as qb
 from qmlbench.reporting.pages import style
 from qmlbench.reporting.pages.sections.variational import beside_published, study_figure
-from qmlbench.reporting.pages.sentences import is_across_datasets
+from qmlbench.reporting.statistics.verdicts import is_across_datasets
 from qmlbench.running.suites import bundled_suites
 
 

@@ -32,9 +32,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 import qmlbench as qb
-from qmlbench.reporting.statistics.findings import STRONG_RIVALS
 from qmlbench.reporting.statistics.paired import ALPHA
 from qmlbench.running.suites import bundled_suites
+from qmlbench.tasks.suite import STRONG_RIVALS
 
 # The classical side of the kernel suite, which is where a user's quantum model is judged.
 RIVALS = (*STRONG_RIVALS, "rbf", "linear", "polynomial")

@@ -12,8 +12,9 @@ import pandas as pd
 from qmlbench.records.base import Array
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
-from qmlbench.reporting.statistics.sides import QUANTUM_ROLES
-from qmlbench.reporting.statistics.verdicts import verdict_table
+from qmlbench.reporting.statistics.arms import QUANTUM_ROLES
+from qmlbench.reporting.statistics.judging import judge
+from qmlbench.reporting.statistics.verdicts import as_table
 from qmlbench.running.environment import describe_environment
 from qmlbench.running.plan import make_plan
 from qmlbench.running.request import Request
@@ -31,7 +32,7 @@ class Study:
     arrays: Mapping[str, Mapping[str, Array]]  # test predictions, by trial id
 
     def verdicts(self) -> pd.DataFrame:
-        return verdict_table({self.suite["name"]: self.suite}, self.records, self.datasets, self.arrays.get)
+        return as_table(judge({self.suite["name"]: self.suite}, self.records, self.datasets, self.arrays.get))
 
     def judged_on(self, metric: str) -> Self:
         return replace(self, datasets=[info.model_copy(update={"metric": metric}) for info in self.datasets])

@@ -239,6 +239,44 @@ def compare(
 
 
 @app.command()
+def versus(
+    folder: RunFolder,
+    first: Annotated[str, Argument(metavar="A", help="A method, or 'METHOD on BACKEND'.")],
+    second: Annotated[str, Argument(metavar="B", help="The method to set it against.")],
+    table_format: Annotated[TableFormat | None, Option("--format", help="A table, not sentences.")] = None,
+) -> None:
+    """Compare any two methods of a run, on each dataset and across them."""
+    from qmlbench.reporting.export import table_text
+    from qmlbench.reporting.terminal import print_versus
+
+    if table_format:
+        sys.stdout.write(table_text(qmlbench.load(folder).versus(first, second), table_format))
+    else:
+        print_versus(qmlbench.load(folder), first, second)
+
+
+@app.command()
+def rerun(
+    folder: RunFolder,
+    out: Annotated[Path, Option(metavar="DIR", help="The new run's folder.")],
+    data: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="The run's table, if it had one. Repeatable.")
+    ] = None,
+    test: Annotated[list[Path] | None, Option(metavar="FILE", help="Its test table. Repeatable.")] = None,
+    workers: Annotated[int | None, Option(metavar="N", help="Processes. Default: as for run.")] = None,
+    report: Annotated[bool, Option(help="Draw report.html and report.md.")] = True,
+) -> None:
+    """Make a run again from its folder, and compare the two. This executes the code stored in it."""
+    from qmlbench.running.rerun import rerun
+
+    original = qmlbench.load(folder)
+    finished = rerun(original, out, data or (), test or (), workers=workers, report=report)
+    drifted = _show_drift(qmlbench.compare(original, finished))
+    print(f"Report: {finished.path / 'report.html'}" if report else f"Run: {finished.path}")
+    raise typer.Exit(1 if finished.failures or drifted else 0)
+
+
+@app.command()
 def accept(
     folder: RunFolder,
     baseline: Annotated[Path, Argument(metavar="[BASELINE]")] = Path("reports/baseline"),

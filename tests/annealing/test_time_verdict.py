@@ -1,8 +1,8 @@
 import numpy as np
 
 from qmlbench.records.trial import TrialRecord
+from qmlbench.reporting.statistics.arms import Arm, Series
 from qmlbench.reporting.statistics.criteria import criterion_of
-from qmlbench.reporting.statistics.sides import Series, Side
 from qmlbench.tasks.annealing.suite import AnnealingSuite
 
 
@@ -21,4 +21,4 @@ def test_lucky_pilots_do_not_field_a_racer_that_often_misses():
     suite = AnnealingSuite(name="s", task="annealing")
     criterion = criterion_of(suite.verdicts[1], suite.model_dump(), "d", None)
     erratic, steady = series("erratic", [0.001, np.inf, 0.001, np.inf]), series("steady", [0.002] * 4)
-    assert Side.picking(criterion, [erratic, steady], range(4)).pick_counts == {"steady": 4}
+    assert Arm.picking(criterion, [erratic, steady], range(4)).pick_counts == {"steady": 4}

@@ -2,7 +2,9 @@ import pytest
 
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
-from qmlbench.reporting.statistics.verdicts import verdict_table
+from qmlbench.reporting.pages.answer import verdict_in_full
+from qmlbench.reporting.statistics import judging
+from qmlbench.reporting.statistics.verdicts import as_table
 
 ACCURACY_RULE = {
     "stage": "score",
@@ -41,13 +43,14 @@ def repeats():
 
 @pytest.fixture
 def judge():
-    """The verdicts of these records. `info` describes every dataset; without it they are of format 1."""
+    """These records' verdicts, each with its `sentence`. `info` describes every dataset; without it they are of format 1."""
 
     def verdicts(records, also=(), suite=(), info=None, arrays=None, **rule):
         settings = {"budget": {"seconds": 100}, "split": {"shuffle": True}, "datasets": []} | dict(suite)
         rules = [ACCURACY_RULE | rule, *(ACCURACY_RULE | other for other in also)]
         names = {record.dataset for record in records} if info else ()
         datasets = [DatasetInfo.model_construct(suite="s", name=name, **info) for name in names]
-        return verdict_table({"s": settings | {"verdicts": rules}}, records, datasets, (arrays or {}).get)
+        rows = judging.judge({"s": settings | {"verdicts": rules}}, records, datasets, (arrays or {}).get)
+        return as_table(rows).assign(sentence=list(map(verdict_in_full, rows)))
 
     return verdicts

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from qmlbench.reporting.pages.sentences import sentence
-
 RNG = np.random.default_rng(0)
 OURS, THEIRS = RNG.uniform(0.7, 0.8, (2, 20))
 OWN_DESIGN = {"metric": None, "higher_is_better": None, "margin": None, "design": "auto"}
@@ -55,7 +53,7 @@ def test_fresh_draws_get_a_plain_t_interval_and_advice_on_repeats(row_of, option
     row = row_of(OURS + 0.01 - (OURS - THEIRS).mean(), **options)
     assert row.high - row.low == pytest.approx(np.ptp(stats.ttest_rel(OURS, THEIRS).confidence_interval()))
     assert (row.design, row.verdict, row.repeats_to_settle) == ("independent", "inconclusive", 100)
-    assert "reuse" not in sentence(row)
+    assert "reuse" not in row.sentence
 
 
 def test_repeats_on_one_block_count_as_one(row_of):

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from qmlbench.reporting.pages.sentences import sentence
-
 JITTER = np.random.default_rng(1).normal(0, 0.004, 10)
 BASE = np.linspace(0.7, 0.8, 10)
 TIME_RULE = {"metric": "time_s", "higher_is_better": False, "design": "censored", "margin": 0.1}
@@ -27,7 +25,7 @@ def test_each_verdict(repeats, judge, scores, verdict):
     assert table["verdict"].tolist() == [verdict]
     assert table["difference"][0] == pytest.approx(np.mean(scores - BASE[: len(scores)]))
     assert (table["circuits"][0], table["shots"][0]) == (7, 70)
-    assert "7 circuits and 70 shots" in sentence(next(table.itertuples()))
+    assert "7 circuits and 70 shots" in next(table.itertuples()).sentence
 
 
 def test_validation_picks_the_baseline_whatever_the_test_scores(repeats, judge):
@@ -96,7 +94,7 @@ def test_no_win_over_a_baseline_that_validation_picked_badly(repeats, judge):
     )
     (row,) = judge(repeats("q", "quantum", BASE + JITTER) + rivals).itertuples()
     assert (row.verdict, row.low > 0) == ("inconclusive", True)
-    assert "did not beat best alone" in sentence(row)
+    assert "did not beat best alone" in row.sentence
 
 
 @pytest.mark.parametrize(
@@ -117,7 +115,7 @@ def test_a_classical_miss_never_helps_the_quantum_side(repeats, judge, failure, 
     (row,) = judge(records + (best[missed:] if failure == "never run" else best)).itertuples()
     assert row.verdict == (verdict if missed < 5 else "inconclusive")
     assert row.baseline_misses == missed
-    assert "Missing: boosting" in sentence(row) and f"in {missed} of 10 repeats" in sentence(row)
+    assert "Missing: boosting" in row.sentence and f"in {missed} of 10 repeats" in row.sentence
 
 
 def test_says_what_a_reviewer_would_ask(repeats, judge):
@@ -133,7 +131,7 @@ def test_says_what_a_reviewer_would_ask(repeats, judge):
         "quantum side saw reduced rows (6 of 30",
         "not be counted",
     ):
-        assert words in sentence(row)
+        assert words in row.sentence
 
 
 @pytest.mark.parametrize(
@@ -158,7 +156,7 @@ def test_the_verdict_across_datasets_is_a_t_interval_without_the_positive_contro
     reference = stats.ttest_1samp(list(leads.values())[:4], 0).confidence_interval()
     assert (row["low"], row["high"]) == pytest.approx(tuple(reference))
     assert (row["verdict"], row["repeats"], row["mean_ranks"]) == ("no_advantage", 4, "c 1.2, q 1.8")
-    assert "Across 4 datasets" in sentence(list(table.itertuples())[-1])
+    assert "Across 4 datasets" in list(table.itertuples())[-1].sentence
 
 
 def test_each_point_of_a_sweep_has_a_primary_verdict_and_a_column(repeats, judge):
@@ -177,7 +175,7 @@ def test_a_method_cannot_win_on_the_repeats_that_it_survived(repeats, judge):
 
 def test_a_method_that_always_failed_stays_in_the_table(repeats, judge):
     table = judge(repeats("q", "quantum", [None] * 10) + repeats("c", "classical", BASE))
-    assert "no repeat finished" in sentence(next(table.itertuples()))
+    assert "no repeat finished" in next(table.itertuples()).sentence
 
 
 @pytest.mark.parametrize(("lag", "answer"), [(0.0, "yes"), (0.2, "no"), (-0.08, "better")])
@@ -188,7 +186,7 @@ def test_says_whether_the_control_did_as_well(repeats, judge, lag, answer):
     table = judge(records + repeats("flat", "control", BASE + 0.1 - lag + JITTER))
     assert table["control_as_good"].tolist() == [answer]
     words = {"yes": "as well", "no": "worse", "better": "better"}[answer]
-    assert f"The control frozen (flat) did {words}" in sentence(next(table.itertuples()))
+    assert f"The control frozen (flat) did {words}" in next(table.itertuples()).sentence
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ dictionaries, not today's classes, so that they keep their meaning when those cl
 with a default needs no step.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -36,6 +37,14 @@ def _mark_our_own_checks(manifest: Json) -> None:
                 expected["kind"] = "recomputed"
 
 
+def _name_the_judged_metric(manifest: Json) -> None:
+    """Format 1 judged every prediction by the first rule of its suite."""
+    for info in manifest["datasets"]:
+        suite = manifest["suites"][info["suite"]]
+        if suite["task"] != "clustering":
+            info["metric"] = next((rule["metric"] for rule in suite["verdicts"]), "accuracy")
+
+
 def _remember_format_2(manifest: Json) -> None:
     manifest.setdefault("stored_version", 2)
 
@@ -65,15 +74,33 @@ def _note_the_device(record: Json, suite: Json) -> None:
     }
 
 
+def _list_what_was_searched(record: Json, suite: Json) -> None:
+    """Format 2 wrote it as a metric, such as "bandwidth 0.1 3.0; kernel rbf poly"."""
+    if text := record.get("metrics", {}).pop("searched", ""):
+        parts = (part.split(" ") for part in text.split("; "))
+        searched = {name: list(map(_number_or_text, words)) for name, *words in parts}
+        record.setdefault("conditions", {})["searched"] = searched
+        record["uncompared"] = [name for name in record.get("uncompared", ()) if name != "searched"]
+
+
+def _number_or_text(word: str) -> float | str:
+    return float(word) if re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", word) else word
+
+
+def _link_the_frozen_control(record: Json, suite: Json) -> None:
+    if suite["task"] == "gradient" and record["method"] == "hybrid":
+        record["further_controls"] = ["frozen"]
+
+
 MANIFEST_STEPS: dict[int, list[Callable[[Json], None]]] = {
-    1: [_remember_format_1, _mark_our_own_checks],
+    1: [_remember_format_1, _mark_our_own_checks, _name_the_judged_metric],
     2: [_remember_format_2],
 }
 
 # Each takes a line of trials.jsonl, whose keys at their default are absent, and its suite as it was stored.
 RECORD_STEPS: dict[int, list[Callable[[Json, Json], None]]] = {
     1: [_name_the_kind_of_control],
-    2: [_mark_the_users_methods, _note_the_device],
+    2: [_mark_the_users_methods, _note_the_device, _list_what_was_searched, _link_the_frozen_control],
 }
 
 

@@ -43,9 +43,14 @@ class DatasetInfo(Strict):
     encoding: dict[str, Any]  # how a user's columns became features, for reading new rows
     design: str = ""  # how its repeats share rows, one of `data.designs.Design`; empty in format 1
     blocks: int = 0  # how many the table was cut into, in that design; a seed has number `seed % blocks`
-    metric: str = ""  # the one that is judged; empty for clustering, and in format 1
+    metric: str = ""  # the one that is judged; empty for clustering
     label_spread: float | None = None  # a numeric label's standard deviation, to which RMSE's margin scales
     left_out: dict[str, str] = {}  # the methods that do not fit it, each with its reason
+
+    @property
+    def is_predicted(self) -> bool:
+        """Whether methods learned its label from training rows, where otherwise they clustered it."""
+        return bool(self.metric)
 
 
 def table_notes(datasets: Iterable[DatasetInfo]) -> list[str]:

@@ -30,6 +30,7 @@ class Trial(Strict):
     role: Role = "reference"
     control: str | None = None  # the method that is this one with its quantum part taken away
     control_kind: str = ""  # how the control differs, such as "without entanglement"
+    further_controls: tuple[str, ...] = ()  # other methods that are this one with a part changed
     is_own: bool = False  # the method is the user's estimator, circuit or `Method`
 
     @property
@@ -98,6 +99,7 @@ class Conditions(Strict):
     shots: tuple[int, ...] = ()  # for each circuit
     noise: dict[str, float] = {}
     settings: dict[str, Scalar] = {}  # those that were fixed; the chosen ones are among the metrics
+    searched: dict[str, tuple[Scalar, ...]] = {}  # in a first repeat: each setting's range, or all its values
     stopped: str = ""  # why training ended, in words that follow "stopped"
 
     @property
@@ -110,6 +112,9 @@ class Conditions(Strict):
             "circuit_shots": self.shots[0] if len(self.shots) == 1 else ", ".join(map(str, self.shots)),
             "circuit_noise": ", ".join(f"{kind} {rate:g}" for kind, rate in self.noise.items()),
             "fixed_settings": json.dumps(self.settings) if self.settings else None,
+            "searched": "; ".join(
+                " ".join(map(str, (name, *tried))) for name, tried in self.searched.items()
+            ),
             "stopped": self.stopped,
         }
         return {name: value for name, value in flat.items() if value}

@@ -17,6 +17,10 @@ _VERDICT_COLUMNS = (
 )
 
 
+def table_text(frame: pd.DataFrame, table_format: str) -> str:
+    return _WRITERS[table_format](frame)
+
+
 def exported_table(run: StoredRun, table_format: str, *, verdicts: bool) -> str:
     frame = run.verdicts if verdicts else run.trials
     if table_format == "csv":
@@ -28,14 +32,14 @@ def exported_table(run: StoredRun, table_format: str, *, verdicts: bool) -> str:
     if frame.duplicated([name for name in columns if name in (*_TRIAL_PLACE, "metric")]).any():
         sweeps = dict.fromkeys(name for record in run.records for name in record.params)
         columns[3:3] = ["stage", "backend", "setting"] if verdicts else ["stage", *sweeps]
-    return _WRITERS[table_format](frame[columns])
+    return table_text(frame[columns], table_format)
 
 
 def exported_predictions(run: StoredRun, table_format: str) -> Iterator[str]:
     """The text in pieces, since a large run has millions of predictions."""
     tables = prediction_tables(run)
     if table_format != "csv":
-        yield _WRITERS[table_format](pd.concat(tables))
+        yield table_text(pd.concat(tables), table_format)
         return
     for place, table in enumerate(tables):
         header_length = len(as_csv(table.head(0))) if place else 0

@@ -17,6 +17,8 @@ from qmlbench.reporting.stored import StoredRun
 if TYPE_CHECKING:
     import pandas as pd
 
+    from qmlbench.reporting.statistics.verdicts import Verdict
+
 # Each has an entry for each draw, step or round, and none for a row.
 _PUBLIC_ARRAYS = {
     *("read_energies", "shot_residuals", "squared_errors", "squares", "calls"),
@@ -59,6 +61,10 @@ class SharedRun(StoredRun):
     @cached_property
     def verdicts(self) -> "pd.DataFrame":
         return self._run.verdicts
+
+    @cached_property
+    def verdict_rows(self) -> list["Verdict"]:
+        return self._run.verdict_rows
 
     def arrays(self, trial_id: str) -> dict[str, Array]:
         """`test_arrays` still gives each row's prediction, because intervals are worked out from those."""

@@ -50,6 +50,34 @@ class Run(StoredRun):
 
         return pd.concat(prediction_tables(self), ignore_index=True)
 
+    def versus(self, first: str, second: str) -> "pd.DataFrame":
+        """Compare any two methods, quantum or not, with the intervals and verdicts of `verdicts`.
+
+        Parameters
+        ----------
+        first, second : str
+            Names from `trials`. For a method that ran on several backends, "METHOD on BACKEND".
+
+        Returns
+        -------
+        DataFrame
+            A row for each dataset and point of a sweep, in each suite that has both methods, and one across
+            several datasets, named "all". `difference` is the first's score less the second's, `low` and
+            `high` are its interval, and `verdict` is on the first.
+
+        Examples
+        --------
+        >>> import qmlbench as qb
+        >>> from sklearn.datasets import load_iris
+        >>> iris = load_iris(as_frame=True).frame
+        >>> study = qb.run(data=iris, label="target", methods="linear-all", workers=0, report=False)
+        >>> study.versus("linear-all", "constant")["verdict"].tolist()
+        ['better']
+        """
+        from qmlbench.reporting.versus import versus, versus_table
+
+        return versus_table(versus(self, first, second))
+
     # The presenters load matplotlib and seaborn, which a run that is only read can do without.
 
     def write_report(self, folder: str | Path | None = None) -> Path:

@@ -19,6 +19,7 @@ from qmlbench.reporting.wording import counted, number
 if TYPE_CHECKING:
     import pandas as pd
 
+    from qmlbench.reporting.statistics.verdicts import Verdict
     from qmlbench.reporting.view import SuiteView
 
 _FIRST_COLUMNS = ("suite", "dataset", "method", "backend", "seed", "status", "reason", "stage", "role")
@@ -66,12 +67,19 @@ class StoredRun:
     def verdicts(self) -> "pd.DataFrame":
         import pandas as pd
 
-        from qmlbench.reporting.statistics.verdicts import verdict_table
+        from qmlbench.reporting.statistics.verdicts import as_table
 
         # A baseline lacks the per-row arrays that some verdicts need, so it holds the table itself.
-        if (accepted := store.read_verdicts(self.path)) is not None:
-            return pd.DataFrame(accepted)
-        return verdict_table(self.manifest.suites, self.records, self.manifest.datasets, self.test_arrays)
+        accepted = store.read_verdicts(self.path)
+        return as_table(self.verdict_rows) if accepted is None else pd.DataFrame(accepted)
+
+    @cached_property
+    def verdict_rows(self) -> list["Verdict"]:
+        from qmlbench.reporting.statistics.judging import judge
+        from qmlbench.reporting.statistics.verdicts import as_accepted
+
+        rows = judge(self.manifest.suites, self.records, self.manifest.datasets, self.test_arrays)
+        return as_accepted(rows, self.verdicts) if (self.path / store.VERDICTS).exists() else rows
 
     @cached_property
     def reproductions(self) -> list[Reproduction]:

@@ -4,6 +4,7 @@ import shutil
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
 
 from qmlbench.reporting.formats import one_line
 from qmlbench.reporting.stored import StoredRun
@@ -15,17 +16,18 @@ _MOST_ANSWERS_IN_FULL = 2  # with more, each keeps its first sentence of detail,
 
 def print_summary(run: StoredRun) -> None:
     """The report's answer. Failures come last, where they stay on the screen."""
-    from qmlbench.reporting.pages.answer import all_sides, answer, lead, remarks
+    from qmlbench.reporting.pages.answer import answer, lead, remarks
     from qmlbench.reporting.pages.run_tables import published
+    from qmlbench.reporting.pages.subjects import all_subjects
 
     print(run.status_line, end="\n\n")
-    sides = all_sides(run)
-    for found in map(answer, sides):
+    subjects = all_subjects(run)
+    for found in map(answer, subjects):
         tally = ", ".join(f"{count} {verdict}" for verdict, count in found.tally.items())
         print(f"{one_line(found.topic)}" + (f" ({tally})" if sum(found.tally.values()) > 1 else ""))
-        sentences = found.sentences if len(sides) <= _MOST_ANSWERS_IN_FULL else found.sentences[:1]
+        sentences = found.sentences if len(subjects) <= _MOST_ANSWERS_IN_FULL else found.sentences[:1]
         print(_wrapped(" ".join([found.headline, *sentences, *found.caveats]), "  "))
-    for text in filter(None, [*remarks(run, sides), lead(sides)]):
+    for text in filter(None, [*remarks(run, subjects), lead(subjects)]):
         print(f"\n{_wrapped(text, '')}")
     outcomes = published(run).groupby(["suite", "outcome"]).size()
     _print_list(
@@ -34,6 +36,16 @@ def print_summary(run: StoredRun) -> None:
     _print_list("Without a result", _without_a_result(run))
     _print_list("FAILED", run.failures)
     print()
+
+
+def print_versus(run: StoredRun, first: str, second: str) -> None:
+    from qmlbench.reporting.pages.answer import head_to_head
+    from qmlbench.reporting.versus import versus
+
+    for suite, rows in groupby(versus(run, first, second), key=lambda row: row.suite):
+        print(one_line(suite))
+        for row in rows:
+            print(_wrapped(head_to_head(row), "  - "))
 
 
 def _without_a_result(run: StoredRun) -> Iterator[str]:

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from qmlbench.records.base import Array
+from qmlbench.records.base import Array, Scalar
 from qmlbench.records.run import FORMAT_VERSION, DatasetInfo
 from qmlbench.records.trial import TrialRecord
+from qmlbench.reporting.statistics.pairing import Leaderboard, leaderboards
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,3 +35,30 @@ class SuiteView:
 
     def ok(self, stage: str) -> pd.DataFrame:
         return self.trials[(self.trials["stage"] == stage) & (self.trials["status"] == "ok")]
+
+    @cached_property
+    def judged_stages(self) -> set[str]:
+        return {rule["stage"] for rule in self.spec["verdicts"]}
+
+    @cached_property
+    def judged_records(self) -> list[TrialRecord]:
+        """Those that verdicts rest on, finished or not."""
+        return [record for record in self.records if record.stage in self.judged_stages]
+
+    @cached_property
+    def judged_trials(self) -> pd.DataFrame:
+        """Those of them that finished."""
+        return self.trials[self.trials["stage"].isin(self.judged_stages) & (self.trials["status"] == "ok")]
+
+    @cached_property
+    def swept(self) -> dict[str, list[Scalar]]:
+        """The values that each coordinate of the judged trials took."""
+        values: dict[str, dict[Scalar, None]] = {}
+        for record in self.judged_records:
+            for key, value in record.params.items():
+                values.setdefault(key, {})[value] = None
+        return {key: list(taken) for key, taken in values.items()}
+
+    @cached_property
+    def leaderboards(self) -> list[Leaderboard]:
+        return list(leaderboards(self.spec, self.records, self.datasets))

@@ -1,9 +1,9 @@
 """Numbers and names, written for people."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import floor, isfinite, isinf, isnan, log10
 
+from qmlbench.records.trial import InputsSeen, TrialRecord
 from qmlbench.tasks.metrics import METRICS
 
 MINUS, TIMES = "\N{MINUS SIGN}", "\N{MULTIPLICATION SIGN}"
@@ -127,16 +127,6 @@ def span(values: Iterable[float]) -> str:
     return " to ".join(dict.fromkeys([number(ordered[0]), number(ordered[-1])]))
 
 
-def point_of(setting: str) -> dict[str, float | str]:
-    """The values in a verdict's `setting`, such as "qubits 4, readout 0.01"."""
-    pairs = (part.split(" ", 1) for part in re.split(r", (?=\w+ )", setting) if part)
-    return {key: number_or_text(text) for key, text in pairs}
-
-
-def number_or_text(text: str) -> float | str:
-    return float(text) if re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", text) else text
-
-
 def key_value(key: str, value: object) -> str:
     """One key of a sweep at one value, such as "100 shots" or "readout error 0.01"."""
     return key_values(key, [value])
@@ -150,5 +140,23 @@ def key_values(key: str, values: Sequence[object]) -> str:
     return f"{listed(texts)} {title(key).removesuffix('s') if texts == ['1'] else title(key)}"
 
 
-def setting_words(setting: str) -> str:
-    return ", ".join(key_value(key, value) for key, value in point_of(setting).items())
+def point_words(point: Mapping[str, object]) -> str:
+    """A point of a sweep, such as "4 qubits, readout error 0.01"."""
+    return ", ".join(key_value(key, value) for key, value in point.items())
+
+
+def columns_seen(inputs: InputsSeen) -> str:
+    """Empty if it saw them all."""
+    return (
+        ""
+        if inputs.features == inputs.columns
+        else f"{inputs.features:,} of {inputs.columns:,} columns, by PCA"
+    )
+
+
+def reduction_of(record: TrialRecord) -> str:
+    """What the method saw, if that was not everything, in words that follow "it saw"."""
+    if (inputs := record.conditions.inputs) is None:
+        return str(record.metrics.get("reduction") or "")  # formats 1 and 2 hold only such words
+    rows = f"a sample of {inputs.training_rows:,} training rows" if inputs.training_rows else ""
+    return ", and ".join(filter(None, [columns_seen(inputs), rows]))

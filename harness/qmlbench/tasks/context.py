@@ -44,6 +44,7 @@ class Outcome:
     is_random: bool = False  # a random stream moves every score, as it does with shots
     inputs: InputsSeen | None = None
     settings: dict[str, Scalar] = field(default_factory=dict)  # fixed ones that the method did not know ahead
+    searched: dict[str, tuple[Scalar, ...]] = field(default_factory=dict)  # as in `Conditions`
     stopped: str = ""  # why training ended
     role: Role | None = None  # in place of the trial's, when running it showed which side it is on
 
@@ -52,6 +53,7 @@ class Outcome:
         self.metrics |= other.metrics
         self.checks += other.checks
         self.settings |= other.settings
+        self.searched |= other.searched
         self.stopped = other.stopped or self.stopped
         self.is_random |= other.is_random
         self.arrays |= other.arrays

@@ -145,6 +145,7 @@ def _series(
             role="quantum" if backend in QUANTUM_SAMPLERS else method.role,
             control=method.control.method if method.control else None,
             control_kind=method.control.kind if method.control else "",
+            further_controls=tuple(control.name for control in method.further_controls),
             is_own=method.is_own,
         )
         yield Series(first, seeds, method, decided_by)

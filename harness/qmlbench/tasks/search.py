@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from qmlbench.backends.ledger import charge
+from qmlbench.records.base import Scalar
 from qmlbench.tasks.protocol.space import Grid, Settings, edges_that_matter, ranges_tried
 
 ResultT = TypeVar("ResultT")
@@ -28,7 +29,7 @@ class Searched(Generic[ResultT]):
     edges: str  # the settings whose range may have been too narrow
 
     @property
-    def ranges(self) -> str:
+    def ranges(self) -> dict[str, tuple[Scalar, ...]]:
         return ranges_tried(self.tried)
 
 

@@ -52,6 +52,7 @@ def conditions_of(method: BaseMethod, outcome: Outcome, ledger: Ledger) -> Condi
             kind: rate for noise in noises for kind, rate in noise.items() if rate or kind.startswith("two")
         },
         settings={**method.settings, **outcome.settings},
+        searched=outcome.searched,
         stopped=outcome.stopped,
     )
 

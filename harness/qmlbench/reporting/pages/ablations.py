@@ -1,136 +1,116 @@
-"""Paired differences beside the verdicts: what the reduction cost, and what training a circuit gave."""
+"""Paired differences beside the verdicts: what the reduction cost, and how further controls did."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
-
-import pandas as pd
+from dataclasses import replace
 
 from qmlbench.reporting import wording
 from qmlbench.reporting.pages.blocks import Block, Heading, Table, Text
 from qmlbench.reporting.pages.cells import table_of
-from qmlbench.reporting.pages.rankings import FROZEN, FROZEN_KIND, reduction_of
-from qmlbench.reporting.pages.sentences import (
-    difference_text,
-    difference_with_interval,
-    interval_text,
-    score_text,
-)
+from qmlbench.reporting.pages.sentences import difference_with_interval, place_words
+from qmlbench.reporting.statistics.arms import QUANTUM_ROLES, Series
 from qmlbench.reporting.statistics.differences import ArrayReader, Differences
-from qmlbench.reporting.statistics.findings import STRONG_RIVALS
 from qmlbench.reporting.statistics.paired import ALPHA
-from qmlbench.reporting.statistics.pairing import Contest
-from qmlbench.reporting.statistics.sides import Series
+from qmlbench.reporting.statistics.pairing import Leaderboard
+from qmlbench.reporting.statistics.verdicts import Verdict, as_table
 
 _MOST_NAMED = 5
+_EXACT_COLUMNS = ("dataset", "setting", "reduction", "metric", "margin", "design")
 
 
-def reduction_blocks(contests: Sequence[Contest], arrays: ArrayReader) -> Iterator[Block]:
-    """The classical methods that saw the circuits' reduced rows, against the strong rivals."""
+def reduction_blocks(boards: Sequence[Leaderboard], arrays: ArrayReader) -> Iterator[Block]:
+    """The classical methods that saw only what the circuits did, against the strong rivals."""
     rows, unmeasured, seen = [], [], set()
-    for contest in (contest for contest in contests if not contest.criterion.censored):
-        classical = contest.with_role("classical")
-        rivals = [series for series in classical if series.first.method in STRONG_RIVALS]
-        twins = [series for series in classical if reduction_of(series) and series not in rivals]
+    for board in (board for board in boards if board.expected_rivals):
+        classical = board.with_role("classical")
+        rivals = [series for series in classical if series.first.method in board.expected_rivals]
+        twins = [series for series in classical if series.reduction and series not in rivals]
         if twins and rivals:
-            # A sweep of shots or noise leaves both of these sides alone.
+            # A sweep of shots or noise leaves both of these arms alone.
             if (pair := (*twins, *rivals)) not in seen:
                 seen.add(pair)
-                rows += _compared(contest, twins, rivals, arrays, saw_only=reduction_of(twins[0]))
-        elif any(map(reduction_of, contest.with_role("quantum", "quantum-inspired"))):
-            unmeasured.append(contest.dataset)
+                rows += _compared(board, twins, rivals, arrays)
+        elif any(series.reduction for series in board.with_role(*QUANTUM_ROLES)):
+            unmeasured.append(board.dataset)
     if not rows and not unmeasured:
         return
     yield Heading("What the reduction cost")
     if rows:
-        table = pd.DataFrame(rows)
-        costs = (
-            f"{difference_with_interval(row)} in {wording.title(row.metric)} on {_place(row)}"
-            for row in table.itertuples()
-        )
         yield Text(
-            "Some classical methods were given the same reduced rows as the judged side. The best of "
-            f"these twins differs from the best strong rival by {wording.listed(costs, _MOST_NAMED)}. "
+            "Some classical methods also saw only a part of the data. The best of these twins differs from "
+            f"the best strong rival by {_differences(rows)}. "
             "Such a gap comes from the reduction, or from the rivals' other kinds of model."
         )
-        yield _table(
-            "reduction", "Reduced twins against the strong rivals", table, ("twins", "strong rivals")
-        )
+        yield _table("reduction", "Reduced twins against the strong rivals", rows, ("twins", "strong rivals"))
     if unmeasured:
         datasets = wording.listed(dict.fromkeys(unmeasured), _MOST_NAMED)
         yield Text(
             f"On {datasets} the cost of the reduction was not measured. That "
-            "needs a classical method on the reduced rows and a strong rival on all columns."
+            "needs a classical method that saw the same part of the data, and a strong rival that saw all."
         )
 
 
-def frozen_blocks(contests: Sequence[Contest], arrays: ArrayReader) -> Iterator[Block]:
-    rows = []
-    for contest in contests:
-        frozen = [series for series in contest.with_role("control") if series.first.method == FROZEN]
-        hybrid = [series for series in contest.entrants if series.first.method == "hybrid"]
-        rows += _compared(contest, frozen[:1], hybrid[:1], arrays)
-    if not rows:
-        return
-    table = pd.DataFrame(rows)
-    differences = (
-        f"{difference_with_interval(row)} in {wording.title(row.metric)} on {_place(row)}"
-        for row in table.itertuples()
-    )
-    yield Heading("What training the circuit gave")
-    yield Text(
-        f"The control {FROZEN_KIND} (frozen) trains only the classical layers. It differs from hybrid by "
-        f"{wording.listed(differences, _MOST_NAMED)}. "
-        "A difference near zero means that the classical layers do the work."
-    )
-    yield _table("frozen", "The frozen circuit against the trained one", table, ("frozen", "hybrid"))
+def control_blocks(boards: Sequence[Leaderboard], arrays: ArrayReader) -> Iterator[Block]:
+    """Each method against its further controls. Its first control is part of its verdict."""
+    found: dict[tuple[str, str], list[Verdict]] = {}
+    descriptions: dict[str, str] = {}
+    for board in boards:
+        for method in dict.fromkeys(series.first.method for series in board.entries):
+            series = board.named(method)[0]
+            for control in (
+                named[0] for name in series.first.further_controls if (named := board.named(name))
+            ):
+                name = control.first.method
+                found.setdefault((name, method), []).extend(_compared(board, [control], [series], arrays))
+                descriptions |= {name: record.conditions.description for record in control.finished}
+    if any(found.values()):
+        yield Heading("What the further controls show")
+    for number, ((control, method), rows) in enumerate(found.items(), 1):
+        if rows:
+            described = f" ({descriptions[control]})" if descriptions.get(control) else ""
+            yield Text(
+                f"The control {control}{described} differs from {method} by {_differences(rows)}. "
+                "A difference near zero means that the part which it lacks adds nothing."
+            )
+            yield _table(f"control-{number}", f"{control} against {method}", rows, ("control", "method"))
 
 
 def _compared(
-    contest: Contest,
-    ours: Sequence[Series],
-    theirs: Sequence[Series],
-    arrays: ArrayReader,
-    saw_only: str = "",
-) -> list[dict[str, object]]:
-    """One row, or none if no repeat has both. Each side is picked on validation rows, as in a verdict."""
-    first, second, criterion = contest.side(*ours), contest.side(*theirs), contest.criterion
-    difference = Differences(criterion, arrays).between(first, second)
+    board: Leaderboard, ours: Sequence[Series], theirs: Sequence[Series], arrays: ArrayReader
+) -> list[Verdict]:
+    """One row, or none if no repeat has both. Its interval is not corrected, so it has no verdict."""
+    first, second = board.arm(*ours), board.arm(*theirs)
+    difference = Differences(board.criterion, arrays).between(first, second)
     if not difference.repeats:
         return []
-    paired = [seed for seed in first.values if seed in second.values]
     point = {key: value for series in (*ours, *theirs) for key, value in series.first.params.items()}
     low, high = difference.interval(ALPHA)
-    row = {
-        "dataset": contest.dataset,
-        "setting": ", ".join(wording.key_value(key, value) for key, value in point.items()),
-        "saw_only": saw_only,
-        **{name: getattr(criterion, name) for name in ("metric", "margin", "design")},
-        "score": first.score(paired),
-        "other_score": second.score(paired),
-        "difference": difference.mean,
-        "low": low,
-        "high": high,
-    }
-    return [row]
+    return [
+        replace(board.describe(first, second), setting=point, difference=difference.mean, low=low, high=high)
+    ]
 
 
-def _table(name: str, caption: str, rows: pd.DataFrame, sides: tuple[str, str]) -> Table:
+def _differences(rows: Sequence[Verdict]) -> str:
+    parts = (
+        f"{difference_with_interval(row)} in {wording.title(row.metric)} on {place_words(row)}"
+        for row in rows
+    )
+    return wording.listed(parts, _MOST_NAMED)
+
+
+def _table(name: str, caption: str, rows: Sequence[Verdict], arms: tuple[str, str]) -> Table:
     shown = table_of(
         {
             "dataset": row.dataset,
-            "setting": row.setting,
+            "setting": wording.point_words(row.setting),
             "metric": wording.title(row.metric),
-            sides[0]: score_text(row, row.score),
-            sides[1]: score_text(row, row.other_score),
-            "difference": difference_text(row, row.difference),
-            "95% interval": interval_text(row),
-            "saw only": row.saw_only,
+            arms[0]: row.scale.score_text(row.score),
+            arms[1]: row.scale.score_text(row.baseline_score),
+            "difference": row.scale.difference_text(row.difference),
+            "95% interval": row.scale.interval_text(row.low, row.high),
+            "saw": row.reduction,
         }
-        for row in rows.itertuples()
+        for row in rows
     )
-    exact = rows.rename(columns=dict(zip(("score", "other_score"), sides, strict=True)))
+    exact = as_table(rows)[[*_EXACT_COLUMNS, "score", "baseline_score", "difference", "low", "high"]]
+    exact = exact.rename(columns={"score": arms[0], "baseline_score": arms[1]})
     return Table(name=name, caption=caption, frame=shown, exact=exact, folded=True)
-
-
-def _place(row: Any) -> str:
-    return " with ".join(filter(None, [row.dataset, row.setting]))

@@ -8,12 +8,11 @@ from statistics import median
 import pandas as pd
 
 from qmlbench.records.trial import Check, TrialRecord
-from qmlbench.reporting import wording
 from qmlbench.reporting.pages.blocks import Block, Table, Text
 from qmlbench.reporting.pages.cells import table_of
 from qmlbench.reporting.statistics.criteria import number
 from qmlbench.reporting.stored import StoredRun
-from qmlbench.reporting.wording import listed
+from qmlbench.reporting.wording import listed, point_words
 
 FAILS = "FAILS"
 _CHECKING_STAGES = ("check", "cost", "replica")  # their trials count even when they ended without a check
@@ -109,5 +108,5 @@ def _severity(check: Check) -> tuple[bool, float]:
 
 
 def _trial(record: TrialRecord) -> str:
-    point = (wording.key_value(key, value) for key, value in record.params.items())
-    return ", ".join([f"{record.method} on {record.dataset}", *point, f"seed {record.seed}"])
+    parts = [f"{record.method} on {record.dataset}", point_words(record.params), f"seed {record.seed}"]
+    return ", ".join(filter(None, parts))

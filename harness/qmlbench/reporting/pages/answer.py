@@ -4,38 +4,29 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import isfinite
 from statistics import median
-from typing import Any
 
 import numpy as np
 
 from qmlbench.reporting import wording
 from qmlbench.reporting.pages import sentences
 from qmlbench.reporting.pages.blocks import Alarm, Answer
-from qmlbench.reporting.pages.judged import JudgedSide, judged_sides
-from qmlbench.reporting.pages.sentences import difference_text, picks_of, verdict_words
+from qmlbench.reporting.pages.caveats import caveats, truncation
+from qmlbench.reporting.pages.sentences import place_words, verdict_words
+from qmlbench.reporting.pages.subjects import Subject
 from qmlbench.reporting.pages.sweep_curves import curves, turning_point
-from qmlbench.reporting.statistics.across import is_positive_control
-from qmlbench.reporting.statistics.verdicts import VERDICTS
+from qmlbench.reporting.statistics.verdicts import VERDICTS, Verdict
 from qmlbench.reporting.stored import StoredRun
-from qmlbench.reporting.view import SuiteView
 from qmlbench.reporting.wording import counted, listed
 from qmlbench.tasks.metrics import METRICS
 
 _MOST_NAMED = 4
 _MOST_CURVES = 6
 _OUTCOMES = {
-    "worse": "lost",
     "equivalent": "was equivalent",
     "no_advantage": "had no advantage",
     "nothing_learned": "learned nothing, like its rivals,",
     "inconclusive": "was inconclusive",
 }
-
-
-def all_sides(run: StoredRun) -> list[JudgedSide]:
-    """The user's own models first."""
-    sides = (side for view in run.views for side in judged_sides(view, run.verdicts))
-    return sorted(sides, key=lambda side: not side.is_own)
 
 
 def alarms(run: StoredRun) -> Iterator[Alarm]:
@@ -47,31 +38,33 @@ def alarms(run: StoredRun) -> Iterator[Alarm]:
         yield Alarm(title=f"This run is unfinished, with {missing:,} not run yet.", items=[advice])
 
 
-def lead(sides: Sequence[JudgedSide]) -> str:
+def lead(subjects: Sequence[Subject]) -> str:
     """The whole run in a sentence or two. Empty where one answer says it all."""
-    if not sides:
+    if not subjects:
         return "This run has no quantum method to compare with a classical baseline."
-    if len(sides) == 1:
+    if len(subjects) == 1:
         return ""
-    subjects = {
-        "Your own model": [side for side in sides if side.is_own],
-        "The quantum side": [side for side in sides if not side.is_own and side.role == "quantum"],
+    groups = {
+        "Your own model": [subject for subject in subjects if subject.is_own],
+        "The quantum side": [
+            subject for subject in subjects if not subject.is_own and subject.role == "quantum"
+        ],
         "Quantum-inspired methods, run classically,": [
-            side for side in sides if not side.is_own and side.role != "quantum"
+            subject for subject in subjects if not subject.is_own and subject.role != "quantum"
         ],
     }
     parts = []
-    for name, group in subjects.items():
-        rows = [row for side in group for row in side.evidence]
+    for name, group in groups.items():
+        rows = [row for subject in group for row in subject.evidence]
         if len(rows) == 1:
             parts.append(f"{name} had one comparison, with the verdict {verdict_words(rows[0].verdict)}.")
         elif rows:
             verdicts = Counter(row.verdict for row in rows)
             won, lost = (verdicts[verdict] or "none" for verdict in ("better", "worse"))
             undecided = f", with {verdicts['inconclusive']} inconclusive" if verdicts["inconclusive"] else ""
-            has_control = any(len(side.evidence) < len(side.rows) for side in group)
+            has_control = any(len(subject.evidence) < len(subject.rows) for subject in group)
             aside = " (positive control aside)" if has_control else ""
-            several_own = len({side.name for side in group if side.is_own}) > 1
+            several_own = len({subject.name for subject in group if subject.is_own}) > 1
             parts.append(
                 f"{name + 's' if several_own else name} won {won} of "
                 f"{counted(len(rows), 'comparison')} and lost {lost}{undecided}{aside}."
@@ -79,58 +72,58 @@ def lead(sides: Sequence[JudgedSide]) -> str:
     return " ".join(parts)
 
 
-def answer(side: JudgedSide) -> Answer:
+def answer(subject: Subject) -> Answer:
     """Whether it won, where, by how much at most, and at what cost."""
-    rows = side.evidence or side.rows
+    rows = subject.evidence or subject.rows
     if len(rows) == 1:
         headline, found = sentences.conclusion(rows[0]), list(sentences.measurements(rows[0]))
-        found.append(_seconds(side, rows))
-        caveats = list(sentences.shortcomings(rows[0]))
+        found.append(_seconds(subject, rows))
     else:
-        headline, caveats = _headline(side, rows), list(_caveats(side, rows))
-        swept = [turning_point(curve) for curve in curves(side) if any(curve.rows[0] is row for row in rows)]
-        found = _some(swept) if swept else list(_across(side))
-        found += [_at_most(rows), _circuits(side, rows) or _seconds(side, rows)]
+        headline = _headline(subject, rows)
+        swept = [
+            turning_point(curve) for curve in curves(subject) if any(curve.rows[0] is row for row in rows)
+        ]
+        found = _some(swept) if swept else list(_across(subject))
+        found += [_at_most(rows), _circuits(subject, rows) or _seconds(subject, rows)]
     verdicts = Counter(row.verdict for row in rows)
-    metrics = listed(dict.fromkeys(wording.title(row.metric) for row in side.rows))
+    metrics = listed(dict.fromkeys(wording.title(row.metric) for row in subject.rows))
     return Answer(
-        topic=f"{side.view.name}: {'your model, by ' if side.is_own else ''}{metrics}",
+        topic=f"{subject.view.name}: {'your model, by ' if subject.is_own else ''}{metrics}",
         headline=headline,
         tally={verdict_words(verdict): verdicts[verdict] for verdict in VERDICTS if verdicts[verdict]},
         sentences=list(filter(None, found)),
-        caveats=caveats,
+        caveats=list(caveats(rows)),
     )
 
 
-def details(side: JudgedSide) -> str:
+def verdict_in_full(row: Verdict) -> str:
+    return " ".join([sentences.conclusion(row), *sentences.measurements(row), *caveats([row])])
+
+
+def head_to_head(row: Verdict) -> str:
+    """A verdict on two methods that a user chose."""
+    found = [sentences.conclusion(row), sentences.scores(row), sentences.remedy(row), *caveats([row])]
+    return " ".join(filter(None, found))
+
+
+def details(subject: Subject) -> str:
     """What an answer on several datasets leaves to the suite's own section."""
-    rows = side.evidence or side.rows
+    rows = subject.evidence or subject.rows
     if len(rows) == 1:
         return ""
     where = "" if any(row.setting for row in rows) else _where(rows)
-    return " ".join(filter(None, [_headline(side, rows), where, _control(rows), _seconds(side, rows)]))
+    return " ".join(filter(None, [_headline(subject, rows), where, _control(rows), _seconds(subject, rows)]))
 
 
-def remarks(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[str]:
+def remarks(run: StoredRun, subjects: Sequence[Subject]) -> Iterator[str]:
     """What stands under the answers."""
-    yield from filter(None, [_positive_control(sides), *map(truncation, run.views)])
+    yield from filter(None, [_positive_control(subjects), *map(truncation, run.views)])
 
 
-def truncation(view: SuiteView) -> str:
-    """Empty unless a backend cut something off a state."""
-    largest = view.trials["discarded_weight"].max() if "discarded_weight" in view.trials else 0
-    if not largest > 0:
-        return ""
-    return (
-        f"The results of {view.name} are approximate: states were truncated, and the largest weight "
-        f"discarded from one was {wording.number(largest, 2)}."
-    )
-
-
-def _headline(side: JudgedSide, rows: Sequence[Any]) -> str:
+def _headline(subject: Subject, rows: Sequence[Verdict]) -> str:
     wins = [row for row in rows if row.verdict == "better"]
-    name = wording.capitalised(side.name) if side.name.startswith("the ") else side.name
-    won = "was faster" if side.is_timed else "won"
+    name = wording.capitalised(subject.name) if subject.name.startswith("the ") else subject.name
+    won = subject.scale.won
     if not any(row.repeats for row in rows):
         return f"{name} has no verdict: no repeat finished on both sides."
     if any(row.setting for row in rows):
@@ -139,8 +132,8 @@ def _headline(side: JudgedSide, rows: Sequence[Any]) -> str:
     return f"{name} {won} on {len(wins) or 'none'} of {counted(len(rows), 'dataset')}{where}."
 
 
-def _where(rows: Sequence[Any]) -> str:
-    outcomes = _OUTCOMES | ({"worse": "was slower"} if sentences.is_time(rows[0]) else {})
+def _where(rows: Sequence[Verdict]) -> str:
+    outcomes = {"worse": rows[0].scale.lost} | _OUTCOMES
     parts = [
         f"{words} on {'all of them' if len(alike) == len(rows) else _places(alike)}"
         for verdict, words in outcomes.items()
@@ -151,42 +144,44 @@ def _where(rows: Sequence[Any]) -> str:
     return f"It {(', ' if len(parts) == 2 else '; ').join(parts)}." if parts else ""
 
 
-def _across(side: JudgedSide) -> Iterator[str]:
-    for row in side.across:
+def _across(subject: Subject) -> Iterator[str]:
+    for row in subject.across:
         if row.repeats:
             metric = (
-                f" in {wording.title(row.metric)}" if len(side.across) > 1 or "relative" in row.metric else ""
+                f" in {wording.title(row.metric)}"
+                if len(subject.across) > 1 or "relative" in row.metric
+                else ""
             )
             found = f"{verdict_words(row.verdict)}, with {sentences.difference_words(row)}{metric}"
             yield f"Across datasets the verdict is {found}. {sentences.best_ranks(row)}"
 
 
-def _at_most(rows: Sequence[Any]) -> str:
+def _at_most(rows: Sequence[Verdict]) -> str:
     """The best that was measured, and the best that any interval leaves possible."""
     measured = [row for row in rows if row.repeats]
     if not measured:
         return ""
-    best = max(measured, key=lambda row: _gain(row, row.difference))
-    metric = "the baseline's time" if sentences.is_time(best) else f"in {sentences.metric_words(best)}"
-    text = f"Its best result is {difference_text(best, best.difference)} {metric}, on {_place(best)}"
+    # Gains are counted in margins, so that datasets with different metrics can be set side by side.
+    best = max(measured, key=lambda row: row.sign * row.difference / row.margin)
+    scale = best.scale
+    result = scale.result.format(
+        difference=scale.difference_text(best.difference), metric=sentences.metric_words(best)
+    )
+    text = f"Its best result is {result}, on {place_words(best)}"
     if not all(isfinite(row.low) and isfinite(row.high) for row in measured):
         return f"{text}."
-    ends = ((row, end) for row in measured for end in (row.low, row.high))
-    hopeful, end = max(ends, key=lambda pair: _gain(*pair))
-    if (bound := difference_text(hopeful, end)).startswith("<"):
-        return f"{text}, but the intervals are too wide to say how much faster it could be."
-    if hopeful.metric in METRICS and abs(end) == METRICS[hopeful.metric].width:
-        return f"{text}, but the intervals are too wide to say how much better it could be."
-    scale = "" if hopeful.margin == best.margin else f" on {_place(hopeful)}"
-    return f"{text}, and no interval reaches past {bound}{scale}."
+    ends = ((row, row.sign * end) for row in measured for end in (row.low, row.high))
+    hopeful, gain = max(ends, key=lambda pair: pair[1] / pair[0].margin)
+    if gain <= 0:
+        return f"{text}, and every interval rules out a gain."
+    is_all_there_is = hopeful.metric in METRICS and gain == METRICS[hopeful.metric].width
+    if is_all_there_is or not scale.can_show(hopeful.sign * gain):
+        return f"{text}, but the intervals are too wide to say how much {scale.better} it could be."
+    where = "" if hopeful.margin == best.margin else f" on {place_words(hopeful)}"
+    return f"{text}, and {scale.limit.format(gain=hopeful.scale.gain_text(gain))}{where}."
 
 
-def _gain(row: Any, difference: float) -> float:
-    """In margins, so that datasets with different metrics can be set side by side."""
-    return float((difference if row.higher_is_better else -difference) / row.margin)
-
-
-def _control(rows: Sequence[Any]) -> str:
+def _control(rows: Sequence[Verdict]) -> str:
     controlled = [row for row in rows if row.control_as_good]
     if not controlled:
         return ""
@@ -199,23 +194,23 @@ def _control(rows: Sequence[Any]) -> str:
     return f"{name} {listed(parts)} of {counted(len(controlled), 'comparison')}."
 
 
-def _circuits(side: JudgedSide, rows: Sequence[Any]) -> str:
+def _circuits(subject: Subject, rows: Sequence[Verdict]) -> str:
     ran = [row for row in rows if row.picks]
     if not ran:
         return ""
     circuits, shots = (
         float(np.median([getattr(row, name) for row in ran])) for name in ("circuits", "shots")
     )
-    return sentences.cost_words(side.role, circuits, shots, "a median repeat")
+    return sentences.cost_words(subject.role, circuits, shots, "a median repeat")
 
 
-def _seconds(side: JudgedSide, rows: Sequence[Any]) -> str:
-    """Of the methods that each side picked most often."""
-    if side.is_timed or "wall_s" not in side.view.trials:
+def _seconds(subject: Subject, rows: Sequence[Verdict]) -> str:
+    """Of the methods that each side chose most often."""
+    if subject.scale.is_of_times or "wall_s" not in subject.view.trials:
         return ""
-    trials = side.view.trials
+    trials = subject.view.trials
     seconds = trials.groupby(["stage", "dataset", "method"])["wall_s"].median().to_dict()
-    usual = ((row, next(iter(picks_of(row.picks)), "")) for row in rows if row.repeats)
+    usual = ((row, next(iter(row.picks), "")) for row in rows if row.repeats)
     pairs = [
         [seconds.get((row.stage, row.dataset, name)) for name in (ours, row.baseline)] for row, ours in usual
     ]
@@ -225,10 +220,8 @@ def _seconds(side: JudgedSide, rows: Sequence[Any]) -> str:
     return f"A median trial took {ours} on this machine, against {theirs} for the baseline."
 
 
-def _positive_control(sides: Sequence[JudgedSide]) -> str:
-    there = [
-        (side, row) for side in sides for row in side.rows if is_positive_control(side.view.spec, row.dataset)
-    ]
+def _positive_control(subjects: Sequence[Subject]) -> str:
+    there = [(subject, row) for subject in subjects for row in subject.rows if row not in subject.evidence]
     rows = [row for _, row in there]
     if not rows:
         return ""
@@ -246,40 +239,11 @@ def _positive_control(sides: Sequence[JudgedSide]) -> str:
     )
 
 
-def _caveats(side: JudgedSide, rows: Sequence[Any]) -> Iterator[str]:
-    for row in [row for row in rows if row.verdict == "better" and row.control_as_good in ("yes", "better")][
-        :2
-    ]:
-        yield f"On {_place(row)}, the{sentences.control_words(row).removeprefix('The')}"
-    if withheld := [row for row in rows if row.withheld]:
-        reason = withheld[0].withheld.replace("quantum side", f"{side.role} side")
-        others = f" The same goes for {_places(withheld[1:])}." if withheld[1:] else ""
-        yield f"Its lead on {_place(withheld[0])} counts as no win, because {reason}.{others}"
-    if missing := [f"on {_place(row)}, {row.missing}" for row in side.rows if row.missing]:
-        more = f"; and more in {counted(len(missing) - 2, 'other comparison')}" if missing[2:] else ""
-        yield f"Missing: {'; '.join(missing[:2])}{more}."
-    absent = dict.fromkeys(name for row in rows for name in row.absent_rivals.split(", ") if name)
-    if absent:
-        yield f"These strong rivals were absent: {', '.join(absent)}."
-    columns = {"It": "reduction", "The baseline": "baseline_reduction"}
-    if all(row.reduction == row.baseline_reduction for row in rows):
-        columns = {"Both sides": "reduction"}
-    for name, column in columns.items():
-        if reduced := {row.dataset: getattr(row, column) for row in rows if getattr(row, column)}:
-            dataset, reduction = next(iter(reduced.items()))
-            rest = [other for other in reduced if other != dataset]
-            yield f"{name} saw reduced rows on {listed([f'{dataset} ({reduction})', *rest], _MOST_NAMED)}."
-
-
 def _some(turning_points: list[str]) -> list[str]:
     more = len(turning_points) - _MOST_CURVES
     rest = [f"The suite's section has {counted(more, 'more curve')}."] if more > 0 else []
     return turning_points[:_MOST_CURVES] + rest
 
 
-def _place(row: Any) -> str:
-    return f"{row.dataset} with {wording.setting_words(row.setting)}" if row.setting else str(row.dataset)
-
-
-def _places(rows: Sequence[Any]) -> str:
-    return listed(map(_place, rows), _MOST_NAMED)
+def _places(rows: Sequence[Verdict]) -> str:
+    return listed(map(place_words, rows), _MOST_NAMED)

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import pandas as pd
 
 from qmlbench.reporting.view import SuiteView
+from qmlbench.tasks.suite import CONSTANT
 
 _NAMED = 4
 
 
 def cautions(view: SuiteView) -> Iterator[str]:
-    judged = view.trials["stage"].isin([rule["stage"] for rule in view.spec["verdicts"]])
-    trials = view.trials[judged & (view.trials["status"] == "ok")]
+    trials = view.judged_trials
     if places := _usual(trials, "concentrated"):
         yield (
             f"{view.name}: kernel values are concentrated for {places}. They differ too little to be "
@@ -39,8 +39,10 @@ def _usual(trials: pd.DataFrame, flag: str) -> str:
 def _unequal_budgets(suite: str, trials: pd.DataFrame) -> Iterator[str]:
     if "candidates" not in trials:
         return
-    entrants = trials[(trials["role"] != "reference") & (trials["method"] != "constant")]
-    tried = entrants.groupby("method", sort=False)["candidates"].mean()
+    tuned = trials[(trials["role"] != "reference") & (trials["method"] != CONSTANT)]
+    if "shortlisted" in tuned:  # a few candidates stand in for a grid by design
+        tuned = tuned[~tuned["shortlisted"].eq(True)]
+    tried = tuned.groupby("method", sort=False)["candidates"].mean()
     fewer = tried[tried < 0.75 * tried.max()]
     if len(fewer):
         named = ", ".join(f"{method} {count:.3g}" for method, count in fewer.items())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from qmlbench.records.base import Scalar
 from qmlbench.records.trial import InputsSeen, TrialRecord
-from qmlbench.reporting.wording import counted, listed, number, title
+from qmlbench.reporting.wording import columns_seen, counted, listed, number, reduction_of, title
 from qmlbench.tasks.suite import CONSTANT
 
 
@@ -14,6 +14,7 @@ def condition_sentences(records: Sequence[TrialRecord]) -> Iterator[str]:
     records = [record for record in records if record.method != CONSTANT]
     for describe in (_identity, _inputs, _device, _settings, _stopping):
         yield from _shared_sentences(records, describe)
+    yield from _samples(records)
 
 
 def device_sentences(records: Sequence[TrialRecord]) -> Iterator[str]:
@@ -55,7 +56,7 @@ def _inputs(records: Sequence[TrialRecord]) -> str:
     samples = set()
     for record in records:
         if inputs := record.conditions.inputs:
-            datasets_by_view[_columns_seen(inputs)][record.dataset] = None
+            datasets_by_view[columns_seen(inputs) or "all columns"][record.dataset] = None
             datasets_by_scaling[_scaling(inputs)][record.dataset] = None
             samples.add(inputs.tuning_rows)
     if not datasets_by_view:
@@ -66,6 +67,17 @@ def _inputs(records: Sequence[TrialRecord]) -> str:
     return words
 
 
+def _samples(records: Sequence[TrialRecord]) -> Iterator[str]:
+    """A sample of a long table, and for formats 1 and 2 any reduction, since they recorded no inputs."""
+    methods_by_part: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for record in records:
+        inputs = record.conditions.inputs
+        if (inputs is None or inputs.training_rows) and (part := reduction_of(record)):
+            methods_by_part[record.dataset, part][record.method] = None
+    for (dataset, part), methods in methods_by_part.items():
+        yield f"On {dataset}, {listed(methods)} saw {part}."
+
+
 def _by_dataset(datasets_by_words: dict[str, dict[str, None]]) -> str:
     """What holds on most datasets, with the exceptions in brackets."""
     usual, *others = sorted(datasets_by_words, key=lambda words: -len(datasets_by_words[words]))
@@ -74,12 +86,6 @@ def _by_dataset(datasets_by_words: dict[str, dict[str, None]]) -> str:
     if any(datasets_by_words[usual].keys() & datasets_by_words[words].keys() for words in others):  # a sweep
         return "; or ".join(f"{words} on {listed(names)}" for words, names in datasets_by_words.items())
     return f"{usual} ({'; '.join(f'{words} on {listed(datasets_by_words[words])}' for words in others)})"
-
-
-def _columns_seen(inputs: InputsSeen) -> str:
-    if inputs.features == inputs.columns:
-        return "all columns"
-    return f"{counted(inputs.features, 'principal component')} of {counted(inputs.columns, 'column')}"
 
 
 def _scaling(inputs: InputsSeen) -> str:

@@ -10,25 +10,26 @@ import pandas as pd
 
 from qmlbench.reporting.pages import style
 from qmlbench.reporting.pages.blocks import Block, Figure, Heading, Table
-from qmlbench.reporting.pages.judged import JudgedSide
-from qmlbench.reporting.pages.rankings import mean_cost
+from qmlbench.reporting.pages.subjects import Subject
 from qmlbench.reporting.statistics.across import mean_ranks
-from qmlbench.reporting.statistics.pairing import Contest
+from qmlbench.reporting.statistics.pairing import Leaderboard
 from qmlbench.tasks.suite import CONSTANT
 
 _LABELS = {"mean_rank": "Mean rank (1 is best)", "wall_s": "Seconds a trial", "circuits": "Circuits a trial"}
 
 
-def rank_and_cost_blocks(sides: Sequence[JudgedSide], contests: Sequence[Contest]) -> Iterator[Block]:
+def rank_and_cost_blocks(subjects: Sequence[Subject], boards: Sequence[Leaderboard]) -> Iterator[Block]:
     """For the datasets of the verdict across datasets. Nothing without one, or for a sweep."""
-    side = next((side for side in sides if side.across and not side.is_timed), None)
-    if side is None or side.across[0].setting:
+    subject = next(
+        (subject for subject in subjects if subject.across and not subject.scale.is_of_times), None
+    )
+    if subject is None or subject.across[0].setting:
         return
-    pooled = {(row.dataset, row.metric) for row in side.evidence if row.method == side.across[0].method}
-    chosen = [contest for contest in contests if (contest.dataset, contest.criterion.metric) in pooled]
+    pooled = {(row.dataset, row.metric) for row in subject.evidence if row.method == subject.across[0].method}
+    chosen = [board for board in boards if (board.dataset, board.criterion.metric) in pooled]
     by_method = defaultdict(list)
-    for contest in chosen:
-        for series in contest.entrants:
+    for board in chosen:
+        for series in board.entries:
             by_method[series.first.method].append(series)
     methods = pd.DataFrame(
         {
@@ -36,7 +37,7 @@ def rank_and_cost_blocks(sides: Sequence[JudgedSide], contests: Sequence[Contest
             "role": by_method[name][0].role,
             "mean_rank": rank,
             **{
-                cost: np.median([mean_cost(series, cost) for series in by_method[name]])
+                cost: np.median([series.mean_cost(cost) for series in by_method[name]])
                 for cost in ("wall_s", "circuits")
             },
         }

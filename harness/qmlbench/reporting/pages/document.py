@@ -20,11 +20,10 @@ from qmlbench.reporting.pages.blocks import (
 from qmlbench.reporting.pages.cautions import cautions
 from qmlbench.reporting.pages.costs import rank_and_cost_blocks
 from qmlbench.reporting.pages.intervals import interval_figure
-from qmlbench.reporting.pages.judged import JudgedSide
 from qmlbench.reporting.pages.sections import section_of
+from qmlbench.reporting.pages.subjects import Subject, all_subjects
 from qmlbench.reporting.pages.sweep_figures import concentration_figure, sweep_blocks
 from qmlbench.reporting.privacy import SharedRun
-from qmlbench.reporting.statistics.pairing import contests
 from qmlbench.reporting.stored import StoredRun
 from qmlbench.reporting.view import SuiteView
 
@@ -55,24 +54,24 @@ class Document:
 
 def run_document(whole: StoredRun) -> Document:
     run = SharedRun(whole)
-    sides = answer.all_sides(run)
-    with_own_model = {side.view.name for side in sides if side.is_own}
+    subjects = all_subjects(run)
+    with_own_model = {subject.view.name for subject in subjects if subject.is_own}
     begun = sorted(
         (view for view in run.views if len(view.trials)), key=lambda v: v.name not in with_own_model
     )
     return _document(
         run,
         [
-            section("The answer", _answer(run, sides), "Answer"),
+            section("The answer", _answer(run, subjects), "Answer"),
             *(
-                section(f"Suite {view.name}", _suite(run, view, _of(view, sides)), view.name)
+                section(f"Suite {view.name}", _suite(run, view, _of(view, subjects)), view.name)
                 for view in begun
             ),
             section("Backend agreement", agreement_blocks(run), "Backends"),
             section("Published claims", _published(run), "Claims"),
             section("Our own checks", _own_checks(run), "Own checks"),
             section("Failures and skips", _failures(run), "Failures"),
-            section("Methods", _methods(run, sides)),
+            section("Methods", _methods(run, subjects)),
         ],
     )
 
@@ -80,9 +79,9 @@ def run_document(whole: StoredRun) -> Document:
 def overview(whole: StoredRun) -> Document:
     """The answer and its figures alone, for a notebook."""
     run = SharedRun(whole)
-    sides = answer.all_sides(run)
-    figures = (block for view in run.views for block in _verdict_figures(_of(view, sides)))
-    return _document(run, [section("The answer", [*_answer(run, sides), *figures])])
+    subjects = all_subjects(run)
+    figures = (block for view in run.views for block in _verdict_figures(_of(view, subjects)))
+    return _document(run, [section("The answer", [*_answer(run, subjects), *figures])])
 
 
 def section(title: str, blocks: Iterable[Block | None], label: str = "") -> Section:
@@ -104,48 +103,46 @@ def _document(run: StoredRun, sections: Iterable[Section]) -> Document:
     )
 
 
-def _of(view: SuiteView, sides: Sequence[JudgedSide]) -> list[JudgedSide]:
-    return [side for side in sides if side.view is view]
+def _of(view: SuiteView, subjects: Sequence[Subject]) -> list[Subject]:
+    return [subject for subject in subjects if subject.view is view]
 
 
-def _answer(run: SharedRun, sides: Sequence[JudgedSide]) -> Iterator[Block]:
+def _answer(run: SharedRun, subjects: Sequence[Subject]) -> Iterator[Block]:
     yield from answer.alarms(run)
-    if lead := answer.lead(sides):
+    if lead := answer.lead(subjects):
         yield Lead(lead)
-    if sides:
-        yield Answers([answer.answer(side) for side in sides])
-    yield from (Text(text) for text in answer.remarks(run, sides))
+    if subjects:
+        yield Answers([answer.answer(subject) for subject in subjects])
+    yield from (Text(text) for text in answer.remarks(run, subjects))
     if run.has_a_table:
         yield Text(_WHAT_IS_LEFT_OUT)
 
 
-def _verdict_figures(sides: Sequence[JudgedSide]) -> Iterator[Block | None]:
-    yield interval_figure(sides)
-    for number, side in enumerate(sides, 1):
-        yield from sweep_blocks(side, number)
+def _verdict_figures(subjects: Sequence[Subject]) -> Iterator[Block | None]:
+    yield interval_figure(subjects)
+    for number, subject in enumerate(subjects, 1):
+        yield from sweep_blocks(subject, number)
 
 
-def _suite(run: StoredRun, view: SuiteView, sides: Sequence[JudgedSide]) -> Iterator[Block | None]:
+def _suite(run: StoredRun, view: SuiteView, subjects: Sequence[Subject]) -> Iterator[Block | None]:
     own_blocks = list(section_of(view).blocks(view))
-    records = [record for record in run.records if record.suite == view.name]
-    held = list(contests(run.manifest.suites[view.name], records, view.datasets))
     if view.spec["description"]:
         yield Text(view.spec["description"])
-    yield from (Text(text) for text in map(answer.details, sides) if text)
-    yield from _verdict_figures(sides)
+    yield from (Text(text) for text in map(answer.details, subjects) if text)
+    yield from _verdict_figures(subjects)
     yield concentration_figure(view)
-    if sides:
-        yield rankings.verdict_table(sides)
+    if subjects:
+        yield rankings.verdict_table(subjects)
     yield Bullets(cautions(view), title="Warnings", folded=True)
-    if held:
+    if view.leaderboards:
         yield Heading("Methods ranked on each dataset")
-        yield from rankings.dataset_folds(view, held, run.verdicts)
-    yield from ablations.reduction_blocks(held, run.test_arrays)
-    yield from ablations.frozen_blocks(held, run.test_arrays)
-    yield from rank_and_cost_blocks(sides, held)
+        yield from rankings.dataset_folds(view, run.verdict_rows)
+    yield from ablations.reduction_blocks(view.leaderboards, run.test_arrays)
+    yield from ablations.control_blocks(view.leaderboards, run.test_arrays)
+    yield from rank_and_cost_blocks(subjects, view.leaderboards)
     if own_blocks:
         title = f"More figures and tables of the {view.spec['task']} task"
-        yield Fold(title=title, blocks=own_blocks, folded=bool(sides))
+        yield Fold(title=title, blocks=own_blocks, folded=bool(subjects))
 
 
 def _published(run: StoredRun) -> Iterator[Block]:
@@ -168,8 +165,8 @@ def _failures(run: StoredRun) -> Iterator[Block]:
         yield Text("Every trial that ran gave a result, and no check failed.")
 
 
-def _methods(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[Block | None]:
-    parts = list(methods.parts(run, sides))
+def _methods(run: StoredRun, subjects: Sequence[Subject]) -> Iterator[Block | None]:
+    parts = list(methods.parts(run, subjects))
     for part in parts:
         blocks: list[Block] = [part.prose, part.searches] if part.searches else [part.prose]
         yield Fold(title=part.title, blocks=blocks, folded=len(parts) > _OPEN_METHODS)

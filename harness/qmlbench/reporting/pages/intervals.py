@@ -11,21 +11,20 @@ from matplotlib.lines import Line2D
 from qmlbench.reporting import wording
 from qmlbench.reporting.pages import style
 from qmlbench.reporting.pages.blocks import Figure
-from qmlbench.reporting.pages.judged import JudgedSide
-from qmlbench.reporting.pages.sentences import difference_text, verdict_words
-from qmlbench.reporting.statistics.across import is_positive_control
+from qmlbench.reporting.pages.sentences import dataset_words, verdict_words
+from qmlbench.reporting.pages.subjects import Subject
+from qmlbench.reporting.statistics.verdicts import as_table
 from qmlbench.tasks.metrics import METRICS
 
 _MOST_LANES = 40
-_POWERS_IN_VIEW = 3  # of ten, in a ratio of times
 _LANE_HEIGHT = 0.235  # inches
 _GAP = "\N{EM SPACE}" * 2  # SVG would run plain spaces together
-Panel = tuple[JudgedSide, pd.DataFrame]
+Panel = tuple[Subject, pd.DataFrame]
 
 
-def interval_figure(sides: Sequence[JudgedSide]) -> Figure | None:
+def interval_figure(subjects: Sequence[Subject]) -> Figure | None:
     """A sweep has figures of its own, so its points are left out."""
-    panels = [(side, lanes) for side in sides if len(lanes := _lanes(side))]
+    panels = [(subject, lanes) for subject in subjects if len(lanes := _lanes(subject))]
     if not panels:
         return None
     heights = [_LANE_HEIGHT * (len(lanes) + 0.4) for _, lanes in panels]
@@ -60,20 +59,19 @@ def verdict_legend(canvas: Any, verdicts: Iterable[str], location: str) -> None:
     canvas.legend(handles=handles, loc=location, ncols=len(handles) if len(handles) < 6 else 3)
 
 
-def _lanes(side: JudgedSide) -> pd.DataFrame:
-    rows = [row for row in side.rows[:_MOST_LANES] + side.across if row.repeats and not row.setting]
-    lanes = pd.DataFrame(rows)
+def _lanes(subject: Subject) -> pd.DataFrame:
+    rows = [row for row in subject.rows[:_MOST_LANES] + subject.across if row.repeats and not row.setting]
+    lanes = as_table(rows)
     if lanes.empty:
         return lanes
-    lanes["figure"] = [difference_text(row, row.difference) for row in rows]
-    lanes["name"] = [
-        f"mean of {wording.counted(row.repeats, 'dataset')}" if row.mean_ranks else style.short(row.dataset)
-        for row in rows
-    ]
+    lanes["figure"] = [row.scale.difference_text(row.difference) for row in rows]
+    lanes["name"] = [style.short(dataset_words(row)) for row in rows]
+    lanes["is_across"] = [row.is_across for row in rows]
+    lanes["is_evidence"] = [row.is_across or row in subject.evidence for row in rows]
     # Errors in the units of different labels share no axis, until each is divided by its label's spread.
     for place, row in enumerate(rows):
         if row.metric in METRICS and METRICS[row.metric].in_label_units and len(rows) > 1:
-            spread = side.view.datasets[row.dataset].label_spread or 1.0
+            spread = subject.view.datasets[row.dataset].label_spread or 1.0
             lanes.loc[place, ["low", "difference", "high", "margin"]] /= spread
             lanes.loc[place, "metric"] = f"relative {row.metric}"
     return lanes
@@ -81,16 +79,16 @@ def _lanes(side: JudgedSide) -> pd.DataFrame:
 
 def _draw(panels: list[Panel], heights: list[float], canvas: Any) -> None:
     grid = canvas.subplots(len(panels), squeeze=False, height_ratios=heights, gridspec_kw={"hspace": 0.06})
-    for axes, (side, lanes) in zip(grid[:, 0], panels, strict=True):
-        _draw_panel(axes, side, lanes)
+    for axes, (subject, lanes) in zip(grid[:, 0], panels, strict=True):
+        _draw_panel(axes, subject, lanes)
     verdict_legend(
         canvas, (verdict for _, lanes in panels for verdict in lanes["verdict"]), "outside lower center"
     )
 
 
-def _draw_panel(axes: Any, side: JudgedSide, lanes: pd.DataFrame) -> None:
+def _draw_panel(axes: Any, subject: Subject, lanes: pd.DataFrame) -> None:
     places, margins = np.arange(len(lanes)), lanes["margin"]
-    left, right = _limits(side, lanes)
+    left, right = _limits(subject, lanes)
     axes.barh(places, 2 * margins, left=-margins, height=1, color=style.GREEN, alpha=0.13, linewidth=0)
     axes.axvline(0, color="black", linewidth=0.8)
     clipped = lanes.assign(low=lanes["low"].clip(left, right), high=lanes["high"].clip(left, right))
@@ -103,29 +101,24 @@ def _draw_panel(axes: Any, side: JudgedSide, lanes: pd.DataFrame) -> None:
             axes.plot(np.clip(lane.difference, left, right), place, arrow, color=colour, clip_on=False)
         label = f"{lane.figure}  {verdict_words(lane.verdict)}"
         axes.text(1.02, place, label, transform=axes.get_yaxis_transform(), va="center", fontsize=8.5)
-        if lane.mean_ranks:
+        if lane.is_across:
             axes.axhline(place - 0.5, color=style.GREY, linewidth=0.6)
     axes.set_yticks(places, lanes["name"])
     axes.set(ylim=(len(lanes) - 0.5, -0.5), xlim=(left, right) if rising else (right, left))
     axes.grid(axis="y", visible=False)
-    metrics = wording.listed(
-        dict.fromkeys(map(wording.title, lanes.loc[lanes["mean_ranks"] == "", "metric"]))
-    )
-    quantity = f"ratio of {metrics}" if side.is_timed else f"difference in {metrics}"
-    axes.set_xlabel(f"← classical ahead{_GAP}{quantity}{_GAP}{side.role} ahead →", fontsize=8.5)
-    axes.set_title(side.name.removeprefix("the ")[:70], loc="left", fontweight="bold")
-    if side.is_timed:
-        axes.xaxis.set_major_formatter(lambda power, _: difference_text(side.rows[0], power))
-        axes.locator_params(axis="x", integer=True, nbins=6)
+    metrics = wording.listed(dict.fromkeys(map(wording.title, lanes.loc[~lanes["is_across"], "metric"])))
+    quantity = subject.scale.quantity.format(metric=metrics)
+    axes.set_xlabel(f"← classical ahead{_GAP}{quantity}{_GAP}{subject.role} ahead →", fontsize=8.5)
+    axes.set_title(subject.name.removeprefix("the ")[:70], loc="left", fontweight="bold")
+    subject.scale.label_ticks(axes.xaxis)
 
 
-def _limits(side: JudgedSide, lanes: pd.DataFrame) -> tuple[float, float]:
+def _limits(subject: Subject, lanes: pd.DataFrame) -> tuple[float, float]:
     """Neither the positive control nor one very wide interval may squeeze the other marks together."""
-    usual = lanes[[not is_positive_control(side.view.spec, name) for name in lanes["dataset"]]]
+    usual = lanes[lanes["is_evidence"]]
     usual = usual if len(usual) else lanes
     ends, margin = usual[["low", "difference", "high"]].to_numpy().ravel(), lanes["margin"].max()
-    reach = 3 * max(usual["difference"].abs().max(), 2 * margin)
-    if side.is_timed:
-        reach = max(min(reach, _POWERS_IN_VIEW), usual["difference"].abs().max())
+    largest = usual["difference"].abs().max()
+    reach = max(min(3 * max(largest, 2 * margin), subject.scale.widest_in_view), largest)
     shown = np.clip([*ends[np.isfinite(ends)], -2 * margin, 2 * margin], -reach, reach)
     return shown.min() - 0.05 * np.ptp(shown), shown.max() + 0.05 * np.ptp(shown)

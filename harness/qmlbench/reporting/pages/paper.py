@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from qmlbench.reporting import wording
 from qmlbench.reporting.formats import as_csv, latex_tabular, latex_text
 from qmlbench.reporting.pages import methods
-from qmlbench.reporting.pages.answer import all_sides
 from qmlbench.reporting.pages.blocks import Cited
 from qmlbench.reporting.pages.cells import Cells
-from qmlbench.reporting.pages.judged import JudgedSide
 from qmlbench.reporting.pages.rankings import verdict_table
-from qmlbench.reporting.pages.sentences import difference_text, interval_text, score_text, verdict_words
+from qmlbench.reporting.pages.sentences import dataset_words, verdict_words
+from qmlbench.reporting.pages.subjects import Subject, all_subjects, other_own_models
 from qmlbench.reporting.privacy import SharedRun
 from qmlbench.reporting.stored import StoredRun
 
@@ -22,17 +21,17 @@ _HEADER = ("Dataset", "Metric", "Score", "Classical", "Difference", "Interval", 
 def paper_files(whole: StoredRun) -> dict[str, str]:
     """By file name."""
     run = SharedRun(whole)
-    sides = all_sides(run)
-    parts, pieces = list(methods.parts(run, sides)), []
+    subjects = all_subjects(run)
+    parts, pieces = list(methods.parts(run, subjects)), []
     for part in parts:
         sentences = "\n".join(map(_cited, part.prose.sentences))
         pieces.append(f"\\paragraph{{{latex_text(part.title)}.}}\n{sentences}\n")
         if table := part.searches:
             pieces.append(_floated(Cells.of(table.frame).latex(), f"{latex_text(table.caption)}."))
     files = {"methods.tex": "\n".join(pieces), "references.bib": methods.bibtex(run, parts)}
-    if sides:
-        files["main-table.csv"] = as_csv(verdict_table(sides).saved)
-        files["main-table.tex"] = "\n".join(_main_tables(run, sides))
+    if tabled := sorted([*subjects, *other_own_models(run)], key=lambda subject: not subject.is_own):
+        files["main-table.csv"] = as_csv(verdict_table(tabled).saved)
+        files["main-table.tex"] = "\n".join(_main_tables(run, tabled))
     return files
 
 
@@ -41,22 +40,24 @@ def _cited(sentence: Cited) -> str:
     return f"{text.removesuffix('.')}~\\cite{{{','.join(sentence.keys)}}}." if sentence.keys else text
 
 
-def _main_tables(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[str]:
+def _main_tables(run: StoredRun, subjects: Sequence[Subject]) -> Iterator[str]:
     """One table, or more if it would pass the foot of a page."""
     pages: list[list[list[str]]] = [[]]
-    for side in sides:
-        title = latex_text(f"{side.view.name}: {side.name.removeprefix('the ')}")
-        for place, line in enumerate(_lines(side)):
+    for subject in subjects:
+        title = latex_text(f"{subject.view.name}: {subject.name.removeprefix('the ')}")
+        for place, line in enumerate(_lines(subject)):
             if len(pages[-1]) >= _LINES_ON_A_PAGE:
                 pages.append([])
             if place == 0 or not pages[-1]:
                 pages[-1].append([rf"\multicolumn{{{len(_HEADER)}}}{{@{{}}l}}{{\textit{{{title}}}}}"])
             pages[-1].append(line)
     caption = (
-        "Primary comparisons. Each mean score stands beside that of the best classical method, picked on "
+        "Primary comparisons. Each mean score stands beside that of the best classical method, chosen on "
         r"validation rows. Intervals are for the difference, or for the ratio of times, at Holm's 5\% level."
     )
-    if any(row.missing for side in sides for row in side.rows):
+    if not all(row.primary for subject in subjects for row in subject.rows):
+        caption += " Models that are marked with their kind had no primary comparison."
+    if any(row.missing for subject in subjects for row in subject.rows):
         caption += r" $^\dagger$Some trials gave no result or missed their target."
     if run.failures:
         caption += rf" \textbf{{{wording.counted(len(run.failures), 'check')} failed in this run.}}"
@@ -65,15 +66,19 @@ def _main_tables(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[str]:
         yield _floated(tabular, "Primary comparisons, continued." if place else caption)
 
 
-def _lines(side: JudgedSide) -> Iterator[list[str]]:
-    for row in side.rows + side.across:
-        name = f"mean of {row.repeats}" if row.mean_ranks else row.dataset
+def _lines(subject: Subject) -> Iterator[list[str]]:
+    for row in subject.rows + subject.across:
+        name = dataset_words(row)
         name = name if len(name) <= _NAME_LENGTH else f"{name[:_NAME_LENGTH]}..."
         cells = [
-            ", ".join(filter(None, [name, wording.setting_words(row.setting)])),
+            ", ".join(filter(None, [name, wording.point_words(row.setting)])),
             "mixed" if " or " in row.metric else wording.title(row.metric),
-            *(score_text(row, value) for value in (row.score, row.baseline_score)),
-            *(difference_text(row, row.difference), interval_text(row), verdict_words(row.verdict)),
+            *(row.scale.score_text(value) for value in (row.score, row.baseline_score)),
+            *(
+                row.scale.difference_text(row.difference),
+                row.scale.interval_text(row.low, row.high),
+                verdict_words(row.verdict),
+            ),
         ]
         line = [latex_text(cell) for cell in cells]
         if row.missing:

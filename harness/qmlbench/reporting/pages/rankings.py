@@ -1,207 +1,143 @@
 """The evidence for a suite's verdicts: their table, and a ranked table of methods for each dataset."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from math import inf, isnan, nan
-from statistics import fmean, stdev
 from typing import Any
 
 import pandas as pd
 
 from qmlbench.reporting import wording
-from qmlbench.reporting.pages import sentences
+from qmlbench.reporting.pages.answer import verdict_in_full
 from qmlbench.reporting.pages.blocks import Block, Fold, Table, Text
 from qmlbench.reporting.pages.cells import table_of
-from qmlbench.reporting.pages.judged import JudgedSide
-from qmlbench.reporting.pages.sentences import (
-    difference_text,
-    interval_text,
-    picks_of,
-    score_text,
-    verdict_words,
-)
-from qmlbench.reporting.statistics.criteria import number
-from qmlbench.reporting.statistics.pairing import Contest
-from qmlbench.reporting.statistics.sides import Series
+from qmlbench.reporting.pages.sentences import dataset_words, verdict_words
+from qmlbench.reporting.pages.subjects import Subject
+from qmlbench.reporting.statistics.arms import Series
+from qmlbench.reporting.statistics.pairing import Leaderboard
+from qmlbench.reporting.statistics.verdicts import Verdict, as_table
 from qmlbench.reporting.view import SuiteView
 from qmlbench.tasks.suite import CONSTANT
 
-FROZEN, FROZEN_KIND = "frozen", "with its circuit frozen"  # the gradient suite's second control
 _OPEN_DATASETS = 2  # a suite with no more shows its tables unfolded
 _EXACT_COLUMNS = (
-    *(
-        "suite",
-        "dataset",
-        "setting",
-        "method",
-        "backend",
-        "baseline",
-        "metric",
-        "score",
-        "baseline_score",
-        "difference",
-    ),
-    *("low", "high", "verdict", "p_holm", "repeats", "circuits", "shots", "control", "control_score"),
+    *("suite", "dataset", "setting", "method", "backend", "baseline", "metric", "score", "baseline_score"),
+    *("difference", "low", "high", "verdict", "p_holm", "repeats", "circuits", "shots"),
+    *("control", "control_score"),
 )
 
 
-def verdict_table(sides: Sequence[JudgedSide]) -> Table:
+def verdict_table(subjects: Sequence[Subject]) -> Table:
     """The primary comparisons."""
-    rows = [row for side in sides for row in side.rows + side.across]
+    rows = [row for subject in subjects for row in subject.rows + subject.across]
     shown = table_of(
         {
-            "dataset": f"mean of {wording.counted(row.repeats, 'dataset')}"
-            if row.mean_ranks
-            else row.dataset,
-            "setting": wording.setting_words(row.setting),
+            "dataset": dataset_words(row),
+            "setting": wording.point_words(row.setting),
             "verdict": verdict_words(row.verdict),
             "method": row.method,
             "metric": wording.title(row.metric),
-            "score": score_text(row, row.score),
-            "baseline": score_text(row, row.baseline_score),
-            "difference": difference_text(row, row.difference),
-            "interval": interval_text(row),
+            "score": row.scale.score_text(row.score),
+            "baseline": row.scale.score_text(row.baseline_score),
+            "difference": row.scale.difference_text(row.difference),
+            "interval": row.scale.interval_text(row.low, row.high),
             "usual baseline": row.baseline,
-            "control": score_text(row, row.control_score),
-            "circuits": "" if row.mean_ranks else _circuits(row.circuits),
+            "control": row.scale.score_text(row.control_score),
+            "circuits": "" if row.is_across else _circuits(row.circuits),
         }
         for row in rows
     )
-    exact = pd.DataFrame(rows)[list(_EXACT_COLUMNS)]
-    return Table(
-        name="verdicts",
-        caption="Primary comparisons",
-        frame=shown,
-        exact=exact,
-        folded=True,
-    )
+    exact = as_table(rows)[list(_EXACT_COLUMNS)]
+    return Table(name="verdicts", caption="Primary comparisons", frame=shown, exact=exact, folded=True)
 
 
-def dataset_folds(view: SuiteView, contests: Sequence[Contest], verdicts: pd.DataFrame) -> Iterator[Fold]:
+def dataset_folds(view: SuiteView, verdicts: Sequence[Verdict]) -> Iterator[Fold]:
     """For each dataset, its primary verdicts in words and a ranked table for each judged metric."""
-    own = [row for row in verdicts.itertuples() if row.suite == view.name and not row.mean_ranks]
-    rows_at = defaultdict(list)
-    for row in own:
-        rows_at[row.dataset, row.stage, row.metric, row.setting].append(row)
-    by_dataset: dict[str, dict[str, list[Contest]]] = defaultdict(lambda: defaultdict(list))
-    entered = (contest for contest in contests if contest.entrants)
-    for contest in sorted(entered, key=lambda contest: contest.criterion.censored):
-        by_dataset[contest.dataset][contest.criterion.metric].append(contest)
+    own = [row for row in verdicts if row.suite == view.name and not row.is_across]
+    by_dataset: dict[str, dict[str, list[Leaderboard]]] = defaultdict(lambda: defaultdict(list))
+    entered = (board for board in view.leaderboards if board.entries)
+    for board in sorted(entered, key=lambda board: board.criterion.scale.name):
+        by_dataset[board.dataset][board.criterion.metric].append(board)
     for place, (dataset, by_metric) in enumerate(by_dataset.items(), 1):
-        primary = [row for row in own if row.dataset == dataset and row.primary and not row.setting]
-        primary.sort(key=sentences.is_time)
-        blocks: list[Block] = [Text(sentences.sentence(row)) for row in primary]
+        here = sorted((row for row in own if row.dataset == dataset), key=lambda row: row.scale.name)
+        primary = [row for row in here if row.primary and not row.setting]
+        blocks: list[Block] = [Text(verdict_in_full(row)) for row in primary]
         for metric, points in by_metric.items():
-            blocks.append(_ranked_table(f"{place}-{dataset}-{metric}", points, rows_at))
+            blocks.append(_ranked_table(f"{place}-{dataset}-{metric}", points, here))
         yield Fold(
             title=dataset,
             remark=_size(view, dataset),
             verdict=verdict_words(primary[0].verdict) if primary else "",
             blocks=blocks,
-            folded=len(by_dataset) > _OPEN_DATASETS or any(contest.point for contest in contests),
+            folded=len(by_dataset) > _OPEN_DATASETS or bool(view.swept),
         )
 
 
-def method_label(contest: Contest, series: Series) -> str:
-    """With its backend, where it ran on several."""
-    trial = series.first
-    namesakes = sum(other.first.method == trial.method for other in contest.entrants)
-    return f"{trial.method} on {trial.backend}" if namesakes > 1 else trial.method
-
-
-def reduction_of(series: Series) -> str:
-    """What the method was not given, in words."""
-    return str(next(filter(None, (each.metrics.get("reduction") for each in series.records.values())), ""))
-
-
-def mean_cost(series: Series, name: str) -> float:
-    """Of a finished trial. NaN if it is unknown for any."""
-    spent = [number(record, name) for record in series.records.values() if record.status == "ok"]
-    return fmean(each or 0.0 for each in spent) if spent and None not in spent else nan
-
-
-def _ranked_table(name: str, points: Sequence[Contest], rows_at: Mapping[Any, list[Any]]) -> Table:
-    criterion = points[0].criterion
-    entries: list[dict[str, Any]] = []
-    for contest in points:
-        setting = ", ".join(f"{key} {value}" for key, value in contest.point.items())
-        verdicts = rows_at.get((contest.dataset, criterion.rule.stage, criterion.metric, setting), [])
-        entries += [
-            entry | {"setting": wording.setting_words(setting)} for entry in _ranked(contest, verdicts)
-        ]
-    metric = wording.title(criterion.metric)
-    reductions = {entry["saw only"] for entry in entries} - {""}
-    note = f". Reduced rows are {min(reductions)}." if len(reductions) == 1 else ""
+def _ranked_table(name: str, points: Sequence[Leaderboard], verdicts: Sequence[Verdict]) -> Table:
+    scale, metric = points[0].criterion.scale, wording.title(points[0].criterion.metric)
+    entries = [entry for board in points for entry in _ranked(board, board.verdicts_here(verdicts))]
+    reductions = {entry["saw"] for entry in entries} - {""}
+    note = f". A method that saw a part had {min(reductions)}." if len(reductions) == 1 else ""
     shown = table_of(
         {
             **{column: entry[column] for column in ("method", "setting", "rank")},
-            metric: score_text(criterion, entry["score"]),
-            "SD": "" if criterion.censored else score_text(criterion, entry["deviation"]),
-            "ratio" if criterion.censored else "difference": difference_text(criterion, entry["difference"]),
-            **{column: entry[column] for column in ("interval", "verdict")},
+            metric: scale.score_text(entry["score"]),
+            "SD": scale.score_text(entry["deviation"]),
+            scale.name: scale.difference_text(entry["difference"]),
+            "interval": scale.interval_text(entry["low"], entry["high"]),
+            "verdict": entry["verdict"],
             "circuits": "" if isnan(entry["seconds"]) else _circuits(entry["circuits"]),
             "seconds": wording.number(entry["seconds"], 2),
-            **{column: entry[column] for column in ("kind", "picked")},
-            "rows": "reduced" if entry["saw only"] and len(reductions) == 1 else entry["saw only"],
+            **{column: entry[column] for column in ("kind", "chosen")},
+            "saw": "a part" if entry["saw"] and note else entry["saw"],
             "missing": entry["missing"],
         }
         for entry in entries
     )
-    return Table(
-        name=name,
-        caption=f"Methods on {points[0].dataset}, ranked by mean {metric}{note}",
-        frame=shown,
-        exact=table_of(entries, [column for column in entries[0] if column != "interval"]),
-    )
+    caption = f"Methods on {points[0].dataset}, ranked by mean {metric}{note}"
+    return Table(name=name, caption=caption, frame=shown, exact=table_of(entries))
 
 
-def _ranked(contest: Contest, verdicts: Sequence[Any]) -> list[dict[str, Any]]:
-    by_method = {(row.method, row.backend): row for row in verdicts}
-    primary = [row for row in verdicts if row.primary]
-    picks = picks_of(primary[0].baseline_picks) if primary else {}
-    if len(primary) == 1 and (primary[0].method, primary[0].backend) not in _places(contest):
-        picks |= picks_of(primary[0].picks)
+def _ranked(board: Leaderboard, verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
+    chosen: dict[str, int] = {}
+    for row in (row for row in verdicts if row.primary):
+        chosen |= {**row.baseline_picks, **(row.picks if row.is_best_of_role else {})}
     entries: list[dict[str, Any]] = []
-    for series in contest.entrants:
-        trial, side = series.first, contest.side(series)
-        row, values = by_method.get((trial.method, trial.backend)), list(side.values.values())
-        verdict = verdict_words(row.verdict) if row else ""
+    for series in board.entries:
+        arm, own = board.arm(series), board.verdict_on(series, verdicts)
+        verdict = verdict_words(own.verdict) if own else ""
         entries.append(
             {
-                "method": method_label(contest, series),
-                "metric": contest.criterion.metric,
-                "score": side.score(side.values),
-                "deviation": stdev(values) if len(values) > 1 and not contest.criterion.censored else nan,
-                **{name: getattr(row, name, nan) for name in ("difference", "low", "high")},
-                "interval": interval_text(row) if row else "",
-                "verdict": f"{verdict} (exploratory)" if row and not row.primary else verdict,
-                "kind": _kind(contest, series),
-                "picked": picks.get(trial.method, nan),
-                "circuits": mean_cost(series, "circuits"),
-                "seconds": mean_cost(series, "wall_s"),
-                "saw only": reduction_of(series),
-                "missing": "; ".join(text.removeprefix(f"{trial.method} ") for text in side.what_is_missing),
+                "method": board.label(series),
+                "setting": wording.point_words(board.point),
+                "metric": board.criterion.metric,
+                "score": arm.score(arm.values),
+                "deviation": board.criterion.scale.deviation(list(arm.values.values())),
+                **{name: getattr(own, name, nan) for name in ("difference", "low", "high")},
+                "verdict": f"{verdict} (exploratory)" if own and not own.primary else verdict,
+                "kind": _kind(board, series),
+                "chosen": chosen.get(series.first.method, nan),
+                "circuits": series.mean_cost("circuits"),
+                "seconds": series.mean_cost("wall_s"),
+                "saw": series.reduction,
+                "missing": "; ".join(fate for _, fate in arm.what_is_missing),
             }
         )
-    gains = [round(contest.criterion.sign * entry["score"], 9) for entry in entries]
+    gains = [round(board.criterion.sign * entry["score"], 9) for entry in entries]
     for entry, gain in zip(entries, gains, strict=True):
         entry["rank"] = nan if isnan(gain) else 1 + sum(other > gain for other in gains)
     return sorted(entries, key=lambda entry: inf if isnan(entry["rank"]) else entry["rank"])
 
 
-def _places(contest: Contest) -> set[tuple[str, str]]:
-    return {(series.first.method, series.first.backend) for series in contest.entrants}
-
-
-def _kind(contest: Contest, series: Series) -> str:
-    name = series.first.method
+def _kind(board: Leaderboard, series: Series) -> str:
+    name, trials = series.first.method, [other.first for other in board.entries]
     if name == CONSTANT:
         return "constant"
     if series.role != "control":
         return series.role
-    kinds = [other.first.control_kind for other in contest.entrants if other.first.control == name]
-    kind = kinds[0] if kinds else FROZEN_KIND if name == FROZEN else ""
-    return f"control {kind}".strip()
+    kinds = [trial.control_kind for trial in trials if trial.control == name]
+    kinds += [f"of {trial.method}" for trial in trials if name in trial.further_controls]
+    return f"control {kinds[0] if kinds else ''}".strip()
 
 
 def _circuits(count: float) -> str:
@@ -213,7 +149,9 @@ def _circuits(count: float) -> str:
 def _size(view: SuiteView, dataset: str) -> str:
     if (info := view.datasets.get(dataset)) is None:
         return ""
-    label = f", {len(info.classes)} classes" if info.classes else ", numeric label" if info.metric else ""
+    label = (
+        f", {len(info.classes)} classes" if info.classes else ", numeric label" if info.is_predicted else ""
+    )
     rows = "drawn afresh" if info.design == "draws" else wording.counted(info.rows, "row")
     swept = view.trials[view.trials["dataset"] == dataset].get("features", pd.Series())
     widths = [int(width) for width in swept.dropna()] or [len(info.feature_names)]

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from qmlbench.reporting.pages.judged import JudgedSide
 from qmlbench.reporting.pages.sentences import difference_words, verdict_words
-from qmlbench.reporting.wording import counted, key_value, key_values, listed, point_of
+from qmlbench.reporting.pages.subjects import Subject
+from qmlbench.reporting.statistics.verdicts import Verdict
+from qmlbench.reporting.wording import counted, key_value, key_values, listed
 
 _FEWEST_DATASETS = 4  # for a curve of their mean, whose intervals are otherwise too wide to say anything
 _LEVEL = ("equivalent", "better")  # the verdicts that rule out a loss that matters
@@ -20,15 +21,15 @@ class Curve:
     key: str
     held: Mapping[str, Any]
     values: list[Any]  # ascending, if they are numbers
-    rows: list[Any]  # of the verdict table, one for each value
+    rows: list[Verdict]  # one for each value
 
     @property
     def is_across(self) -> bool:
-        return bool(self.rows[0].mean_ranks)
+        return self.rows[0].is_across
 
     @property
     def is_numeric(self) -> bool:
-        return all(isinstance(value, float) for value in self.values)
+        return all(isinstance(value, int | float) for value in self.values)
 
     @property
     def place(self) -> str:
@@ -37,10 +38,10 @@ class Curve:
         return f"{name} with {held}" if held else str(name)
 
 
-def curves(side: JudgedSide) -> Iterator[Curve]:
+def curves(subject: Subject) -> Iterator[Curve]:
     """Along the key with the most values. Each combination of the other keys gets a curve of its own."""
-    across = [row for row in side.across if row.repeats >= _FEWEST_DATASETS]
-    placed = [(point_of(row.setting), row) for row in side.rows + across if row.setting]
+    across = [row for row in subject.across if row.repeats >= _FEWEST_DATASETS]
+    placed = [(row.setting, row) for row in subject.rows + across if row.setting]
     values = defaultdict(set)
     for point, _ in placed:
         for name, value in point.items():
@@ -49,11 +50,11 @@ def curves(side: JudgedSide) -> Iterator[Curve]:
     for point, row in placed:
         key = max(point, key=lambda name: len(values[name]))
         held = tuple((name, value) for name, value in point.items() if name != key)
-        groups[key, held, row.dataset, bool(row.mean_ranks)][point[key]] = row
+        groups[key, held, row.dataset, row.is_across][point[key]] = row
     for (key, held, *_), rows in groups.items():
         if not any(row.repeats for row in rows.values()):
             continue
-        ordered = sorted(rows) if all(isinstance(value, float) for value in rows) else list(rows)
+        ordered = sorted(rows) if all(isinstance(value, int | float) for value in rows) else list(rows)
         yield Curve(key=key, held=dict(held), values=ordered, rows=[rows[value] for value in ordered])
 
 

@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from qmlbench.reporting import wording
 from qmlbench.reporting.pages import style
 from qmlbench.reporting.pages.blocks import Block, Bullets, Figure
 from qmlbench.reporting.pages.intervals import draw_verdict_marks, verdict_legend
-from qmlbench.reporting.pages.judged import JudgedSide
+from qmlbench.reporting.pages.subjects import Subject
 from qmlbench.reporting.pages.sweep_curves import Curve, curves, turning_point
+from qmlbench.reporting.statistics.verdicts import as_table
 from qmlbench.reporting.view import SuiteView
 from qmlbench.tasks.metrics import METRICS
 
@@ -21,27 +21,27 @@ _CONCENTRATING_KEYS = ("qubits", "features", "depolarizing", "two_qubit_depolari
 _SPREAD = "off_diagonal_spread"
 
 
-def sweep_blocks(side: JudgedSide, number: int) -> Iterator[Block]:
-    """`number` tells this side's files from those of the suite's other sides."""
-    every = list(curves(side))
-    yield Bullets(map(turning_point, every), title=f"Along the sweep: {side.name}")
+def sweep_blocks(subject: Subject, number: int) -> Iterator[Block]:
+    """`number` tells its files from those of the suite's other subjects."""
+    every = list(curves(subject))
+    yield Bullets(map(turning_point, every), title=f"Along the sweep: {subject.name}")
     for start in range(0, len(every), _PANELS):
         shown = every[start : start + _PANELS]
         yield Figure(
             name=f"sweep-{number}-{start // _PANELS + 1}",
             caption=(
-                f"Above, the mean for {side.name} and for the classical baseline. The shading is the "
+                f"Above, the mean for {subject.name} and for the classical baseline. The shading is the "
                 "interval of their difference, drawn about the first. Below, that difference with its "
                 "interval and verdict. The green band is the margin of equivalence."
             ),
-            draw=partial(_draw_curves, shown, side.role),
+            draw=partial(_draw_curves, shown, subject.role),
             size=(min(8.0, 2.8 + 2.4 * len(shown)), 4.9),
         )
 
 
 def concentration_figure(view: SuiteView) -> Figure | None:
     """For a sweep of width or of noise on gates."""
-    key = next((key for key in _CONCENTRATING_KEYS if key in view.spec.get("sweep", ())), None)
+    key = next((key for key in _CONCENTRATING_KEYS if key in view.swept), None)
     if key not in view.trials or _SPREAD not in view.trials:
         return None
     trials = view.trials.dropna(subset=[key, _SPREAD])
@@ -63,10 +63,10 @@ def concentration_figure(view: SuiteView) -> Figure | None:
 def _draw_curves(shown: Sequence[Curve], role: str, canvas: Any) -> None:
     grid = canvas.subplots(2, len(shown), sharex="col", squeeze=False)
     for (upper, lower), curve in zip(grid.T, shown, strict=True):
-        rows, places = pd.DataFrame(curve.rows), _places(lower, curve.key, curve.values)
-        first, timed = curve.rows[0], curve.rows[0].design == "censored"
+        rows, places = as_table(curve.rows), _places(lower, curve.key, curve.values)
+        first, scale = curve.rows[0], curve.rows[0].scale
         reach = [rows[end] - rows["difference"] for end in ("low", "high")]
-        band = [rows["score"] * 10**each if timed else rows["score"] + each for each in reach]
+        band = [scale.shifted(rows["score"], each) for each in reach]
         upper.plot(
             places, rows["score"], "o-", color=style.ROLE_COLOURS[role], markersize=4, label=f"{role} side"
         )
@@ -79,14 +79,14 @@ def _draw_curves(shown: Sequence[Curve], role: str, canvas: Any) -> None:
             band = [edge.clip(0, 1) for edge in band]
         upper.fill_between(places, *band, color=style.ROLE_COLOURS[role], alpha=0.15, linewidth=0)
         name = f"mean of {curve.place}" if curve.is_across else curve.place
-        upper.set(title=style.short(name).replace(" with ", "\n"), yscale="log" if timed else "linear")
+        upper.set(title=style.short(name).replace(" with ", "\n"), yscale=scale.score_axis)
         lower.axhspan(-first.margin, first.margin, color=style.GREEN, alpha=0.13, linewidth=0)
         lower.axhline(0, color="black", linewidth=0.8)
         lower.plot(places, rows["difference"], color=style.GREY, linewidth=0.7)
         draw_verdict_marks(lower, rows, places, upright=True)
         if upper is grid[0, 0] or first.metric != shown[0].rows[0].metric:
             upper.set_ylabel(wording.heading(first.metric))
-            lower.set_ylabel("log₁₀ of the ratio" if timed else "Difference")
+            lower.set_ylabel(scale.difference_axis)
     canvas.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     verdict_legend(canvas, (row.verdict for curve in shown for row in curve.rows), "outside lower center")
 
@@ -111,7 +111,7 @@ def _draw_concentration(datasets: list[Any], key: str, colours: dict[str, str], 
 
 def _places(axes: Any, key: str, values: Sequence[Any]) -> Any:
     """Set up the horizontal axis, and say where each value lies on it."""
-    numeric = all(isinstance(value, float) for value in values)
+    numeric = all(isinstance(value, int | float) for value in values)
     is_wide = numeric and min(values) > 0 and max(values) >= 20 * min(values)
     # A noise sweep often runs from zero through several powers of ten, which no scale can hold.
     is_even = not numeric or (min(values) <= 0 and len(values) > 2)

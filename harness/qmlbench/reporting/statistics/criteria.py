@@ -9,6 +9,7 @@ from typing import Any
 from qmlbench.data.designs import SplitSpec, shared_training_rows
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
+from qmlbench.reporting.statistics.scales import Scale, scale_of
 from qmlbench.tasks.metrics import METRICS, tie_breaker
 from qmlbench.tasks.rules import VerdictRule
 
@@ -33,6 +34,10 @@ class Criterion:
     @property
     def censored(self) -> bool:
         return self.design == "censored"
+
+    @property
+    def scale(self) -> Scale:
+        return scale_of(self.design, self.margin)
 
     @property
     def has_one_test_set(self) -> bool:

@@ -1,4 +1,4 @@
-"""The difference between two sides, with the standard error that the dataset's design calls for.
+"""The difference between two arms, with the standard error that the dataset's design calls for.
 
 One rule serves every design and metric. For J repeats whose differences have the variance s², the squared
 error is (1/J + overlap) s², with J - 1 degrees of freedom. Where all repeats share their test rows, the error
@@ -14,9 +14,9 @@ import numpy as np
 
 from qmlbench.records.base import Array
 from qmlbench.records.trial import TrialRecord
+from qmlbench.reporting.statistics.arms import Arm
 from qmlbench.reporting.statistics.criteria import Criterion, number
 from qmlbench.reporting.statistics.paired import PairedDifference
-from qmlbench.reporting.statistics.sides import Side
 from qmlbench.tasks.metrics import METRICS, Predictions
 
 ArrayReader = Callable[[str], Mapping[str, Array]]  # a trial's stored arrays, by its id
@@ -36,7 +36,7 @@ class HeldOut:
 
 
 class Differences:
-    """Estimates differences between sides. It reads each trial's predictions at most once."""
+    """Estimates differences between arms. It reads each trial's predictions at most once."""
 
     def __init__(self, criterion: Criterion, arrays: ArrayReader) -> None:
         self._criterion, self._arrays = criterion, arrays
@@ -44,7 +44,7 @@ class Differences:
         self._test_sets: dict[str, HeldOut | None] = {}
         self._contributions: dict[str, Array] = {}
 
-    def between(self, ours: Side, theirs: Side) -> PairedDifference:
+    def between(self, ours: Arm, theirs: Arm) -> PairedDifference:
         """Ours less theirs, as learners that could be given other rows from the same source."""
         by_repeat, pairs = self._paired(ours, theirs)
         difference = self._estimate(by_repeat, pairs, self._overlap(pairs))
@@ -52,14 +52,14 @@ class Differences:
             return difference
         return replace(difference, least_reach=self._least_reach(pairs, len(by_repeat)))
 
-    def between_these_fits(self, ours: Side, theirs: Side) -> PairedDifference:
+    def between_these_fits(self, ours: Arm, theirs: Arm) -> PairedDifference:
         """Ours less theirs, with only the error that comes from testing on so many rows."""
         by_repeat, pairs = self._paired(ours, theirs)
         reuses_rows = len(pairs) > 0 and self._criterion.design in ("folds", "resampled")
         overlap = 1 / self._distinct_test_sets(pairs) - 1 / len(pairs) if reuses_rows else 0.0
         return self._estimate(by_repeat, pairs, overlap)
 
-    def _paired(self, ours: Side, theirs: Side) -> tuple[Array, Pairs]:
+    def _paired(self, ours: Arm, theirs: Arm) -> tuple[Array, Pairs]:
         """The difference in each repeat, or in each block if repeats came round to a block again."""
         seeds = [seed for seed in ours.values if seed in theirs.values]
         by_repeat = np.array([ours.values[seed] - theirs.values[seed] for seed in seeds])

@@ -1,99 +1,171 @@
 """Who is compared with whom, on each dataset and at each point of a sweep."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 from qmlbench.records.base import Scalar
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
+from qmlbench.reporting.statistics.arms import QUANTUM_ROLES, Arm, Series
 from qmlbench.reporting.statistics.criteria import Criterion, criterion_of
-from qmlbench.reporting.statistics.sides import QUANTUM_ROLES, Series, Side
+from qmlbench.reporting.statistics.verdicts import Verdict, best_of
+from qmlbench.reporting.wording import reduction_of
 from qmlbench.tasks.rules import VerdictRule
-from qmlbench.tasks.suite import CONSTANT
+from qmlbench.tasks.suite import CONSTANT, STRONG_RIVALS
+
+_POSITIVE_CONTROL = "positive-control"  # built for a quantum kernel to win, so it is no evidence of one
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Contest:
+class Leaderboard:
     """Every method that took part on one dataset, at one point of a sweep, under one rule."""
 
     criterion: Criterion
     dataset: str
     point: Mapping[str, Scalar]
-    entrants: Sequence[Series]
+    entries: Sequence[Series]
     seeds: Sequence[int]
+    named_primary: Sequence[str]  # the methods that the suite wants judged
+    expected_rivals: Sequence[str]  # those that a referee would look for
+    is_positive_control: bool
 
-    def side(self, *candidates: Series) -> Side:
-        return Side.picking(self.criterion, candidates, self.seeds)
+    def arm(self, *candidates: Series) -> Arm:
+        return Arm.picking(self.criterion, candidates, self.seeds)
 
     def with_role(self, *roles: str) -> list[Series]:
-        return [series for series in self.entrants if series.role in roles]
+        return [series for series in self.entries if series.role in roles]
+
+    def named(self, method: str | None) -> list[Series]:
+        """One for each of its backends."""
+        return [series for series in self.entries if series.first.method == method]
+
+    def label(self, series: Series) -> str:
+        """The method, with its backend where it ran on several."""
+        trial = series.first
+        return f"{trial.method} on {trial.backend}" if len(self.named(trial.method)) > 1 else trial.method
+
+    def verdicts_here(self, verdicts: Iterable[Verdict]) -> list[Verdict]:
+        """From those of its suite."""
+        place = self.dataset, self.criterion.rule.stage, self.criterion.metric, self.point
+        return [
+            row
+            for row in verdicts
+            if (row.dataset, row.stage, row.metric, row.setting) == place and not row.is_across
+        ]
+
+    def verdict_on(self, series: Series, verdicts: Iterable[Verdict]) -> Verdict | None:
+        name = series.first.method, (series.first.backend,)
+        return next((row for row in self.verdicts_here(verdicts) if (row.method, row.backend) == name), None)
+
+    @cached_property
+    def constant(self) -> Arm:
+        return self.arm(*self.named(CONSTANT))
+
+    def controls_of(self, arm: Arm) -> Arm:
+        """In each repeat, the control of the method that was chosen, on the same backend if it ran there."""
+        picks = {}
+        for seed, pick in arm.picks.items():
+            if ran := [series.records[seed] for series in self.named(pick.control) if seed in series.records]:
+                picks[seed] = next((record for record in ran if record.backend == pick.backend), ran[0])
+        return Arm(self.criterion, (), self.seeds, picks)
+
+    def describe(self, judged: Arm, baseline: Arm) -> Verdict:
+        """All of a verdict that needs no interval."""
+        first, *others = judged.candidates
+        paired = [seed for seed in judged.values if seed in baseline.values]
+        missing = baseline.what_is_missing + judged.what_is_missing
+        return Verdict(
+            suite=first.first.suite,
+            stage=self.criterion.rule.stage,
+            dataset=self.dataset,
+            setting=self.point,
+            metric=self.criterion.metric,
+            margin=self.criterion.margin,
+            design=self.criterion.design,
+            higher_is_better=self.criterion.higher_is_better,
+            method=best_of(first.role) if others else first.first.method,
+            backend=tuple(dict.fromkeys(series.first.backend for series in judged.candidates)),
+            role=first.role,
+            score=judged.score(paired or judged.values),
+            picks=dict(judged.pick_counts.most_common()),
+            misses=len(judged.failed_repeats | judged.missed_targets),
+            reduction=reduction_of(judged.usual) if judged.usual else "",
+            circuits=judged.cost("circuits"),
+            shots=judged.cost("shots"),
+            baseline=baseline.usual.method if baseline.usual and baseline.picks else "",
+            baseline_score=baseline.score(paired or baseline.values),
+            baseline_picks=dict(baseline.pick_counts.most_common()),
+            baseline_misses=len(baseline.failed_repeats | baseline.missed_targets),
+            baseline_reduction=reduction_of(baseline.usual) if baseline.usual else "",
+            missing="; ".join(f"{method} {fate}" for method, fate in missing),
+        )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Pairing:
-    contest: Contest
+    board: Leaderboard
     primary: bool
-    quantum: Side
-    baseline: Side
-    strongest_rival: Side  # the one classical method with the best test score, which can only deny a win
-    constant: Side
-    control: Side
-
-    @property
-    def name(self) -> str:
-        first, *others = self.quantum.candidates
-        return best_of(first.role) if others else first.first.method
+    judged: Arm
+    baseline: Arm
+    strongest_rival: Arm  # the one candidate of the baseline that tested best, which can only deny a win
+    absent_rivals: Sequence[str] = ()
+    names: tuple[str, str] | None = None  # of both arms, where a user chose them
 
 
-def best_of(role: str) -> str:
-    """The name of a side that picks among several methods."""
-    return f"best {role}"
+def is_positive_control(suite: Mapping[str, Any], dataset: str) -> bool:
+    entries = (spec for spec in suite["datasets"] if spec["name"] == dataset and not spec.get("file"))
+    return any((spec.get("source") or spec["name"]) == _POSITIVE_CONTROL for spec in entries)
 
 
-def contests(
+def leaderboards(
     suite: Mapping[str, Any], records: Sequence[TrialRecord], datasets: Mapping[str, DatasetInfo]
-) -> Iterator[Contest]:
+) -> Iterator[Leaderboard]:
     for rule in map(VerdictRule.model_validate, suite["verdicts"]):
         for dataset, everyone in _series_by_dataset(records, rule.stage).items():
-            criterion = criterion_of(rule, suite, dataset, datasets.get(dataset))
+            info = datasets.get(dataset)
+            criterion = criterion_of(rule, suite, dataset, info)
             if not any(series.takes_part(criterion) for series in everyone):
                 continue
+            scores_predictions = not criterion.censored and (info is None or info.is_predicted)
             for point in _points(everyone):
                 # A method that does not depend on a key of the sweep stands at each of its values.
                 here = [series for series in everyone if series.first.params.items() <= point.items()]
-                entrants = [series for series in here if series.takes_part(criterion)]
-                seeds = sorted({seed for series in entrants for seed in series.records})
-                yield Contest(
-                    criterion=criterion, dataset=dataset, point=point, entrants=entrants, seeds=seeds
+                entries = [series for series in here if series.takes_part(criterion)]
+                yield Leaderboard(
+                    criterion=criterion,
+                    dataset=dataset,
+                    point=point,
+                    entries=entries,
+                    seeds=sorted({seed for series in entries for seed in series.records}),
+                    named_primary=suite.get("primary") or (),
+                    expected_rivals=STRONG_RIVALS if scores_predictions else (),
+                    is_positive_control=is_positive_control(suite, dataset),
                 )
 
 
-def pairings(suite: Mapping[str, Any], contest: Contest) -> Iterator[Pairing]:
+def pairings(board: Leaderboard) -> Iterator[Pairing]:
     """The primary comparisons, and then an exploratory one for each other quantum method."""
-    quantum, classical = contest.with_role(*QUANTUM_ROLES), contest.with_role("classical")
+    quantum, classical = board.with_role(*QUANTUM_ROLES), board.with_role("classical")
     if not quantum:
         return
-    named = _named_primary(suite, quantum)
     # A method that runs classically must not win in the name of those that are truly quantum.
-    primaries = [[series] for series in named] or [contest.with_role("quantum") or quantum]
-    fielded = [(candidates, True) for candidates in primaries]
-    fielded += [([series], False) for series in quantum if [series] not in primaries]
-    baseline = contest.side(*classical).at_full_strength()
-    strongest = _strongest(contest, classical)
-    constant = contest.side(*(series for series in contest.entrants if series.first.method == CONSTANT))
-    for candidates, primary in fielded:
-        side = contest.side(*candidates)
+    primaries = [[series] for series in _named(board, quantum)] or [board.with_role("quantum") or quantum]
+    exploratory = [[series] for series in quantum if [series] not in primaries]
+    baseline = board.arm(*classical).at_full_strength()
+    strongest = _strongest(board, classical)
+    present = {series.first.method for series in classical}
+    for candidates in primaries + exploratory:
         yield Pairing(
-            contest=contest,
-            primary=primary,
-            quantum=side,
+            board=board,
+            primary=candidates in primaries,
+            judged=board.arm(*candidates),
             baseline=baseline,
             strongest_rival=strongest,
-            constant=constant,
-            control=_controls(contest, side),
+            absent_rivals=[name for name in board.expected_rivals if name not in present],
         )
 
 
@@ -112,25 +184,13 @@ def _points(everyone: Sequence[Series]) -> list[dict[str, Scalar]]:
     return [params for items, params in distinct.items() if not any(items < other for other in distinct)]
 
 
-def _named_primary(suite: Mapping[str, Any], quantum: Sequence[Series]) -> list[Series]:
+def _named(board: Leaderboard, quantum: Sequence[Series]) -> list[Series]:
     """The methods that the suite names as primary, or else the user's own."""
-    if names := suite.get("primary"):
-        return [series for series in quantum if series.first.method in names]
+    if board.named_primary:
+        return [series for series in quantum if series.first.method in board.named_primary]
     return [series for series in quantum if series.first.is_own]
 
 
-def _strongest(contest: Contest, classical: Sequence[Series]) -> Side:
-    sides = [side for side in map(contest.side, classical) if side.values]
-    sign = contest.criterion.sign
-    return max(sides, key=lambda side: sign * fmean(side.values.values()), default=contest.side())
-
-
-def _controls(contest: Contest, quantum: Side) -> Side:
-    """In each repeat, the control of the method that was picked, on the same backend if it ran there."""
-    picks = {}
-    for seed, pick in quantum.picks.items():
-        named = [series for series in contest.entrants if series.first.method == pick.control]
-        ran = [series.records[seed] for series in named if seed in series.records]
-        if ran:
-            picks[seed] = next((record for record in ran if record.backend == pick.backend), ran[0])
-    return Side(contest.criterion, (), contest.seeds, picks)
+def _strongest(board: Leaderboard, classical: Sequence[Series]) -> Arm:
+    arms = [arm for arm in map(board.arm, classical) if arm.values]
+    return max(arms, key=lambda arm: board.criterion.sign * fmean(arm.values.values()), default=board.arm())

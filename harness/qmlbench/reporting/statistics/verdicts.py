@@ -1,162 +1,127 @@
-"""The verdict table: a row for each comparison of a quantum side with a classical one."""
+"""A verdict, and the table of them that users get."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from math import nan
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from qmlbench.records.run import DatasetInfo
-from qmlbench.records.trial import TrialRecord
-from qmlbench.reporting.statistics.across import findings_across_datasets
-from qmlbench.reporting.statistics.differences import ArrayReader, Differences
-from qmlbench.reporting.statistics.findings import Finding, finding_of
-from qmlbench.reporting.statistics.paired import ALPHA, holm
-from qmlbench.reporting.statistics.pairing import contests, pairings
+from qmlbench.records.base import Scalar
+from qmlbench.reporting.statistics.scales import Scale, scale_of
 
 VERDICTS = ("better", "worse", "equivalent", "no_advantage", "nothing_learned", "inconclusive")
-_EMPTY_TEXT = dict.fromkeys(
-    ("control", "control_as_good", "control_kind", "picks", "reduction", "baseline_reduction", "mean_ranks"),
-    "",
-)
-_FEWEST_FOR_ADVICE = 8  # fewer repeats say too little of the spread
-_ENOUGH_ON_ONE_TABLE = 10  # from so many repeats, further ones narrow the interval little
+# In a verdict, `shots` is what a repeat costs, and `margin` is that of equivalence.
+_SWEEP_COLUMNS = {"shots": "shots_per_circuit", "margin": "generator_margin"}
+_PLACE = ("suite", "stage", "dataset", "setting", "method", "backend", "metric", "design")
+_FROM_PREDICTIONS = ("low", "high", "verdict", "p_holm", "repeats_to_settle", "withheld", "control_as_good")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Verdict:
-    """One row of the verdict table, without the columns of a sweep. docs/statistics.md explains each."""
+    """One comparison. Its fields are the columns of the verdict table, which docs/statistics.md explains."""
 
     suite: str
     dataset: str
     method: str
-    baseline: str
+    baseline: str = ""
     metric: str
-    difference: float
-    low: float
-    high: float
-    verdict: str
-    primary: bool
+    difference: float = nan
+    low: float = nan
+    high: float = nan
+    verdict: str = ""
+    primary: bool = False
     margin: float
-    p_holm: float
-    repeats: int
-    repeats_to_settle: float
+    p_holm: float = nan
+    repeats: int = 0
+    repeats_to_settle: float = nan
     score: float
-    baseline_score: float
-    misses: int
-    baseline_misses: int
-    circuits: float
-    shots: float
-    control: str
-    control_as_good: str
-    control_kind: str
-    control_score: float
-    backend: str
+    baseline_score: float = nan
+    misses: int = 0
+    baseline_misses: int = 0
+    circuits: float = nan
+    shots: float = nan
+    control: str = ""
+    control_as_good: str = ""
+    control_kind: str = ""
+    control_score: float = nan
+    backend: tuple[str, ...]
     stage: str
-    setting: str
+    setting: Mapping[str, Scalar]  # the point of a sweep
     role: str
     design: str
     higher_is_better: bool
-    picks: str
-    baseline_picks: str
-    reduction: str
-    baseline_reduction: str
-    missing: str
-    absent_rivals: str
-    withheld: str
-    mean_ranks: str
+    picks: Mapping[str, int] = field(default_factory=dict)  # repeats by method, the most first
+    baseline_picks: Mapping[str, int] = field(default_factory=dict)
+    reduction: str = ""
+    baseline_reduction: str = ""
+    missing: str = ""
+    absent_rivals: Sequence[str] = ()
+    withheld: str = ""
+    mean_ranks: Mapping[str, float] = field(default_factory=dict)  # by method, the best first
 
     @property
-    def scale(self) -> Literal["difference", "ratio"]:
-        """Times are compared by their ratio, and `difference`, `low`, `high` and `margin` are its log10."""
-        return "ratio" if self.design == "censored" else "difference"
+    def scale(self) -> Scale:
+        return scale_of(self.design, self.margin)
+
+    @property
+    def sign(self) -> int:
+        """What a difference is multiplied by to become a gain."""
+        return 1 if self.higher_is_better else -1
+
+    @property
+    def is_across(self) -> bool:
+        """Whether it pools datasets. The name does not tell, since a user's table may be named "all" too."""
+        return bool(self.mean_ranks)
+
+    @property
+    def is_best_of_role(self) -> bool:
+        return self.method == best_of(self.role)
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.misses or self.baseline_misses)
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """With a column for each key of a sweep, and a line of text for each collection."""
+        return {
+            **{name: getattr(self, name) for name in COLUMNS},
+            **{name: _pairs(getattr(self, name)) for name in ("setting", "picks", "baseline_picks")},
+            "mean_ranks": _pairs({name: f"{rank:.1f}" for name, rank in self.mean_ranks.items()}),
+            **{name: ", ".join(getattr(self, name)) for name in ("backend", "absent_rivals")},
+            **{_SWEEP_COLUMNS.get(name, name): value for name, value in self.setting.items()},
+        }
 
 
-COLUMNS = tuple(field.name for field in fields(Verdict))
+COLUMNS = tuple(each.name for each in fields(Verdict))
 
 
-def verdict_rows(table: pd.DataFrame) -> list[Verdict]:
-    rows = table[list(COLUMNS)].itertuples(index=False)
-    return [Verdict(**dict(zip(COLUMNS, row, strict=True))) for row in rows]
+def best_of(role: str) -> str:
+    """The `method` of a verdict on whichever of several methods validation chose."""
+    return f"best {role}"
 
 
-def verdict_table(
-    suites: Mapping[str, Any],
-    records: Sequence[TrialRecord],
-    datasets: Sequence[DatasetInfo],
-    arrays: ArrayReader,
-) -> pd.DataFrame:
-    """`COLUMNS`, and one more for each key of a sweep. No verdict depends on another suite."""
-    rows = []
-    for name, suite in suites.items():
-        own_records = [record for record in records if record.suite == name]
-        own_datasets = {info.name: info for info in datasets if info.suite == name}
-        rows += [{"suite": name} | row for row in _rows(suite, own_records, own_datasets, arrays)]
+def as_table(verdicts: Iterable[Verdict]) -> pd.DataFrame:
+    rows = [verdict.row for verdict in verdicts]
     return pd.DataFrame(rows, columns=list(dict.fromkeys([*COLUMNS, *(key for row in rows for key in row)])))
 
 
-def _rows(
-    suite: Mapping[str, Any],
-    records: Sequence[TrialRecord],
-    datasets: Mapping[str, DatasetInfo],
-    arrays: ArrayReader,
-) -> Iterator[dict[str, Any]]:
-    found = []
-    for contest in contests(suite, records, datasets):
-        differences = Differences(contest.criterion, arrays)
-        found += [(contest, finding_of(pairing, differences, suite)) for pairing in pairings(suite, contest)]
-    primary = [(contest, finding) for contest, finding in found if finding.columns["primary"]]
-    on_each = [finding for _, finding in found]
-    across = list(findings_across_datasets(suite, primary))
-    # Primary rows are corrected among themselves. An exploratory row is corrected among all rows.
-    tests = _corrected(on_each) | _corrected([finding for _, finding in primary]) | _corrected(across)
-    for finding in on_each + across:
-        yield _row(finding, *tests[finding], may_advise=finding not in across)
+def is_across_datasets(table: pd.DataFrame) -> "pd.Series[bool]":
+    return table["mean_ranks"] != ""
 
 
-def _corrected(findings: Sequence[Finding]) -> dict[Finding, tuple[float, float, int]]:
-    """Holm's adjusted p-value, the level of its test, and the size of its family, for each finding."""
-    families = defaultdict(list)
-    for finding in findings:
-        # Times are corrected apart, or the clock's noise would move the verdicts on scores.
-        families[finding.columns["design"] == "censored"].append(finding)
-    tests = {}
-    for family in families.values():
-        adjusted, levels = holm([finding.difference.p_value for finding in family])
-        for finding, p_holm, level in zip(family, adjusted, levels, strict=True):
-            tests[finding] = float(p_holm), float(level), len(family)
-    return tests
-
-
-def _row(finding: Finding, p_holm: float, level: float, family: int, *, may_advise: bool) -> dict[str, Any]:
-    difference = finding.difference
-    low, high = difference.interval(level)
-    if np.isfinite(low):  # few repeats can give more than is possible
-        low, high = max(low, -finding.widest), min(high, finding.widest)
-    verdict, withheld = finding.verdict(low, high)
-    needs_advice = may_advise and verdict == "inconclusive" and finding.is_complete and not withheld
-    return {
-        **finding.point,
-        **_EMPTY_TEXT,
-        **finding.columns,
-        "difference": difference.mean,
-        "low": low,
-        "high": high,
-        "verdict": verdict,
-        "withheld": withheld,
-        "p_holm": p_holm,
-        "repeats": difference.repeats,
-        "repeats_to_settle": _repeats_to_settle(finding, ALPHA / family) if needs_advice else np.nan,
+def as_accepted(verdicts: Iterable[Verdict], table: pd.DataFrame) -> list[Verdict]:
+    """A baseline lacks the predictions that intervals need, so what follows from those is in its table."""
+    accepted = {
+        tuple(row[name] for name in _PLACE): {name: row[name] for name in _FROM_PREDICTIONS}
+        for row in table.to_dict("records")
     }
+    placed = ((verdict, verdict.row) for verdict in verdicts)
+    return [
+        replace(verdict, **accepted.get(tuple(row[name] for name in _PLACE), {})) for verdict, row in placed
+    ]
 
 
-def _repeats_to_settle(finding: Finding, level: float) -> float:
-    """Infinite where further repeats would only reuse the rows, and NaN where it is too early to say."""
-    design, difference = finding.columns["design"], finding.difference
-    if design not in ("independent", "censored"):
-        return np.inf if design != "blocks" and difference.repeats >= _ENOUGH_ON_ONE_TABLE else np.nan
-    if difference.repeats < _FEWEST_FOR_ADVICE:
-        return np.nan
-    return difference.repeats_to_settle(level, finding.columns["margin"])
+def _pairs(values: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in values.items())

@@ -41,8 +41,8 @@ def evaluate(context: Context[Any], method: Method) -> Outcome:
 
     outcome = test_outcome(context, predicted, probabilities)
     outcome.metrics |= _choice(method, selection) | {"reduction": rows.reduction}
-    if selection.searched and context.is_first_repeat:  # for the report's methods
-        outcome.add(Outcome(metrics={"searched": selection.searched}, uncompared=["searched"]))
+    if context.is_first_repeat:  # for the report's methods
+        outcome.searched = selection.searched
     outcome.inputs = rows.seen(selection.tuning_rows)
     if isinstance(selection.model.estimator, KernelMachine):
         tested = Predictions(outcome.arrays["test_truth"], predicted, probabilities)

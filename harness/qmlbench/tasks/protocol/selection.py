@@ -10,7 +10,7 @@ import numpy as np
 
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.models.calibration import fit_inverse_temperature
-from qmlbench.records.base import Array
+from qmlbench.records.base import Array, Scalar
 from qmlbench.tasks.context import Context
 from qmlbench.tasks.metrics import METRICS, Metric, Predictions, judged_metric
 from qmlbench.tasks.protocol.method import Candidate, Method, Outputs, Setup, Tuning
@@ -27,7 +27,7 @@ class Selection:
     model: Model
     settings: Settings
     validation: Predictions  # the winner's, on validation rows or out of fold
-    searched: str  # the range that was tried of each setting
+    searched: dict[str, tuple[Scalar, ...]]  # the range that was tried of each setting
     edges: str  # the settings whose range may have been too narrow
     failed: int  # candidates that gave no finite outputs
     tuning_rows: int | None  # how many rows the candidates were fitted on, if that was a sample

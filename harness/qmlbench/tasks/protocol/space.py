@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from math import prod
+from math import isfinite, prod
 from typing import Any, Self, TypeAlias
 
 import numpy as np
+
+from qmlbench.records.base import Scalar
 
 Settings: TypeAlias = Mapping[str, Any]
 
@@ -162,19 +164,20 @@ class Grid:
             cells[min(growable, key=lambda name: (cells[name] + 0.5) / self._ranges[name].weight)] += 1
 
 
-def ranges_tried(tried: Sequence[Settings]) -> str:
+def ranges_tried(tried: Sequence[Settings]) -> dict[str, tuple[Scalar, ...]]:
     """Each setting, with its least and greatest value if it is a number, and otherwise with all its values.
 
     >>> ranges_tried([{"C": 1, "shape": "full"}, {"C": 30, "shape": "tied"}, {"C": 5, "shape": "full"}])
-    'C 1 30; shape full tied'
+    {'C': (1, 30), 'shape': ('full', 'tied')}
     """
-    parts = []
+    ranges: dict[str, tuple[Scalar, ...]] = {}
     for name in tried[0]:
         values = [settings[name] for settings in tried]
-        if all(type(value) in (int, float) for value in values):
-            values = [min(values), max(values)]
-        parts.append(" ".join([name, *dict.fromkeys(str(value).replace(" ", "") for value in values)]))
-    return "; ".join(parts)
+        if all(type(value) in (int, float) and isfinite(value) for value in values):
+            ranges[name] = tuple(dict.fromkeys([min(values), max(values)]))
+        else:
+            ranges[name] = tuple(dict.fromkeys(map(str, values)))
+    return ranges
 
 
 def edges_that_matter(

@@ -9,7 +9,6 @@ from qmlbench.reporting.pages.sections import annealing_figures as figures
 from qmlbench.reporting.pages.sections.annealing_claims import speed_claims
 from qmlbench.reporting.view import SuiteView
 from qmlbench.reporting.wording import listed
-from qmlbench.tasks.sweeps import sweep_column
 
 _QUALITY = ["accuracy", "balanced_accuracy", "auc", "f1", "brier", "r2", "rmse", "mse", "precision", "recall"]
 _TIMES = ["reached", "time_to_loss_s", "setup_s", "training_s"]
@@ -22,7 +21,7 @@ _SOLVER = [
 def blocks(view: SuiteView) -> Iterator[Block]:
     train, retrain = figures.raced(view, "train"), figures.raced(view, "retrain")
     # The points of a sweep are shown apart.
-    keys = ["dataset", *(key for key in map(sweep_column, view.spec.get("sweep", ())) if key in view.trials)]
+    keys = ["dataset", *view.swept]
     scored = figures.finished(view, "train").query("status == 'ok'")
     solved = pd.concat([scored, figures.finished(view, "solvers")])
     solved = solved[solved["hardware"].notna()] if "hardware" in solved else solved[:0]

@@ -13,7 +13,6 @@ from qmlbench.reporting.pages import style
 from qmlbench.reporting.pages.blocks import Block, Figure, Table
 from qmlbench.reporting.view import SuiteView
 from qmlbench.reporting.wording import key_value
-from qmlbench.tasks.sweeps import sweep_column
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -54,7 +53,7 @@ def _labelled(view: SuiteView, trials: pd.DataFrame) -> pd.DataFrame:
     label = trials["method"].str.replace("-(krr|svm)$", "", regex=True) + (" on " + trials["backend"]).where(
         several, ""
     )
-    for key in (key for key in map(sweep_column, view.spec.get("sweep", ())) if key in trials):
+    for key in view.swept:
         label += ["" if pd.isna(value) else f", {key_value(key, value)}" for value in trials[key].tolist()]
     return trials.assign(label=label)
 
@@ -63,7 +62,7 @@ def _stored_figures(view: SuiteView, trials: pd.DataFrame) -> Iterator[Figure]:
     if "has_model" not in trials:
         return
     firsts = trials[trials["has_model"].eq(True)].drop_duplicates(["dataset", "label"])
-    if view.spec.get("sweep"):  # one kernel along the sweep says more than all of them at its first point
+    if view.swept:  # one kernel along the sweep says more than all of them at its first point
         firsts = pd.concat([firsts[:0], *(same for _, same in firsts.groupby("method", sort=False))])
     groups = [group for _, group in firsts.groupby("dataset", sort=False)]
     planar = [group for group in groups if len(view.datasets[group["dataset"].iloc[0]].feature_names) == 2]

@@ -1,4 +1,4 @@
-"""One side of a comparison: the methods that it may field, and which of them it picks in each repeat."""
+"""One arm of a comparison: its candidate methods, and which of them validation chose in each repeat."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +10,7 @@ from typing import Self
 
 from qmlbench.records.trial import Role, TrialRecord
 from qmlbench.reporting.statistics.criteria import Criterion, number
+from qmlbench.reporting.wording import reduction_of
 
 QUANTUM_ROLES = ("quantum", "quantum-inspired")
 _FATES = {"error": "failed", "over_budget": "ran over budget", "skipped": "was skipped", "ok": "had no score"}
@@ -31,6 +32,19 @@ class Series:
         roles = [record.role for record in self.records.values()]
         return next((role for role in roles if role in QUANTUM_ROLES), self.first.role)
 
+    @property
+    def reduction(self) -> str:
+        return next(filter(None, map(reduction_of, self.records.values())), "")
+
+    def mean_cost(self, name: str) -> float:
+        """Of a finished trial. NaN if it is unknown for any, or if none finished."""
+        spent = [number(record, name) for record in self.finished]
+        return fmean(each or 0.0 for each in spent) if spent and None not in spent else nan
+
+    @property
+    def finished(self) -> list[TrialRecord]:
+        return [record for record in self.records.values() if record.status == "ok"]
+
     def takes_part(self, criterion: Criterion) -> bool:
         """A method that failed stays in. One that was skipped, or that the metric does not fit, is out."""
         statuses = {record.status for record in self.records.values()}
@@ -39,7 +53,7 @@ class Series:
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class Arm:
     criterion: Criterion
     candidates: Sequence[Series]
     seeds: Sequence[int]  # of every repeat on the dataset
@@ -52,7 +66,7 @@ class Side:
         """In each repeat, the candidate that did best on that repeat's validation rows. Ties go to the first.
 
         Validation scores pooled over repeats would not do: they come from other repeats' test rows.
-        Times use no test rows, so they are pooled: one lucky pilot cannot field a method that often misses.
+        Times use no test rows, so they are pooled: one lucky pilot cannot choose a method that often misses.
         """
         picks, replaced = {}, {}
         pooled = criterion.censored and criterion.validation[0][0].endswith("_s")
@@ -65,7 +79,7 @@ class Side:
             if scored := [record for record in ran if criterion.value(record) is not None]:
                 ranked = scored if pooled else sorted(scored, key=criterion.validation_loss)
                 picks[seed] = ranked[0]
-                # Counted as the whole budget, a classical miss would tilt the estimate to the other side.
+                # Counted as the whole budget, a classical miss would tilt the estimate to the other arm.
                 if ranked[0].role == "classical" and not criterion.is_measured(ranked[0]):
                     picks[seed] = next(filter(criterion.is_measured, ranked), ranked[0])
                 if picks[seed] is not ranked[0] and not criterion.has_failed(ranked[0]):
@@ -89,8 +103,7 @@ class Side:
     def score(self, seeds: Iterable[int]) -> float:
         """The mean over these repeats; for times, the geometric mean."""
         values = [self.values[seed] for seed in seeds if seed in self.values]
-        mean = fmean(values) if values else nan
-        return 10**mean if self.criterion.censored else mean
+        return float(self.criterion.scale.as_score(fmean(values))) if values else nan
 
     @cached_property
     def _gaps(self) -> dict[Series, list[int]]:
@@ -114,8 +127,8 @@ class Side:
         return {seed for seed, record in self.picks.items() if number(record, self.criterion.metric) == inf}
 
     @cached_property
-    def what_is_missing(self) -> list[str]:
-        """Such as "boosting ran over budget in 1 of 10 repeats"."""
+    def what_is_missing(self) -> list[tuple[str, str]]:
+        """Each is a method and its fate, such as "boosting" and "ran over budget in 1 of 10 repeats"."""
         fates = Counter(
             (
                 self._name(series.first),
@@ -127,7 +140,7 @@ class Side:
         missed = [*self.replaced.values(), *(self.picks[seed] for seed in sorted(self.missed_targets))]
         fates.update((self._name(record), "missed the target") for record in missed)
         return [
-            f"{name} {fate} in {count} of {len(self.seeds)} repeats" for (name, fate), count in fates.items()
+            (name, f"{fate} in {count} of {len(self.seeds)} repeats") for (name, fate), count in fates.items()
         ]
 
     def _name(self, record: TrialRecord) -> str:
@@ -147,10 +160,5 @@ class Side:
 
     def cost(self, name: str) -> float:
         """What all candidates spend in a mean repeat, since picking needs them all. NaN if one is unknown."""
-        total = 0.0
-        for series in self.candidates:
-            spent = [number(record, name) for record in series.records.values() if record.status == "ok"]
-            if None in spent:
-                return nan
-            total += fmean(each or 0.0 for each in spent) if spent else 0.0
-        return total if self.picks else nan
+        total = sum(series.mean_cost(name) for series in self.candidates if series.finished)
+        return float(total) if self.picks else nan

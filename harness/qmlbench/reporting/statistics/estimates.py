@@ -1,0 +1,103 @@
+"""What one comparison measured, before the correction for many comparisons turns it into a verdict."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qmlbench.reporting.statistics.arms import Arm
+from qmlbench.reporting.statistics.differences import Differences
+from qmlbench.reporting.statistics.paired import ALPHA, PairedDifference
+from qmlbench.reporting.statistics.pairing import Pairing
+from qmlbench.reporting.statistics.verdicts import Verdict
+from qmlbench.tasks.metrics import METRICS
+
+_CLEAR_LEAD = 2  # standard errors over the constant predictor, from which an arm has learned something
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Estimate:
+    facts: Verdict  # without the interval and what follows from it
+    difference: PairedDifference  # the judged arm less the baseline
+    over_strongest: PairedDifference  # the judged arm less the one rival that tested best
+    strongest: str  # that rival's name
+    widest: float  # no difference can be larger
+    incomplete: str  # names an arm that measured nothing in some repeat, or missed its target
+    baseline_missed_target: bool
+    nothing_learned: bool
+
+    def verdict(self, low: float, high: float) -> tuple[str, str]:
+        """The verdict for this interval, and why a win was withheld if it was."""
+        least_gain, most_gain = sorted((self.facts.sign * low, self.facts.sign * high))
+        margin = self.facts.margin
+        within_margin = -margin < least_gain and most_gain < margin
+        if self.nothing_learned and self.facts.is_complete:
+            return "nothing_learned", ""
+        if within_margin and self.facts.is_complete:
+            return "equivalent", ""
+        if most_gain < 0 and not within_margin:
+            return "worse", ""
+        # A baseline that missed its target is slower than it is counted, by an unknown amount.
+        if most_gain < margin and not self.baseline_missed_target:
+            return "no_advantage", ""
+        if least_gain > 0:
+            objection = self._objection_to_a_win()
+            return "inconclusive" if objection else "better", objection
+        return "inconclusive", ""
+
+    def _objection_to_a_win(self) -> str:
+        if self.incomplete:
+            return f"{self.incomplete} is incomplete"
+        # Choosing on few validation rows costs the baseline something. An arm of several methods pays that
+        # price too, but one named method does not, so it must beat even the strongest rival beyond chance.
+        ahead = self.facts.sign * self.over_strongest.mean > 0
+        if not ahead or (not self.facts.is_best_of_role and self.over_strongest.p_value >= 2 * ALPHA):
+            return f"it did not beat {self.strongest} alone"
+        return ""
+
+
+def estimate_of(pairing: Pairing, differences: Differences) -> Estimate:
+    judged, baseline, strongest = pairing.judged, pairing.baseline, pairing.strongest_rival
+    facts = replace(
+        pairing.board.describe(judged, baseline), primary=pairing.primary, absent_rivals=pairing.absent_rivals
+    )
+    names = (f"the {facts.role} side", "the classical side")
+    if pairing.names:
+        names = pairing.names
+        facts = replace(facts, method=names[0], baseline=names[1])
+    metric = METRICS.get(facts.metric)
+    return Estimate(
+        facts=_with_control(facts, pairing, differences),
+        difference=differences.between(judged, baseline),
+        over_strongest=differences.between(judged, strongest),
+        strongest=strongest.usual.method if strongest.usual else "",
+        widest=metric.width if metric else np.inf,
+        incomplete=names[1] if facts.baseline_misses else names[0] if facts.misses else "",
+        baseline_missed_target=bool(baseline.missed_targets),
+        nothing_learned=all(_learned_nothing(arm, pairing, differences) for arm in (baseline, judged)),
+    )
+
+
+def _learned_nothing(arm: Arm, pairing: Pairing, differences: Differences) -> bool:
+    lead = differences.between_these_fits(arm, pairing.board.constant)
+    return lead.freedom >= 1 and pairing.board.criterion.sign * lead.mean <= _CLEAR_LEAD * lead.error
+
+
+def _with_control(facts: Verdict, pairing: Pairing, differences: Differences) -> Verdict:
+    control = pairing.board.controls_of(pairing.judged)
+    lead = differences.between(pairing.judged, control)
+    if not lead.repeats or control.usual is None:
+        return facts
+    gain = facts.sign * lead.mean
+    if gain < -facts.margin:
+        answer = "better"
+    elif gain <= facts.margin:
+        answer = "yes"
+    else:
+        answer = "no" if lead.p_value < ALPHA else "unclear"
+    return replace(
+        facts,
+        control=control.usual.method,
+        control_kind=pairing.judged.picks[control.usual.seed].control_kind,
+        control_score=control.score(control.values),
+        control_as_good=answer,
+    )

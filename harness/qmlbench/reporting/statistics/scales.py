@@ -1,0 +1,128 @@
+"""Scores are compared by their difference and times by their ratio. A scale knows all that follows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import inf, isfinite, isnan, nan
+from statistics import fmean, geometric_mean, stdev
+from typing import Any, ClassVar
+
+from qmlbench.reporting import wording
+
+_POWERS_OF_A_RATIO = (-4, 6)  # of ten; few repeats can give an interval that is far wider
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Differences of scores. The margin of equivalence says how many decimals matter."""
+
+    margin: float
+
+    name: ClassVar[str] = "difference"
+    is_of_times: ClassVar[bool] = False
+    noun: ClassVar[str] = "difference"
+    better: ClassVar[str] = "better"
+    worse: ClassVar[str] = "worse"
+    won: ClassVar[str] = "won"
+    lost: ClassVar[str] = "lost"
+    lower_is_better: ClassVar[str] = " (lower is better)"
+    quantity: ClassVar[str] = "difference in {metric}"
+    result: ClassVar[str] = "{difference} in {metric}"
+    limit: ClassVar[str] = "any gain is under {gain}"
+    chosen_on: ClassVar[str] = "validation rows"
+    score_axis: ClassVar[str] = "linear"
+    difference_axis: ClassVar[str] = "Difference"
+    widest_in_view: ClassVar[float] = inf  # how far an interval may stretch a figure's axis
+
+    def as_score(self, value: Any) -> Any:
+        """From the units in which differences are taken."""
+        return value
+
+    def shifted(self, score: Any, difference: Any) -> Any:
+        return score + difference
+
+    def mean(self, scores: Sequence[float]) -> float:
+        return fmean(scores)
+
+    def deviation(self, values: Sequence[float]) -> float:
+        return stdev(values) if len(values) > 1 else nan
+
+    def label_ticks(self, axis: Any) -> None:
+        """Of a figure's axis of differences."""
+
+    def can_show(self, difference: float) -> bool:
+        return isfinite(difference)
+
+    def score_text(self, score: float) -> str:
+        return "" if isnan(score) else wording.score(score, self.margin)
+
+    def difference_text(self, difference: float) -> str:
+        return "" if isnan(difference) else wording.signed(difference, self.margin)
+
+    def gain_text(self, gain: float) -> str:
+        return self.score_text(gain)
+
+    def margin_text(self) -> str:
+        return wording.number(self.margin)
+
+    def interval_text(self, low: float, high: float) -> str:
+        """Empty where too few repeats give none."""
+        if not (isfinite(low) and isfinite(high)):
+            return ""
+        return f"{self.difference_text(low)} to {self.difference_text(high)}"
+
+
+class RatioScale(Scale):
+    """Ratios of times. Differences and the margin are their log10."""
+
+    name = "ratio"
+    is_of_times = True
+    noun = "time ratio"
+    better, worse = "faster", "slower"
+    won, lost = "was faster", "was slower"
+    lower_is_better = ""  # which goes without saying
+    quantity = "ratio of {metric}"
+    result = "{difference} the baseline's time"
+    limit = "any speed-up is under {gain}"
+    chosen_on = "pilot runs"
+    score_axis = "log"
+    difference_axis = "log₁₀ of the ratio"
+    widest_in_view = 3
+
+    def as_score(self, value: Any) -> Any:
+        return 10**value
+
+    def shifted(self, score: Any, difference: Any) -> Any:
+        return score * 10**difference
+
+    def mean(self, scores: Sequence[float]) -> float:
+        return geometric_mean(scores)
+
+    def deviation(self, values: Sequence[float]) -> float:
+        return nan  # that of logarithms would read as seconds
+
+    def label_ticks(self, axis: Any) -> None:
+        axis.set_major_formatter(lambda power, _: self.difference_text(power))
+        axis.get_major_locator().set_params(integer=True, nbins=6)
+
+    def can_show(self, difference: float) -> bool:
+        return _POWERS_OF_A_RATIO[0] <= difference <= _POWERS_OF_A_RATIO[1]
+
+    def score_text(self, score: float) -> str:
+        return "" if isnan(score) else wording.duration(score)
+
+    def difference_text(self, difference: float) -> str:
+        if isnan(difference):
+            return ""
+        least, most = _POWERS_OF_A_RATIO
+        beyond = "<" if difference < least else ">" if difference > most else ""
+        return f"{beyond}{wording.number(10.0 ** max(least, min(difference, most)), 2)}{wording.TIMES}"
+
+    def gain_text(self, gain: float) -> str:
+        return self.difference_text(gain)
+
+    def margin_text(self) -> str:
+        return f"{wording.number(10**self.margin)}{wording.TIMES}"
+
+
+def scale_of(design: str, margin: float) -> Scale:
+    return RatioScale(margin) if design == "censored" else Scale(margin)
