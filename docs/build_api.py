@@ -26,7 +26,7 @@ PARTS = {
     "Running a study": {
         "run": [],
         "load": [],
-        "Run": ["arrays", "write_report"],
+        "Run": ["versus", "arrays", "write_report"],
         "predict": [],
         "compare": [],
         "reporting.drift.compare.Comparison": [],

@@ -120,7 +120,7 @@ def test_the_methods_text_states_the_loss_the_limits_and_the_added_head(run_toml
         "batch size: 32",
         "max steps: 3",
         "stopped training at the limit of steps",
-        "2 principal components of 3 columns",
+        "2 of 3 columns, by PCA",
         f"qmlbench {qb.__version__}",
     ):
         assert words in text

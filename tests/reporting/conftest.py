@@ -43,7 +43,7 @@ def repeats():
 
 @pytest.fixture
 def judge():
-    """These records' verdicts, each with its `sentence`. `info` describes every dataset; without it they are of format 1."""
+    """Verdicts, each with its `sentence`. `info` describes every dataset; without it they are format 1's."""
 
     def verdicts(records, also=(), suite=(), info=None, arrays=None, **rule):
         settings = {"budget": {"seconds": 100}, "split": {"shuffle": True}, "datasets": []} | dict(suite)

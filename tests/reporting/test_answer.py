@@ -111,8 +111,8 @@ def test_every_format_opens_with_the_same_answer(study, capsys):
             "On hardware, a median repeat would need",
             "labels were made by a quantum circuit",
             f"There zz won, with a difference of {signed(rows.loc['positive-control', 'difference'])}",
-            "absent: boosting, forest, rbf-all.",
-            "saw reduced rows on hidden-manifold (3 principal components of 4 columns)",
+            "did not take part: boosting, forest, rbf-all and mlp-all.",
+            "saw 3 of 4 columns, by PCA, on hidden-manifold",
         ):
             assert words in opening
 
@@ -121,7 +121,7 @@ def test_an_interval_as_wide_as_the_metric_is_not_given_as_a_limit(tmp_path):
     tables = 'datasets = [{ name = "moons" }, { name = "circles" }]'
     run, text = reported(tmp_path, KERNEL.replace("test_rows = 200", "test_rows = 30") + tables, repeats=2)
     assert run.verdicts.query("primary and dataset != 'all'")["high"].max() == 1
-    assert "too wide to say how much better it could be" in text and "reaches past" not in text
+    assert "too wide to say how much better it could be" in text and "any gain is under" not in text
 
 
 def test_a_dataset_is_described_by_the_widths_that_were_swept(tmp_path):
@@ -168,8 +168,8 @@ def test_a_paper_gets_a_main_table_and_methods_that_cite_what_was_run(study):
     for words in (
         "freshly drawn rows on hidden-manifold, r3 and positive-control (5 repeats, 60 training and 200 test",
         "(entanglement: full)",
-        "did not take part: boosting, forest and rbf-all",
-        "on hidden-manifold, 3 principal components of 4 columns",
+        "did not take part: boosting, forest, rbf-all and mlp-all",
+        "(on hidden-manifold, 3 of 4 columns, by PCA)",
         "up to 4 candidates and 60 seconds",
         f"linear-all & 4 & alpha {float(searched[0][0]):g} to",
         "t interval over repeats",
@@ -207,7 +207,7 @@ def test_a_sweep_of_width_is_drawn_with_its_concentration(tmp_path):
     run, text = reported(
         tmp_path, KERNEL + 'datasets = [{ name = "hidden-manifold" }]\nsweep.qubits = [1, 2]'
     )
-    curve = Curve(key="qubits", held={}, values=[1.0, 2.0], rows=list(run.verdicts.itertuples()))
+    curve = Curve(key="qubits", held={}, values=[1.0, 2.0], rows=run.verdict_rows)
     assert turning_point(curve) in text.split("## Suite")[0]
     sweep, concentration = (
         (run.path / f"figures/2-study-{name}.svg").read_text(encoding="utf-8")
@@ -236,7 +236,7 @@ def test_a_sweep_of_width_is_drawn_with_its_concentration(tmp_path):
     ],
 )
 def test_only_a_verdict_that_rules_out_a_loss_counts_as_no_longer_losing(verdicts, words):
-    rows = [SimpleNamespace(verdict=verdict, dataset="d", mean_ranks="") for verdict in verdicts.split()]
+    rows = [SimpleNamespace(verdict=verdict, dataset="d", is_across=False) for verdict in verdicts.split()]
     assert words in turning_point(
         Curve(key="shots_per_circuit", held={}, values=[10.0, 100.0, 1e3], rows=rows)
     )
@@ -246,8 +246,8 @@ def test_the_frozen_control_gets_its_paired_difference(tmp_path):
     run, text = reported(tmp_path, GRADIENT + 'datasets = [{ name = "moons" }]')
     scores = run.trials.pivot(index="seed", columns="method")["accuracy"]
     mean = (scores["frozen"] - scores["hybrid"]).mean()
-    assert f"(frozen) trains only the classical layers. It differs from hybrid by {signed(mean)} (" in text
-    assert "| control with its circuit frozen |" in text
+    assert f"left at their random start) differs from hybrid by {signed(mean)} (" in text
+    assert "| control of hybrid |" in text
 
 
 def test_a_backend_with_wrong_gradients_fails_and_its_failing_trial_is_shown(command, monkeypatch):

@@ -27,5 +27,9 @@ def test_each_warning_names_where_it_applies(columns, words):
     assert words in warning
 
 
+def test_a_shortlist_is_no_unequal_budget():
+    assert warned(candidates=[20, 20, 20, 5], shortlisted=[None, None, None, True]) == []
+
+
 def test_an_odd_repeat_is_no_warning():
     assert warned(concentrated=[True, False, False, None], at_grid_edge=["C", "", "", None]) == []

@@ -158,7 +158,7 @@ def test_figures_and_tables_export_for_a_paper(hostile_run, command, kind, signa
     assert len(figures) == Path("out/report.html").read_text(encoding="utf-8").count("<img")
     assert all(figure.read_bytes().startswith(signature) for figure in figures)
     table = pd.read_csv("out/paper/main-table.csv")
-    assert table["difference"].tolist() == pytest.approx(hostile_run.verdicts["difference"].tolist())
+    assert table["difference"].dropna().tolist() == pytest.approx(hostile_run.verdicts["difference"].tolist())
     for path in Path("out/paper").glob("*.tex"):
         assert "<script" not in (latex := path.read_text(encoding="utf-8")) and latex.isascii()
 

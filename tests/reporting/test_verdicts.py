@@ -128,7 +128,7 @@ def test_says_what_a_reviewer_would_ask(repeats, judge):
     assert np.isnan(row.circuits)
     for words in (
         "absent: boosting, linear-all.",
-        "quantum side saw reduced rows (6 of 30",
+        "It saw 6 of 30 columns.",
         "not be counted",
     ):
         assert words in row.sentence

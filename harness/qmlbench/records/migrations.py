@@ -38,10 +38,10 @@ def _mark_our_own_checks(manifest: Json) -> None:
 
 
 def _name_the_judged_metric(manifest: Json) -> None:
-    """Format 1 judged every prediction by the first rule of its suite."""
+    """Format 1 named it only in its suite's first rule, as does a later baseline of such a run."""
     for info in manifest["datasets"]:
         suite = manifest["suites"][info["suite"]]
-        if suite["task"] != "clustering":
+        if suite["task"] != "clustering" and not info.get("metric"):
             info["metric"] = next((rule["metric"] for rule in suite["verdicts"]), "accuracy")
 
 
@@ -76,11 +76,10 @@ def _note_the_device(record: Json, suite: Json) -> None:
 
 def _list_what_was_searched(record: Json, suite: Json) -> None:
     """Format 2 wrote it as a metric, such as "bandwidth 0.1 3.0; kernel rbf poly"."""
-    if text := record.get("metrics", {}).pop("searched", ""):
+    if text := record.get("metrics", {}).get("searched"):
         parts = (part.split(" ") for part in text.split("; "))
         searched = {name: list(map(_number_or_text, words)) for name, *words in parts}
         record.setdefault("conditions", {})["searched"] = searched
-        record["uncompared"] = [name for name in record.get("uncompared", ()) if name != "searched"]
 
 
 def _number_or_text(word: str) -> float | str:
@@ -93,8 +92,8 @@ def _link_the_frozen_control(record: Json, suite: Json) -> None:
 
 
 MANIFEST_STEPS: dict[int, list[Callable[[Json], None]]] = {
-    1: [_remember_format_1, _mark_our_own_checks, _name_the_judged_metric],
-    2: [_remember_format_2],
+    1: [_remember_format_1, _mark_our_own_checks],
+    2: [_remember_format_2, _name_the_judged_metric],
 }
 
 # Each takes a line of trials.jsonl, whose keys at their default are absent, and its suite as it was stored.

@@ -33,8 +33,8 @@ def versus(run: StoredRun, first: str, second: str) -> list[Verdict]:
     verdicts = judge(suites, records, datasets, partial(_predictions, run), partial(_paired, first, second))
     if not verdicts:
         raise InputError(
-            f"{first!r} and {second!r} were never scored on one dataset in one suite, so their repeats do not "
-            f"pair up. The first {_whereabouts(ours)}, and the second {_whereabouts(theirs)}. "
+            f"{first!r} and {second!r} were never scored on one dataset in one suite, so their repeats do "
+            f"not pair up. The first {_whereabouts(ours)}, and the second {_whereabouts(theirs)}. "
             "Run both in one suite, with --method."
         )
     return verdicts

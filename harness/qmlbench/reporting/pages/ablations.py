@@ -61,7 +61,8 @@ def control_blocks(boards: Sequence[Leaderboard], arrays: ArrayReader) -> Iterat
             ):
                 name = control.first.method
                 found.setdefault((name, method), []).extend(_compared(board, [control], [series], arrays))
-                descriptions |= {name: record.conditions.description for record in control.finished}
+                if control.finished:
+                    descriptions[name] = control.finished[0].conditions.description
     if any(found.values()):
         yield Heading("What the further controls show")
     for number, ((control, method), rows) in enumerate(found.items(), 1):
@@ -69,7 +70,7 @@ def control_blocks(boards: Sequence[Leaderboard], arrays: ArrayReader) -> Iterat
             described = f" ({descriptions[control]})" if descriptions.get(control) else ""
             yield Text(
                 f"The control {control}{described} differs from {method} by {_differences(rows)}. "
-                "A difference near zero means that the part which it lacks adds nothing."
+                "If it does as well, the part that it lacks adds nothing."
             )
             yield _table(f"control-{number}", f"{control} against {method}", rows, ("control", "method"))
 

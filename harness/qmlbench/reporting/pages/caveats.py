@@ -1,6 +1,7 @@
 """What limits one verdict, or several on the same method. Each caveat is worded here alone."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from qmlbench.reporting.pages.sentences import control_words, place_words
 from qmlbench.reporting.statistics.verdicts import Verdict
@@ -23,7 +24,8 @@ def caveats(rows: Sequence[Verdict]) -> Iterator[str]:
         ]
         yield from (control_words(row, f"On {place_words(row)}, the") for row in matched[:_MOST_IN_FULL])
     for reason in dict.fromkeys(row.withheld for row in rows if row.withheld):
-        yield f"Its lead{where([row for row in rows if row.withheld == reason])} counts as no win, because {reason}."
+        alike = [row for row in rows if row.withheld == reason]
+        yield f"Its lead{where(alike)} counts as no win, because {reason}."
     incomplete = [row for row in rows if row.missing]
     yield from (f"Missing{where([row])}: {row.missing}." for row in incomplete[:_MOST_IN_FULL])
     if others := incomplete[_MOST_IN_FULL:]:
@@ -49,15 +51,24 @@ def truncation(view: SuiteView) -> str:
 
 
 def _reductions(rows: Sequence[Verdict]) -> Iterator[str]:
-    seen = {"it": [row.reduction for row in rows], "its rival": [row.baseline_reduction for row in rows]}
-    if seen["it"] == seen["its rival"]:
-        seen = {"both": seen["it"]}
+    seen = {"It": [row.reduction for row in rows], "Its rival": [row.baseline_reduction for row in rows]}
+    if seen["It"] == seen["Its rival"]:
+        seen = {"Both": seen["It"]}
     for who, reductions in seen.items():
-        reduced = [(row, words) for row, words in zip(rows, reductions, strict=True) if words]
-        if len(set(reductions)) == 1 and reduced:
-            yield f"{who.capitalize()} saw {reductions[0]}."
-        elif reduced:
-            first, words = reduced[0]
-            others = dict.fromkeys(row.dataset for row, _ in reduced if row.dataset != first.dataset)
-            rest = f", and only a part of {listed(others, _MOST_NAMED)} too" if others else ""
-            yield f"On {place_words(first)} {who} saw {words}{rest}."
+        if len(set(reductions)) > 1:
+            yield f"{who} saw {_by_place(dict(zip(rows, reductions, strict=True)))}."
+        elif any(reductions):
+            yield f"{who} saw {reductions[0]}."
+
+
+def _by_place(reductions: Mapping[Verdict, str]) -> str:
+    """A point of a sweep is named only where the points differ."""
+    places: dict[str, dict[str, None]] = defaultdict(dict)
+    for row, words in reductions.items():
+        on_dataset = {each for other, each in reductions.items() if other.dataset == row.dataset}
+        if words:
+            places[words][place_words(row) if len(on_dataset) > 1 else row.dataset] = None
+    parts = [f"{words}, on {listed(names, _MOST_NAMED)}" for words, names in places.items()]
+    if len(parts) > _MOST_NAMED:
+        parts[_MOST_NAMED:] = ["and only a part of the data elsewhere too"]
+    return "; ".join(parts)

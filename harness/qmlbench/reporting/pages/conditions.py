@@ -84,8 +84,8 @@ def _by_dataset(datasets_by_words: dict[str, dict[str, None]]) -> str:
     if not others:
         return usual
     if any(datasets_by_words[usual].keys() & datasets_by_words[words].keys() for words in others):  # a sweep
-        return "; or ".join(f"{words} on {listed(names)}" for words, names in datasets_by_words.items())
-    return f"{usual} ({'; '.join(f'{words} on {listed(datasets_by_words[words])}' for words in others)})"
+        return "; or ".join(f"{words} (on {listed(names)})" for words, names in datasets_by_words.items())
+    return f"{usual} ({'; '.join(f'on {listed(datasets_by_words[words])}, {words}' for words in others)})"
 
 
 def _scaling(inputs: InputsSeen) -> str:

@@ -127,7 +127,7 @@ def _verdict_figures(subjects: Sequence[Subject]) -> Iterator[Block | None]:
 def _suite(run: StoredRun, view: SuiteView, subjects: Sequence[Subject]) -> Iterator[Block | None]:
     own_blocks = list(section_of(view).blocks(view))
     if view.spec["description"]:
-        yield Text(view.spec["description"])
+        yield Text(f"The suite's own description: {view.spec['description']}")
     yield from (Text(text) for text in map(answer.details, subjects) if text)
     yield from _verdict_figures(subjects)
     yield concentration_figure(view)

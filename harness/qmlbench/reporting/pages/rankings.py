@@ -77,7 +77,7 @@ def _ranked_table(name: str, points: Sequence[Leaderboard], verdicts: Sequence[V
     scale, metric = points[0].criterion.scale, wording.title(points[0].criterion.metric)
     entries = [entry for board in points for entry in _ranked(board, board.verdicts_here(verdicts))]
     reductions = {entry["saw"] for entry in entries} - {""}
-    note = f". A method that saw a part had {min(reductions)}." if len(reductions) == 1 else ""
+    note = f'. "A part" is {min(reductions)}.' if len(reductions) == 1 else ""
     shown = table_of(
         {
             **{column: entry[column] for column in ("method", "setting", "rank")},

@@ -6,6 +6,7 @@ from math import isfinite, isinf, isnan
 from qmlbench.reporting import wording
 from qmlbench.reporting.statistics.verdicts import Verdict
 from qmlbench.reporting.wording import counted, rough
+from qmlbench.tasks.suite import CONSTANT
 
 _PHRASES = {
     "better": "is {scale.better} than",
@@ -53,7 +54,8 @@ def conclusion(row: Verdict) -> str:
     if not row.repeats:
         cause = "no repeat finished on both sides" if row.baseline else "no classical baseline finished"
         return f"{opening} has no verdict on {wording.title(row.metric)}: {cause}."
-    baseline = "the best classical method" if len(row.baseline_picks) > 1 else row.baseline
+    only_rival = "the constant predictor" if row.baseline == CONSTANT else row.baseline
+    baseline = "the best classical method" if len(row.baseline_picks) > 1 else only_rival
     return f"{opening} {_PHRASES[row.verdict].format(scale=row.scale)} {baseline}."
 
 
@@ -122,7 +124,7 @@ def _usual_choices(row: Verdict) -> str:
     ours = next(iter(row.picks), "") if row.is_best_of_role else ""
     theirs = row.baseline if len(row.baseline_picks) > 1 else ""
     if ours and theirs:
-        return f"The methods most often chosen on {row.scale.chosen_on} were {ours} and its rival {theirs}."
+        return f"The methods most often chosen were {ours} and its rival {theirs}."
     if theirs:
         return f"Its rival was most often {theirs}."
-    return f"The method most often chosen on {row.scale.chosen_on} was {ours}." if ours else ""
+    return f"The method most often chosen was {ours}." if ours else ""

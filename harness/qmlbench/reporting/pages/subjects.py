@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from qmlbench.reporting.pages.sentences import method_words
@@ -47,13 +47,18 @@ def other_own_models(run: StoredRun) -> Iterator[Subject]:
     """The user's models that no primary verdict names. A classical one or a control has only its score."""
     for view in run.views:
         verdicts = [row for row in run.verdict_rows if row.suite == view.name]
-        by_model = defaultdict(list)
+        by_model: dict[tuple[str, str, str], dict[object, Verdict]] = defaultdict(dict)
         for board in view.leaderboards:
             for series in (series for series in board.entries if series.first.is_own):
-                row = board.verdict_on(series, verdicts) or board.describe(board.arm(series), board.arm())
+                # Without a verdict, it has one row for all the points of a sweep that leaves it alone.
+                row = board.verdict_on(series, verdicts) or replace(
+                    board.describe(board.arm(series), board.arm()), setting=series.first.params
+                )
                 if not row.primary:
-                    by_model[board.label(series), row.role, row.scale.name].append(row)
-        for (name, role, _), rows in by_model.items():
+                    place = row.dataset, row.metric, frozenset(row.setting.items())
+                    by_model[board.label(series), row.role, row.scale.name][place] = row
+        for (name, role, _), by_place in by_model.items():
+            rows = list(by_place.values())
             kind = f"{role}, exploratory" if rows[0].verdict else role
             yield Subject(view=view, name=f"{name} ({kind})", is_own=True, rows=rows, across=[])
 

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf, isfinite, isnan, nan
-from statistics import fmean, geometric_mean, stdev
+from statistics import stdev
 from typing import Any, ClassVar
+
+import numpy as np
 
 from qmlbench.reporting import wording
 
@@ -28,7 +30,6 @@ class Scale:
     quantity: ClassVar[str] = "difference in {metric}"
     result: ClassVar[str] = "{difference} in {metric}"
     limit: ClassVar[str] = "any gain is under {gain}"
-    chosen_on: ClassVar[str] = "validation rows"
     score_axis: ClassVar[str] = "linear"
     difference_axis: ClassVar[str] = "Difference"
     widest_in_view: ClassVar[float] = inf  # how far an interval may stretch a figure's axis
@@ -41,7 +42,7 @@ class Scale:
         return score + difference
 
     def mean(self, scores: Sequence[float]) -> float:
-        return fmean(scores)
+        return float(np.mean(scores))
 
     def deviation(self, values: Sequence[float]) -> float:
         return stdev(values) if len(values) > 1 else nan
@@ -59,7 +60,7 @@ class Scale:
         return "" if isnan(difference) else wording.signed(difference, self.margin)
 
     def gain_text(self, gain: float) -> str:
-        return self.score_text(gain)
+        return self.score_text(max(gain, self.margin / 20))  # less would be rounded to zero
 
     def margin_text(self) -> str:
         return wording.number(self.margin)
@@ -83,7 +84,6 @@ class RatioScale(Scale):
     quantity = "ratio of {metric}"
     result = "{difference} the baseline's time"
     limit = "any speed-up is under {gain}"
-    chosen_on = "pilot runs"
     score_axis = "log"
     difference_axis = "log₁₀ of the ratio"
     widest_in_view = 3
@@ -95,7 +95,7 @@ class RatioScale(Scale):
         return score * 10**difference
 
     def mean(self, scores: Sequence[float]) -> float:
-        return geometric_mean(scores)
+        return float(np.exp(np.log(scores).mean()))
 
     def deviation(self, values: Sequence[float]) -> float:
         return nan  # that of logarithms would read as seconds
