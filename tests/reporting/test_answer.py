@@ -252,7 +252,6 @@ def test_the_frozen_control_gets_its_paired_difference(tmp_path):
 
 def test_a_backend_with_wrong_gradients_fails_and_its_failing_trial_is_shown(command, monkeypatch):
     monkeypatch.setitem(registry._BUILT_IN, "skewed", (f"{__name__}:SkewedBackend", ()))
-    monkeypatch.setattr(registry, "_table", lambda: registry._BUILT_IN)
 
     Path("wrong.toml").write_text(
         'task = "gradient"\n[cost]\nbackends = ["native", "skewed"]\nqubits = [2, 3]\ndepths = [1]\n'

@@ -127,7 +127,7 @@ def test_says_what_a_reviewer_would_ask(repeats, judge):
     ).itertuples()
     assert np.isnan(row.circuits)
     for words in (
-        "absent: boosting, linear-all.",
+        "did not take part: boosting, linear-all and mlp-all.",
         "It saw 6 of 30 columns.",
         "not be counted",
     ):
