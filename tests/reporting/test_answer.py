@@ -171,7 +171,7 @@ def test_a_paper_gets_a_main_table_and_methods_that_cite_what_was_run(study):
         "did not take part: boosting, forest, rbf-all and mlp-all",
         "(on hidden-manifold, 3 of 4 columns, by PCA)",
         "up to 4 candidates and 60 seconds",
-        f"linear-all & 4 & alpha {float(searched[0][0]):g} to",
+        f"LogisticRegression or Ridge & 4 & alpha {float(searched[0][0]):g} to",
         "t interval over repeats",
     ):
         assert words in methods

@@ -56,22 +56,22 @@ def test_it_agrees_with_the_verdict_table_at_each_point_and_across_datasets(run)
     pd.testing.assert_frame_equal(run.versus("zz", "rbf")[columns], judged[columns])
 
 
-def test_two_methods_that_a_sweep_leaves_alone_get_one_t_interval_on_each_dataset(run):
-    table = run.versus("bayes", "rbf").set_index("dataset")
-    assert list(table.index) == ["moons", "circles", "all"]
-    scores = run.trials.query("dataset == 'moons' and method in ('bayes', 'rbf')")
+def test_on_fresh_draws_it_is_the_paired_t_interval_of_the_first_less_the_second(run):
+    table = run.versus("zz", "bayes")
+    (row,) = table.query("dataset == 'moons' and depolarizing == 0").itertuples()
+    scores = run.trials.query("dataset == 'moons' and depolarizing == 0")
     scores = scores.pivot(index="seed", columns="method")["accuracy"]
-    test = stats.ttest_rel(scores["bayes"], scores["rbf"])
-    row = table.loc["moons"]
-    assert row["difference"] == pytest.approx((scores["bayes"] - scores["rbf"]).mean())
-    # Holm's procedure tests each of two datasets at 5% or at half of that.
-    assert (row["low"], row["high"]) in [pytest.approx(test.confidence_interval(at)) for at in (0.95, 0.975)]
-    mirrored = run.versus("rbf", "bayes").set_index("dataset")
-    assert mirrored["low"].tolist() == pytest.approx((-table["high"]).tolist())
+    test = stats.ttest_rel(scores["zz"], scores["bayes"])
+    assert row.difference == pytest.approx((scores["zz"] - scores["bayes"]).mean())
+    # Holm's procedure tests each of the four rows at one of these levels.
+    intervals = [test.confidence_interval(1 - 0.05 / left) for left in (1, 2, 3, 4)]
+    assert (row.low, row.high) in map(pytest.approx, intervals)
+    assert run.versus("bayes", "zz")["low"].tolist() == pytest.approx((-table["high"]).tolist())
 
 
 def test_each_suite_that_has_both_gets_rows_and_a_backend_can_be_named(run):
-    assert run.versus("rbf", "constant")["suite"].tolist() == ["swept"] * 3 + ["two"]
+    # The sweep moves neither of these, so its points share a row.
+    assert run.versus("rbf", "constant")["dataset"].tolist() == ["moons", "circles", "all", "iris"]
     (row,) = run.versus("ry-cnot on native", "ry-cnot on numpy").itertuples()
     assert (row.method, row.baseline, row.difference) == ("ry-cnot on native", "ry-cnot on numpy", 0)
 
@@ -92,7 +92,7 @@ def test_a_pair_that_cannot_be_compared_is_refused_with_its_cause(run, first, se
 
 def test_the_command_gives_sentences_or_a_table(run, command):
     status, text, _ = command("versus", run.path, "bayes", "rbf")
-    assert status == 0 and "On moons, bayes " in text and "Across 2 datasets, bayes " in text
+    assert status == 0 and "On moons with depolarising error 0, bayes is worse than rbf." in text
     assert "quantum" not in text and "classical" not in text
     table = pd.read_csv(io.StringIO(command("versus", run.path, "bayes", "rbf", "--format", "csv")[1]))
     assert table["low"].tolist() == pytest.approx(run.versus("bayes", "rbf")["low"].tolist())

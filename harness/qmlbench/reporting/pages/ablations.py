@@ -55,14 +55,12 @@ def control_blocks(boards: Sequence[Leaderboard], arrays: ArrayReader) -> Iterat
     descriptions: dict[str, str] = {}
     for board in boards:
         for method in dict.fromkeys(series.first.method for series in board.entries):
-            series = board.named(method)[0]
-            for control in (
-                named[0] for name in series.first.further_controls if (named := board.named(name))
-            ):
-                name = control.first.method
-                found.setdefault((name, method), []).extend(_compared(board, [control], [series], arrays))
-                if control.finished:
-                    descriptions[name] = control.finished[0].conditions.description
+            series = board.named(method)[:1]
+            for control in series[0].first.further_controls:
+                if ran := board.named(control)[:1]:
+                    found.setdefault((control, method), []).extend(_compared(board, ran, series, arrays))
+                    if ran[0].finished:
+                        descriptions[control] = ran[0].finished[0].conditions.description
     if any(found.values()):
         yield Heading("What the further controls show")
     for number, ((control, method), rows) in enumerate(found.items(), 1):
