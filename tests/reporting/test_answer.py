@@ -176,7 +176,7 @@ def test_a_paper_gets_a_main_table_and_methods_that_cite_what_was_run(study):
     ):
         assert words in methods
     cited = {key for keys in re.findall(r"\\cite{(.*?)}", methods) for key in keys.split(",")}
-    assert cited == {"havlicek2019", "bowles2024", "troy2024", "holm1979"}
+    assert cited == {"havlicek2019", "bowles2024", "troy2024", "holm1979", "qmlbench", "scikit-learn"}
     assert set(re.findall(r"@\w+{(.*),", files["references.bib"])) == cited
 
 
