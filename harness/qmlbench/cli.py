@@ -75,6 +75,7 @@ def run(
     repeats: Annotated[int | None, Option(metavar="N", help="Seeds for each method.")] = None,
     backend: Annotated[list[str] | None, Option(metavar="NAME", help="Run trials here. Repeatable.")] = None,
     shots: Annotated[int | None, Option(metavar="N", help="Sample circuits, with this many shots.")] = None,
+    qubits: Annotated[int | None, Option(metavar="N", help="The width that circuits get.")] = None,
     metric: Annotated[
         str | None,
         Option(
@@ -132,6 +133,7 @@ def run(
         repeats=repeats,
         backends=backend or (),
         shots=shots,
+        qubits=qubits,
         metric=metric,
         data=data,
         label=label,

@@ -69,8 +69,9 @@ def _refuse_ignored_settings(request: Request, written: Sequence[Suite], plans: 
     """An option must reach some method of the run, and a suite's key some method of that suite."""
     hint = " If an estimator of yours runs circuits, enter it with --quantum." if request.estimators else ""
     everything = [series for plan in plans for series in plan.series]
-    if request.shots and not any(series.method.takes("shots") for series in everything):
-        raise InputError(f"--shots reaches none of this run's methods.{hint}")
+    for key in ("shots", "qubits"):
+        if getattr(request, key) is not None and not any(series.method.takes(key) for series in everything):
+            raise InputError(f"--{key} reaches none of this run's methods.{hint}")
     for name in set(request.backends) - {"native"} - {series.first.backend for series in everything}:
         raise InputError(f"--backend {name} reaches none of this run's methods.{hint}")
     if request.methods:  # which leaves out a part of the suite on purpose

@@ -12,7 +12,7 @@ from qmlbench.tasks.backend_names import check_known, of_kind, require_working
 from qmlbench.tasks.base_method import BackendKind
 from qmlbench.tasks.catalog import entry_named, listing_for, methods_of, unknown_method
 from qmlbench.tasks.estimators import is_clusterer
-from qmlbench.tasks.method_tables import MethodEntry, name_of, pinned
+from qmlbench.tasks.method_tables import MethodEntry, fixed_features, name_of, pinned
 from qmlbench.tasks.presets import get_preset, validate_suite
 from qmlbench.tasks.suite import EstimatorSpec, Suite
 from qmlbench.tasks.supervised_suite import SupervisedSuite
@@ -34,6 +34,7 @@ class Request:
     repeats: int | None = None
     backends: Sequence[str] = ()
     shots: int | None = None
+    qubits: int | None = None
     metric: str | None = None
     data: "str | Path | pd.DataFrame | None" = None
     label: str | None = None
@@ -54,6 +55,7 @@ class Request:
             "--repeats": [self.repeats],
             "--backend": self.backends,
             "--shots": [self.shots],
+            "--qubits": [self.qubits],
             "--metric": [self.metric],
             "--data": [_file_name(self.data, "data.csv")],
             "--label": [self.label],
@@ -136,6 +138,10 @@ class Request:
             changes |= {"metric": self.metric, "expected": ()}  # it also changes which settings are chosen
         if self.shots is not None:
             changes |= {"shots": self.shots, "expected": ()}
+        if self.qubits is not None and suite.splits_rows:
+            if "qubits" in suite.sweep:
+                raise InputError(f"Suite {suite.name!r} sweeps `qubits`, so leave out --qubits.")
+            changes |= suite.with_qubits(self.qubits) | {"expected": ()}
         if table is not None:
             changes |= {"datasets": [self.table_spec], "expected": ()}
             changes |= {"unscaled": (), "networks": {}} if suite.splits_rows else {}
@@ -162,7 +168,9 @@ class Request:
         suite = _changed(suite, {"backends": backends}) if backends else suite
         changes = get_preset(suite.task).adapted(suite, table, backends)
         if isinstance(suite, SupervisedSuite):
-            changes["methods"] = [pinned(entry, suite.circuit_features) for entry in suite.methods]
+            if qubits := _qubits_of_own_circuits(suite):
+                changes["qubits"] = qubits
+            changes["methods"] = [pinned(entry, qubits or suite.circuit_features) for entry in suite.methods]
         return _changed(suite, changes)
 
     def _entries_for(self, suite: Suite) -> dict[str, MethodEntry]:
@@ -189,6 +197,15 @@ def backend_kinds(suite: Suite) -> set[BackendKind]:
     if any(spec.role != "classical" for spec in suite.estimators):
         kinds.add("circuit")
     return {kind for kind in kinds if kind}
+
+
+def _qubits_of_own_circuits(suite: SupervisedSuite) -> int | None:
+    """A circuit of fixed size sets the suite's width, so that its control and counterparts see its rows."""
+    if suite.qubits or "qubits" in suite.sweep:
+        return None
+    return max(
+        filter(None, (fixed_features(each, suite.usual_qubits) for each in suite.methods)), default=None
+    )
 
 
 def _changed(suite: Suite, changes: Mapping[str, Any]) -> Suite:

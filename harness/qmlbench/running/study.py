@@ -39,6 +39,7 @@ def run(
     repeats: int | None = None,
     backends: str | Sequence[str] = (),
     shots: int | None = None,
+    qubits: int | None = None,
     metric: str | None = None,
     data: "str | Path | pd.DataFrame | None" = None,
     label: str | None = None,
@@ -72,6 +73,8 @@ def run(
         Where circuits and annealing run, in place of the suites' own backends.
     shots : int, optional
         Shots for each circuit. By default the suite's, and without those, values are exact.
+    qubits : int, optional
+        The width of circuits, to which PCA reduces a wider table. A circuit of fixed size needs no telling.
     metric : str, optional
         The score that is judged: "accuracy", "balanced_accuracy", "auc", "f1", "brier", "log_loss", "r2" or
         "rmse". By default each dataset gets one that suits its label.
@@ -98,8 +101,8 @@ def run(
     methods : str or list of str
         Run only these methods and their controls. "MODULE:NAME" names a `Method` of your own.
     estimators : estimator, list or dict
-        Your scikit-learn estimators, as classical rivals. Each is a class, an instance or "MODULE:CLASS".
-        A dictionary gives them names.
+        Your models, as classical rivals: PyTorch modules, or anything with `fit` and `predict`. Each is a
+        class, an instance, a function that makes one, or "MODULE:NAME". A dictionary gives them names.
     quantum : estimator, list or dict
         Your estimators that are judged as the quantum side, in the same forms.
     workers : int, optional
@@ -136,6 +139,7 @@ def run(
         repeats=repeats,
         backends=_several(backends, "a backend's name"),
         shots=shots,
+        qubits=qubits,
         metric=metric,
         data=data,
         label=_column(label, "label"),

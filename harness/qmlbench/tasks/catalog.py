@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pkgutil import iter_modules, resolve_name
 from typing import Any
@@ -90,7 +90,7 @@ def compared_methods(
     if adds_constant:
         entered.setdefault(CONSTANT, _made(suite, CONSTANT)[0])
     check_entries(suite.estimators, entered)
-    own = own_estimator if suite.splits_rows else own_clusterer
+    own = partial(own_estimator, suite) if suite.splits_rows else own_clusterer
     return [*entered.values(), *(own(spec, dataset) for spec in suite.estimators)]
 
 

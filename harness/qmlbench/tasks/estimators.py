@@ -1,9 +1,10 @@
-"""Users' scikit-learn estimators: how they are entered, built and checked."""
+"""Users' models: how they are entered, built and checked."""
 
 import hashlib
 import pickle
 import re
 from collections.abc import Container, Sequence
+from functools import partial
 from inspect import signature
 from math import inf
 from pkgutil import resolve_name
@@ -12,6 +13,8 @@ from typing import Any
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.circuits.sources import is_name
 from qmlbench.errors import InputError, UnavailableError, unknown_name
+from qmlbench.integrations.adapt import as_estimator, is_model, parts_of
+from qmlbench.integrations.recipe import Adapter, Recipe, Sizes, is_maker
 from qmlbench.records.base import Scalar
 from qmlbench.records.trial import Role
 from qmlbench.tasks.base_method import Control
@@ -29,13 +32,15 @@ _QUANTUM_PACKAGES = (
 
 
 def estimator_entry(given: Any, role: str, name: str | None = None) -> dict[str, Any]:
-    """An entry of a suite's `estimators`, from 'MODULE:CLASS', a class or an instance."""
+    """An entry of a suite's `estimators`, from 'MODULE:NAME', a class, an instance or a function."""
     if isinstance(given, str):
         return {"name": name or given.rpartition(":")[2], "path": given, "role": role}
-    kind = given if isinstance(given, type) else type(given)
-    if not hasattr(kind, "fit"):
+    maker = given.func if isinstance(given, partial) else given
+    kind = maker if is_maker(maker) else type(maker)
+    if not is_model(given):
         raise InputError(
-            f"Give an estimator as 'MODULE:CLASS', a class or an instance, not a {kind.__name__}."
+            "Give an estimator as 'MODULE:CLASS', a class, an instance or a function that makes one, "
+            f"not a {kind.__name__}."
         )
     import cloudpickle  # unlike pickle, it carries classes that a notebook or a script defines
 
@@ -45,33 +50,26 @@ def estimator_entry(given: Any, role: str, name: str | None = None) -> dict[str,
         raise InputError(f"Cannot send estimator {kind.__name__} to a worker: {error}") from error
     # cloudpickle tags each class with a random number, which says nothing of its code.
     sha256 = hashlib.sha256(re.sub(rb"[0-9a-f]{32}", b"", pickled)).hexdigest()
-    path = f"{kind.__module__}:{kind.__name__}"
-    return {"name": name or kind.__name__, "path": path, "role": role, "pickled": pickled, "sha256": sha256}
+    own_name = kind.__name__.strip("<>")  # as of a lambda
+    path = f"{kind.__module__}:{own_name}"
+    return {"name": name or own_name, "path": path, "role": role, "pickled": pickled, "sha256": sha256}
 
 
-def build_estimator(spec: EstimatorSpec, settings: Settings | None = None, seed: int | None = None) -> Any:
+def build_estimator(
+    spec: EstimatorSpec, settings: Settings | None = None, seed: int | None = None, sizes: Sizes | None = None
+) -> Any:
     """A fresh estimator, by default at the first point of its grid. `seed` fills any unset `random_state`."""
     try:
         with unrecorded(compiling=True):
             found = resolve_name(spec.path) if spec.pickled is None else pickle.loads(spec.pickled)
-        estimator = _instance(found, spec.params)
-        if chosen := {name: values[0] for name, values in spec.grid.items()} | dict(settings or {}):
-            estimator.set_params(**chosen)
+        chosen = {name: values[0] for name, values in spec.grid.items()} | dict(settings or {})
+        estimator = as_estimator(Recipe(found, spec.params | chosen, sizes or Sizes()))
         unseeded = [name for name, value in estimator.get_params().items() if value is None]
         if seeds := {name: seed for name in unseeded if name.endswith("random_state")}:
             estimator.set_params(**seeds)
     except Exception as error:  # importing runs the user's code, which may raise anything
         raise InputError(f"Cannot use estimator {spec.path!r}: {type(error).__name__}: {error}") from error
     return estimator
-
-
-def _instance(found: Any, params: Settings) -> Any:
-    from sklearn.base import clone
-
-    if not hasattr(found, "fit"):
-        raise TypeError("it is not a class with a fit method")
-    # A clone has no memory of an earlier fit, which may have seen the test rows.
-    return found(**params) if isinstance(found, type) else clone(found).set_params(**params)
 
 
 def shared_fields(spec: EstimatorSpec, role: Role) -> dict[str, Any]:
@@ -89,13 +87,14 @@ def shared_fields(spec: EstimatorSpec, role: Role) -> dict[str, Any]:
     }
 
 
-def fixed_settings(spec: EstimatorSpec) -> dict[str, Scalar]:
+def fixed_settings(spec: EstimatorSpec, whole: Any) -> dict[str, Scalar]:
     """The estimator's numbers and switches, nested ones too, where they are neither searched nor defaults.
 
     Text is taken only from scikit-learn's estimators and ours, since another's may hold a token or a path.
     """
+    if isinstance(whole, Adapter):
+        return {name: value for name, value in whole.recorded_settings().items() if name not in spec.grid}
     found: dict[str, Scalar] = {}
-    whole = build_estimator(spec)
     nested = {f"{name}__": part for name, part in whole.get_params().items() if hasattr(part, "get_params")}
     for prefix, part in {"": whole, **nested}.items():
         if isinstance(part, type):
@@ -116,13 +115,13 @@ def grid_space(spec: EstimatorSpec) -> Space:
     return {name: Choice(spec.grid[name]) for name in sorted(spec.grid)}
 
 
-def declared_role(spec: EstimatorSpec) -> Role:
+def declared_role(spec: EstimatorSpec, estimator: Any) -> Role:
     """The role that the user gave, or `quantum` for an estimator that is built on one of our circuits."""
     if spec.role != "classical":
         return spec.role
-    estimator = build_estimator(spec)
-    parts = [estimator, *estimator.get_params().values(), *vars(estimator).values()]
-    homes = (kind.__module__ for part in parts for kind in type(part).__mro__)
+    if isinstance(estimator, Adapter) and estimator.runs_circuits:
+        return "quantum"
+    homes = (kind.__module__ for part in parts_of(estimator) for kind in type(part).__mro__)
     return "quantum" if any(home.startswith(_QUANTUM_PACKAGES) for home in homes) else "classical"
 
 
@@ -134,7 +133,6 @@ def check_entries(specs: Sequence[EstimatorSpec], built_in: Container[str]) -> N
             raise InputError(f"Estimator {spec.name!r} has the name of a built-in method. Give it another.")
         if spec.control and spec.control not in names and spec.control not in built_in:
             raise unknown_name(f"control of {spec.name!r},", spec.control, names)
-        build_estimator(spec)
 
 
 def is_clusterer(spec: EstimatorSpec) -> bool:
@@ -144,11 +142,11 @@ def is_clusterer(spec: EstimatorSpec) -> bool:
     return isinstance(estimator, ClusterMixin) or not hasattr(estimator, "predict")
 
 
-def require_predictor(spec: EstimatorSpec, *, of_classes: bool) -> None:
+def require_predictor(spec: EstimatorSpec, estimator: Any, *, of_classes: bool) -> None:
     """Skip a trial whose estimator solves another kind of problem. One that does not say is let in."""
     from sklearn import base, utils
 
-    estimator, wanted = build_estimator(spec), "classifier" if of_classes else "regressor"
+    wanted = "classifier" if of_classes else "regressor"
     # With a mixin after BaseEstimator among the bases, as older code has it, the tags do not tell.
     others = (base.ClusterMixin, base.RegressorMixin if of_classes else base.ClassifierMixin)
     declared = utils.get_tags(estimator).estimator_type

@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from qmlbench.circuits.feature_maps import NAMED_MAPS, Entanglement
+from qmlbench.circuits.sources import is_name
 from qmlbench.errors import unknown_name
+from qmlbench.integrations.width import ansatz_width, kernel_width
 from qmlbench.records.base import Strict
 from qmlbench.records.trial import Role
 from qmlbench.tasks.own_circuits import circuit_sha256, imported_circuit, is_imported, read_qasm
@@ -108,6 +110,12 @@ class ModelSpec(Strict):
             return values | {"file": None, "model": read_qasm(path)}
         return {"model": values.get("name")} | values
 
+    def source(self, features: int) -> Any:
+        """What a variational estimator takes. This imports the user's module, as a kernel's `source` does."""
+        if not is_imported(self.model):
+            return self.model
+        return imported_circuit(self.model, features, self.circuit_sha256, self.weight_shape)
+
 
 MethodEntry: TypeAlias = KernelSpec | ModelSpec | str
 
@@ -123,6 +131,16 @@ def method_entry(entry: Any, usual: type[KernelSpec | ModelSpec]) -> MethodEntry
 
 def name_of(entry: MethodEntry) -> str:
     return entry if isinstance(entry, str) else entry.name
+
+
+def fixed_features(entry: MethodEntry, usual: int) -> int | None:
+    """How many features the user's circuit takes, if the usual number does not suit it."""
+    width = None
+    if isinstance(entry, KernelSpec) and entry.is_own:
+        width = kernel_width(entry.source, usual)
+    elif isinstance(entry, ModelSpec) and (is_imported(entry.model) or not is_name(entry.model)):
+        width = ansatz_width(entry.source, usual, feature_parameters=entry.feature_parameters)
+    return width.features if width else None
 
 
 def pinned(entry: MethodEntry, features: int) -> MethodEntry:

@@ -32,7 +32,7 @@ class Budget(Strict):
 
 
 class EstimatorSpec(Strict):
-    """A user's scikit-learn estimator."""
+    """A user's model: anything with `fit` and `predict`, or that `integrations` has an adapter for."""
 
     name: str
     path: str

@@ -192,11 +192,12 @@ def own_clusterer(spec: EstimatorSpec, dataset: Dataset) -> Clusterer:
             estimator.set_params(**{count: clusters})
         return estimator
 
+    example = build_estimator(spec)
     return OwnClusterer(
-        **shared_fields(spec, declared_role(spec)),
+        **shared_fields(spec, declared_role(spec, example)),
         build=build,
         space=grid_space(spec),
-        settings=fixed_settings(spec),
+        settings=fixed_settings(spec, example),
     )
 
 

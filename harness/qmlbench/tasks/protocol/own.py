@@ -1,7 +1,8 @@
 """A user's estimator as a method, on whichever side it belongs."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 from qmlbench.backends.ledger import Ledger, unrecorded
 from qmlbench.data.dataset import Dataset
 from qmlbench.errors import InputError
+from qmlbench.integrations.adapt import width_of
+from qmlbench.integrations.recipe import Adapter, Sizes
+from qmlbench.integrations.width import Width
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Role
 from qmlbench.tasks.context import OWN_BACKEND, Context, Outcome
@@ -20,8 +24,8 @@ from qmlbench.tasks.estimators import (
     require_predictor,
     shared_fields,
 )
-from qmlbench.tasks.protocol.evaluate import evaluate
-from qmlbench.tasks.protocol.method import Inputs, Method
+from qmlbench.tasks.protocol.evaluate import Fit, evaluate
+from qmlbench.tasks.protocol.method import Inputs, Method, Setup
 from qmlbench.tasks.protocol.outputs import (
     Outputs,
     class_margins,
@@ -93,23 +97,73 @@ class OwnEstimator(Method):
         return {"settings": json.dumps(chosen, sort_keys=True, default=str)}
 
 
-def own_estimator(spec: EstimatorSpec, dataset: Dataset, role: Role | None = None) -> OwnEstimator:
+def own_estimator(
+    suite: Any, spec: EstimatorSpec, dataset: Dataset, role: Role | None = None
+) -> OwnEstimator:
     """A classical estimator gets all columns. A quantum one, or its control, gets the rows of circuits."""
-    labels, role = _labels(spec, dataset), role or declared_role(spec)
+    labels, example = _labels(spec, dataset), _example(suite, spec, dataset)
+    role = role or declared_role(spec, example)
+
+    def build(settings: Settings, setup: Setup) -> LabelledEstimator:
+        sizes = _sizes(suite, dataset)._replace(features=setup.features)
+        return LabelledEstimator(build_estimator(spec, settings, setup.seed, sizes), labels)
+
+    def describe(fit: Fit) -> Outcome:
+        fitted = fit.model.estimator.estimator
+        if isinstance(fitted, Adapter):
+            return Outcome(metrics={}, settings=fixed_settings(spec, fitted), stopped=fitted.stopped_)
+        return Outcome(metrics={}, settings=fixed_settings(spec, example))
+
     return OwnEstimator(
         **shared_fields(spec, role),
         spec=spec,
-        build=lambda settings, setup: LabelledEstimator(build_estimator(spec, settings, setup.seed), labels),
+        build=build,
         space=grid_space(spec),
         inputs=Inputs(scaling="suite", reduced=role != "classical"),
         outputs=LabelledEstimator.outputs,
-        details=lambda fit: Outcome(metrics={}, settings=fixed_settings(spec)),
+        details=describe,
+        precheck=partial(_check_width, spec),
     )
+
+
+def _sizes(suite: Any, dataset: Dataset) -> Sizes:
+    usual = min(suite.estimator_features, dataset.features.shape[1])
+    return Sizes(features=usual, outputs=len(dataset.classes) or 1, qubits=suite.qubits or usual)
+
+
+def _example(suite: Any, spec: EstimatorSpec, dataset: Dataset) -> Any:
+    """An unfitted estimator, to be asked what it is."""
+    return build_estimator(spec, sizes=_sizes(suite, dataset))
+
+
+def _width(suite: Any, spec: EstimatorSpec, dataset: Dataset) -> Width | None:
+    """What the estimator says. A control that leaves it open sees the same rows as its model."""
+    usual, columns = _sizes(suite, dataset).features, dataset.features.shape[1]
+    models = [each for each in suite.estimators if each.control == spec.name]
+    widths = (width_of(_example(suite, each, dataset), usual, columns) for each in (spec, *models))
+    return next(filter(None, widths), None)
+
+
+def _check_width(spec: EstimatorSpec, suite: Any, dataset: Dataset) -> None:
+    width, columns = _width(suite, spec, dataset), dataset.features.shape[1]
+    if width and width.features > columns:
+        raise InputError(
+            f"Estimator {spec.name!r} takes {width.features} features, and {dataset.name!r} has only "
+            f"{columns} columns. Make the model narrower, or give it a wider table."
+        )
+    if width and width.qubits and suite.qubits not in (None, width.features, width.qubits):
+        raise InputError(
+            f"The circuit of {spec.name!r} has {width.qubits} qubits, so it cannot run with qubits = "
+            f"{suite.qubits}. Leave that setting out, or give a function of `n_qubits` that makes the model."
+        )
 
 
 def evaluate_own(context: Context[Any], method: OwnEstimator) -> Outcome:
     """An estimator that was entered as classical starts again as quantum if it asks for a circuit."""
-    require_predictor(method.spec, of_classes=bool(context.dataset.classes))
+    suite, spec, dataset = context.suite, method.spec, context.dataset
+    require_predictor(spec, _example(suite, spec, dataset), of_classes=bool(dataset.classes))
+    if width := _width(suite, spec, dataset):
+        method = replace(method, inputs=replace(method.inputs, reduced=True, max_features=width.features))
     if method.role != "classical":
         return evaluate(context, method)
     no_circuits, refusal = Ledger(limits={"circuits": 0}), None
@@ -126,7 +180,7 @@ def evaluate_own(context: Context[Any], method: OwnEstimator) -> Outcome:
         if not no_circuits.uses:
             raise
     context.ledger.candidates = 0
-    outcome = evaluate(context, own_estimator(method.spec, context.dataset, "quantum"))
+    outcome = evaluate_own(context, own_estimator(suite, spec, dataset, "quantum"))
     if refusal and not context.ledger.uses:
         raise refusal
     return outcome

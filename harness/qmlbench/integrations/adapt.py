@@ -1,0 +1,78 @@
+"""The one way in for a user's model: whatever it is, it comes out as a scikit-learn estimator."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from qmlbench.integrations.plain import PlainEstimator
+from qmlbench.integrations.recipe import Adapter, Recipe, is_maker
+from qmlbench.integrations.width import Width, own_circuit_width
+
+# From the module that defines a model's class, or one of its bases, to a function from its `Recipe` to an
+# estimator, which is best an `Adapter`. They are named, so that only a user of a library pays for its import.
+ADAPTERS: dict[str, str] = {}
+
+
+def is_model(given: Any) -> bool:
+    return is_maker(given) or hasattr(given, "fit") or _adapter_name(given) is not None
+
+
+def as_estimator(recipe: Recipe) -> Any:
+    """Unfitted, with the recipe's settings."""
+    model = recipe.given if recipe.is_instance else recipe.make()
+    if name := _adapter_name(model):
+        estimator = resolve_name(name)(recipe)
+    elif hasattr(model, "__sklearn_tags__") and hasattr(model, "fit"):
+        # A clone has no memory of an earlier fit, which may have seen the test rows.
+        estimator = model if isinstance(recipe.given, type) else clone(model)
+        return estimator.set_params(**recipe.further_settings)
+    elif hasattr(model, "fit") and hasattr(model, "predict"):
+        estimator = PlainEstimator(recipe)
+    else:
+        raise TypeError(f"a {type(model).__name__} is no PyTorch module, and lacks `fit` or `predict`")
+    unused = {name: value for name, value in recipe.further_settings.items() if not hasattr(model, name)}
+    if unknown := unused.keys() - estimator.get_params().keys():
+        raise TypeError(f"{type(model).__name__} has no argument or attribute {min(unknown)!r}")
+    return estimator.set_params(**unused)
+
+
+def parts_of(estimator: Any) -> list[Any]:
+    """The estimator and what it holds, among which may be our kernels and variational estimators."""
+    if isinstance(estimator, PlainEstimator):
+        model = estimator.recipe.make()
+        held = list(getattr(model, "__dict__", {}).values())
+        nested = [each for each in held if hasattr(each, "get_params") and not isinstance(each, type)]
+        return [model, *held, *(part for each in nested for part in each.get_params().values())]
+    return [estimator, *estimator.get_params().values(), *vars(estimator).values()]
+
+
+def width_of(estimator: Any, usual: int, columns: int) -> Width | None:
+    """The width that the estimator must have on a table of so many columns. With None, the suite decides."""
+    if isinstance(estimator, Adapter) and not isinstance(estimator, PlainEstimator):
+        return estimator.input_width(usual, columns)
+    parts = {id(part): part for part in parts_of(estimator)}.values()
+    widths = {own_circuit_width(part, usual, columns) for part in parts} - {None}
+    width = widths.pop() if len(widths) == 1 else None
+    pipeline = next((part for part in parts if isinstance(part, Pipeline) and len(part) > 1), None)
+    if width is None or pipeline is None:
+        return width
+    passed_on = _columns_after(pipeline[:-1], columns)
+    if passed_on == width.features:  # it reduces the columns itself
+        return width._replace(features=columns)
+    return width if passed_on == columns else None
+
+
+def _columns_after(steps: Pipeline, columns: int) -> int | None:
+    rows = np.random.default_rng(0).uniform(size=(100, columns))
+    try:
+        return clone(steps).fit_transform(rows, np.arange(len(rows)) % 2).shape[1]
+    except Exception:  # the user's steps may raise anything on rows that are not theirs
+        return None
+
+
+def _adapter_name(model: Any) -> str | None:
+    homes = [f"{kind.__module__}." for kind in type(model).__mro__]
+    return next((ADAPTERS[key] for home in homes for key in ADAPTERS if home.startswith(f"{key}.")), None)
