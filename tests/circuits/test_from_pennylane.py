@@ -181,7 +181,6 @@ def test_a_suite_may_name_a_function_of_the_row_or_of_the_width():
         (lambda x, w: qml.X(0) if x[0] > 0 else None, 1, "compared.*--quantum"),
         (lambda x, w: qml.X(0) if x[0] == 0 else None, 1, "compared.*--quantum"),
         (lambda x, w: qml.DepolarizingChannel(0.1, 0), 1, "DepolarizingChannel.*--quantum"),
-        (lambda x, w: qml.cond(qml.measure(0), qml.X)(1), 1, "MidMeasure.*--quantum"),
         (lambda x, w: qml.RX(x, 0), 1, "RX.*--quantum"),
         (lambda x, w: (qml.RX(x @ w, 0), qml.var(qml.Z(0))), 3, "var.*qml.expval"),
         (lambda x, w: (qml.RX(x.sum(), 0), qml.expval(w[0] * qml.Z(0))), 1, "--quantum"),

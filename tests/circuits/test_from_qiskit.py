@@ -176,3 +176,12 @@ def test_the_rest_is_refused_by_name(spoil, message):
     spoil(circuit)
     with pytest.raises(qb.InputError, match=f"{message}.*--quantum"):
         qb.Circuit.from_qiskit(circuit)
+
+
+def test_a_raw_feature_vector_is_the_row_as_amplitudes():
+    library = pytest.importorskip("qiskit_machine_learning.circuit.library")
+    rows = np.random.default_rng(0).normal(size=(3, 8))
+    circuit, _, parameters = convert(library.raw_feature_vector(8), 8)
+    states = qb.get_backend("numpy").compile(circuit).states(parameters(rows))
+    in_qiskits_order = states.reshape(3, 2, 2, 2).transpose(0, 3, 2, 1).reshape(3, 8)
+    assert_allclose(in_qiskits_order, rows / np.linalg.norm(rows, axis=1, keepdims=True), atol=1e-12)

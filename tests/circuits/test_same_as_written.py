@@ -95,17 +95,13 @@ def model(x, w):
     return qml.expval(qml.Z(0)), qml.expval(qml.X(0))
 
 
-@pytest.mark.parametrize(
-    ("transform", "message"),
-    [
-        (qml.transform(lambda tape: ([tape], lambda results: np.abs(results[0]))), "processes its results"),
-        (qml.transform(lambda tape: ([tape], lambda results: results[0][::-1])), "processes its results"),
-        (qml.transforms.split_non_commuting, "makes 2 circuits"),
-    ],
-)
-def test_a_transform_that_processes_results_is_refused(transform, message):
-    with pytest.raises(qb.InputError, match=message):
-        ansatz(transform(qml.QNode(model, qml.device("default.qubit"))), 4, weight_shape=())
+def test_a_transform_may_process_results_but_not_make_several_circuits():
+    qnode = qml.QNode(model, qml.device("default.qubit"))
+    swapped_sizes = qml.transform(lambda tape: ([tape], lambda results: np.abs(results[0][::-1])))
+    postprocessing = ansatz(swapped_sizes(qnode), 4, weight_shape=()).lifted.postprocessing
+    assert postprocessing([[0.3, -0.4]]).tolist() == [[0.4, 0.3]]
+    with pytest.raises(qb.InputError, match="makes 2 circuits"):
+        ansatz(qml.transforms.split_non_commuting(qnode), 4, weight_shape=())
 
 
 def test_a_noisy_device_is_refused_and_plain_ones_are_not():

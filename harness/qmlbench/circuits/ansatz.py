@@ -34,7 +34,10 @@ class Ansatz:
 
     @property
     def observables(self) -> tuple[Observable, ...]:
-        """What the source measures. Only a PennyLane function says so; for the rest this is empty."""
+        """What the source measures. Only a PennyLane function says so; for the rest this is empty.
+
+        `qml.probs` gives one for each outcome. They are the outputs, unless `lifted.postprocessing` is set.
+        """
         return self.lifted.observables
 
     @cached_property
@@ -72,9 +75,11 @@ def ansatz(source: Any, features: int, *, feature_parameters: Any = None, weight
         Which parameters are features: the name that they share, such as "x" for x0, x_1 or x[2], or a
         list of names, symbols or column numbers in the order of the data's columns. The rest are weights.
         The default is those named x, input, feature or data, or the first columns of an unnamed `Circuit`.
-        For a PennyLane function it is the name of an argument; failing the usual names, the first one.
+        For a PennyLane function it is the name of an argument; failing the usual names, the first one
+        that is not named like weights.
     weight_shape : int, tuple or dict, optional
-        The shape of a PennyLane function's weights, or a dictionary of shapes by argument.
+        The shape of a PennyLane function's weights, or a dictionary of shapes: by argument, or by the keys
+        of a dictionary that the function takes. The weights follow that order, each array row by row.
 
     Examples
     --------

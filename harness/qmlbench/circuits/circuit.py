@@ -167,6 +167,8 @@ class Circuit:
         If the circuit was routed for a device: for each qubit, the place at which it starts.
     prepares_state : bool
         Whether some gates stand for the preparation of a state, which they only do from |0...0>.
+    defers_measurements : bool
+        Whether some controlled gates stand for a measurement, and for gates that depend on its result.
 
     Examples
     --------
@@ -182,6 +184,7 @@ class Circuit:
     column_names: tuple[str, ...] = field(default=(), compare=False)
     routed_from: tuple[int, ...] = ()
     prepares_state: bool = False
+    defers_measurements: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "qubits", index(self.qubits))  # 1 << a NumPy integer would overflow
@@ -232,6 +235,11 @@ class Circuit:
                 "A circuit that prepares a state, as AmplitudeEmbedding and initialize do, cannot be "
                 "repeated, since that needs qubits at |0>. Leave out `reps` or `layers`, and repeat the "
                 "later gates within the circuit."
+            )
+        if count > 1 and self.defers_measurements:
+            raise InputError(
+                "A circuit that measures before its end cannot be repeated, since each measurement may need "
+                "a new qubit. Leave out `layers` and `depth`, and repeat the gates within the function."
             )
         if not self.routed_from:
             return [self] * count

@@ -1,6 +1,5 @@
 """Conversion from Cirq, global phase included. Qubits are numbered in Cirq's sorted order."""
 
-from functools import partial
 from typing import Any
 
 import cirq
@@ -10,7 +9,7 @@ import sympy
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, Unitary, as_one_gate
 from qmlbench.circuits.formulas.expression import Formulas, scaled
 from qmlbench.circuits.from_sympy import sympy_angle
-from qmlbench.circuits.guard import require_same_states
+from qmlbench.circuits.guard import Expected, require_same_results
 from qmlbench.circuits.lifting import (
     MAX_DENSE_QUBITS,
     Lifted,
@@ -63,9 +62,8 @@ def lift_cirq(circuit: Any) -> Lifted:
             timeline.add(converter.convert([operation]))
     symbols = natural_order(converter.formulas.symbols)
     lifted = Lifted.of(converter.formulas, len(converter.places), timeline.gates, symbols)
-    require_same_states(
-        lifted, "Cirq", partial(_cirq_state, circuit, symbols), "Check its own gates' decompositions"
-    )
+    advice = "Check its own gates' decompositions"
+    require_same_results(lifted, "Cirq", lambda row: Expected(_cirq_state(circuit, symbols, row)), advice)
     return lifted.on_wires(
         [qubit.x if isinstance(qubit, cirq.LineQubit) else qubit for qubit in converter.places]
     )

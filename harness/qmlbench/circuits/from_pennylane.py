@@ -1,11 +1,10 @@
 """Conversion of a PennyLane function, by calling it once on symbols and reading the gates that it queues."""
 
-import inspect
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import reduce
 from itertools import combinations
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,22 +12,25 @@ import pennylane as qml
 
 from qmlbench.circuits.circuit import Gate, Unitary, as_one_gate, qubits_of
 from qmlbench.circuits.encoding import undone
-from qmlbench.circuits.formulas.expression import Expression, Formulas, angle_of
+from qmlbench.circuits.formulas.columns import columns_read, depending_on
+from qmlbench.circuits.formulas.expression import Formulas, angle_of
 from qmlbench.circuits.from_qasm import standard_gate
-from qmlbench.circuits.guard import is_affordable, probe_rows, require_same_states, where_defined
+from qmlbench.circuits.guard import Expected, is_affordable, probe_rows, require_same_results, where_defined
 from qmlbench.circuits.lifting import (
     MAX_DENSE_QUBITS,
-    USUAL_FEATURE_NAMES,
     Lifted,
     global_phase,
+    reading_name,
     refusing,
     unconvertible,
     under_controls,
 )
-from qmlbench.circuits.pauli import Observable
+from qmlbench.circuits.pauli import Observable, outcome_projectors
+from qmlbench.circuits.pennylane_arguments import Arguments, arguments_of
+from qmlbench.circuits.pennylane_calls import Call, answering
 from qmlbench.circuits.pennylane_symbols import Imaginary, symbol_array
-from qmlbench.circuits.state_preparation import preparation_angles, preparation_circuit
-from qmlbench.errors import InputError, unknown_name
+from qmlbench.circuits.state_preparation import preparation_gates
+from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 
 _STANDARD = {
@@ -39,11 +41,6 @@ _STANDARD = {
     qml.IsingYY: "ryy",
     qml.IsingZZ: "rzz",
 }
-# The modules of PennyLane's own simulators. A device with a transform, such as a noise model, is of another.
-_SIMULATORS = (
-    *(f"pennylane.devices.{name}" for name in ("default_", "reference_qubit", "null_qubit")),
-    "pennylane_lightning",
-)
 _checked: deque[tuple[Any, Lifted]] = deque(maxlen=64)
 
 
@@ -52,162 +49,106 @@ def lift_pennylane(
 ) -> Lifted:
     """Convert a function or QNode of a row x, or of x and weights if `weight_shape` is given.
 
-    The symbols are x[0], x[1] and so on, followed by the weights in row-major order.
+    The symbols are x[0], x[1] and so on, followed by each array of weights in row-major order, in the order
+    of `weight_shape`. A function that cannot take one row, as with `x[:, 0]`, gets a batch of one.
     """
-    formulas = Formulas()
-    arguments = _arguments(function, formulas, features, weight_shape, row_name)
+    arguments, failures = arguments_of(function, features, weight_shape, row_name), []
+    for batch in (0, 1):
+        converter = _Converter(arguments.symbols, is_model=weight_shape is not None)
+        try:
+            symbols = symbol_array(converter.formulas, arguments.symbols)
+            lifted = converter.finish(arguments.call(answering(function, converter.add), symbols, batch))
+        except InputError:
+            raise
+        except Exception as error:  # the user's code may raise anything
+            failures.append(error)
+            continue
+        _require_use(lifted, arguments)
+        _require_same_on_numbers(function, arguments, 2 * batch, converter.calls, lifted)
+        return lifted
+    cause = failures["too many indices" in str(failures[0])]
     name = getattr(function, "__name__", "function")
-    if isinstance(function, qml.QNode):
-        _require_noiseless(function.device)
-    try:
-        tapes, process_results = _record(function, arguments)
-    except Exception as error:  # the user's code may raise anything
-        shapes = " and ".join(f"{key} of shape {value.shape}" for key, value in arguments.arguments.items())
-        raise unconvertible(f"{name}, called with {shapes}", f"{type(error).__name__}: {error}") from error
-    if len(tapes) != 1:
-        raise unconvertible(name, f"a transform makes {len(tapes)} circuits of it, so leave that out")
-    (tape,) = tapes
-    if not tape.operations:
-        raise unconvertible(name, "it applies no PennyLane gate")
-    wires = _wires(function, tape)
-    converter = _Converter(wires, formulas)
-    with qml.QueuingManager.stop_recording():
-        gates = converter.convert(tape.operations)
-        observables = () if weight_shape is None else converter.observables(tape.measurements)
-    if observables and not _leaves_results_alone(process_results, len(tape.measurements)):
-        raise unconvertible(name, "a transform processes its results after the circuit, so leave that out")
-    lifted = Lifted.of(formulas, len(wires), gates, formulas.symbols)
-    _require_use(lifted, features, arguments.arguments.values())
-    circuit = replace(lifted.circuit, prepares_state=converter.prepares_state)
-    lifted = replace(lifted, circuit=circuit, observables=observables).on_wires(wires)
-    _require_same_on_numbers(function, arguments, tape, lifted)
-    return lifted
+    raise unconvertible(f"{name}, called with {arguments}", _with_remedy(cause)) from cause
 
 
-def _record(function: Any, arguments: inspect.BoundArguments) -> tuple[Any, Callable[[Any], Any]]:
-    """The function's tapes after its transforms, and what those would make of the tapes' results."""
-    if isinstance(function, qml.QNode):
-        return qml.workflow.construct_batch(function, level="user")(*arguments.args, **arguments.kwargs)
-    return [qml.tape.make_qscript(function)(*arguments.args, **arguments.kwargs)], tuple
+def _with_remedy(error: Exception) -> str:
+    text = f"{type(error).__name__}: {error}".rstrip(".")
+    if "Tensor" in text or "jax" in text.lower():
+        return f"{text}. Features and weights are symbols here, so use qml.math in place of PyTorch or JAX"
+    return text
 
 
-def _leaves_results_alone(process_results: Callable[[Any], Any], count: int) -> bool:
-    def is_kept(results: Array) -> bool:
-        processed = np.ravel(process_results((tuple(results) if count > 1 else results[0],)))
-        return np.array_equal(processed, results)
-
-    return all(where_defined(is_kept, results) for results in probe_rows(count).values())
-
-
-def _require_noiseless(device: Any) -> None:
-    """Only its wires are read. It is never run to find out, since it may be a paid service."""
-    is_plain = type(device).__module__.startswith(_SIMULATORS)
-    if not is_plain or getattr(device, "readout_err", None):
-        raise unconvertible(
-            f"a QNode on the device {device.name!r}",
-            "that device has noise or transforms of its own, or may have, and they would be lost. "
-            "Give the QNode's `func`, and set `noise` in qmlbench",
-        )
+def _flat(results: Any, batch: int = 0) -> list[Any]:
+    """A function's results as one list. Of a batch, they are those of the first row."""
+    if isinstance(results, list | tuple):
+        return [entry for part in results for entry in _flat(part, batch)]
+    array = np.asarray(results)
+    return list(np.ravel(array[0] if batch and array.ndim else array))
 
 
 def _require_same_on_numbers(
-    function: Any, symbols: inspect.BoundArguments, tape: Any, lifted: Lifted
+    function: Any, arguments: Arguments, batch: int, on_symbols: list[Call], lifted: Lifted
 ) -> None:
     """A kernel converts its function at every call, so each result is checked only once."""
     plain = function.func if isinstance(function, qml.QNode) else function
     if any(checked is plain and result == lifted for checked, result in _checked):
         return
-    wires = _wires(function, tape)
+    is_simulated = is_affordable(lifted.circuit)
 
-    def operations(values: Array) -> list[Any]:
-        shapes = {key: array.shape for key, array in symbols.arguments.items()}
-        parts = np.split(values.copy(), np.cumsum([prod(shape) for shape in shapes.values()])[:-1])
-        numbers = {key: part.reshape(shape) for (key, shape), part in zip(shapes.items(), parts, strict=True)}
-        return _record(function, inspect.BoundArguments(symbols.signature, numbers))[0][0].operations
+    def run(values: Array) -> tuple[list[Call], Expected]:
+        calls, states = [], []
 
-    def state(values: Array) -> Array:
-        script = qml.tape.QuantumScript(operations(values), [qml.state()])
-        if not set(script.wires) <= set(wires):
-            return np.zeros(1 << len(wires))
-        return qml.execute([script], qml.device("default.qubit", wires=wires, seed=0), diff_method=None)[0]
+        def answer(call: Call) -> Any:
+            wires = on_symbols[min(len(calls), len(on_symbols) - 1)].wires
+            calls.append(call)
+            if not is_simulated or not set(call.wires) <= set(wires):
+                return _packed([0.0] * len(call.tape.measurements))
+            measured = call.tape.measurements if lifted.observables else []
+            script = qml.tape.QuantumScript(call.tape.operations, [qml.state(), *measured])
+            (found,) = qml.execute([script], qml.device("default.qubit", wires, seed=0), diff_method=None)
+            state, *results = found if measured else [found]
+            states.append(np.reshape(state, (-1, 1 << len(wires)))[0])
+            return _packed(results)
 
-    advice = "Its gates must not depend on the value or the type of a feature or weight"
-    with qml.QueuingManager.stop_recording():
-        require_same_states(lifted, "PennyLane", state, advice)
-        if not is_affordable(lifted.circuit):  # the list of gates can be compared at any width
-            found = where_defined(operations, next(iter(probe_rows(len(lifted.symbols)).values())))
-            if found is not None and _outline(found) != _outline(tape.operations):
-                raise unconvertible("the circuit", f"it has other gates on numbers than on symbols. {advice}")
+        returned = where_defined(lambda row: arguments.call(answering(function, answer), row, batch), values)
+        if not calls:
+            raise ValueError("The function refuses these values.")
+        outputs = _flat(returned, batch) if lifted.observables and returned is not None else None
+        return calls, Expected(reduce(np.kron, states, np.ones(1)), outputs)
+
+    advice = "It must not depend on the value or the type of a feature or weight, nor mix the rows of a batch"
+    require_same_results(lifted, "PennyLane", lambda values: run(values)[1], advice)
+    if not is_simulated:  # the list of gates can be compared at any width
+        found = where_defined(run, next(iter(probe_rows(len(lifted.symbols)).values())))
+        if found is not None and _outline(found[0]) != _outline(on_symbols):
+            raise unconvertible("the circuit", f"it has other gates on numbers than on symbols. {advice}")
     _checked.append((plain, lifted))
 
 
-def _outline(operations: Iterable[Any]) -> list[Any]:
-    return [(operation.name, operation.wires) for operation in operations]
+def _packed(results: list[Any]) -> Any:
+    """As a device returns them."""
+    return results[0] if len(results) == 1 else tuple(results)
 
 
-def _arguments(
-    function: Any, formulas: Formulas, features: int, weight_shape: Any, row_name: str | None
-) -> inspect.BoundArguments:
-    """Symbols for the function's arguments. The row is `row_name`, one with a usual name, or the first."""
-    signature = inspect.signature(function.func if isinstance(function, qml.QNode) else function)
-    named = [p for p in signature.parameters.values() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    if not named:
-        raise InputError("A PennyLane function must take a row of features, x.")
-    if row_name is None:
-        row = next((p for p in named if p.name.lower() in USUAL_FEATURE_NAMES), named[0])
-    elif row_name in signature.parameters:
-        row = signature.parameters[row_name]
-    else:
-        raise unknown_name("argument", row_name, signature.parameters)
-    others = [p for p in named if p is not row]
-    if weight_shape is None or isinstance(weight_shape, Mapping):
-        shapes = dict(weight_shape or {})
-    else:
-        shapes = {others[0].name if others else "weights": weight_shape}
-    if missing := [p.name for p in others if p.default is p.empty and p.name not in shapes]:
-        raise InputError(
-            f"The PennyLane function also takes {', '.join(missing)}. A feature map takes the row alone, and "
-            "a model needs `weight_shape`: a shape, or a dictionary of shapes by argument."
-        )
-    if unknown := shapes.keys() - {p.name for p in others}:
-        raise InputError(f"The PennyLane function has no weights: it does not take {min(unknown)!r}.")
-    values = {row.name: symbol_array(formulas, "x", (features,))}
-    values |= {name: symbol_array(formulas, name, _checked_shape(shape)) for name, shape in shapes.items()}
-    return inspect.BoundArguments(signature, values)
+def _outline(calls: Iterable[Call]) -> list[Any]:
+    return [(operation.name, operation.wires) for call in calls for operation in call.tape.operations]
 
 
-def _checked_shape(shape: Any) -> tuple[int, ...]:
-    sizes = tuple(shape) if isinstance(shape, Iterable) else (shape,)
-    if not all(isinstance(size, int | np.integer) and size > 0 for size in sizes):
-        raise InputError(f"`weight_shape` must hold whole numbers of at least 1, not {shape!r}.")
-    return sizes
-
-
-def _wires(function: Any, tape: Any) -> list[Any]:
-    """A QNode's are its device's. Otherwise numbered wires are sorted, and named ones come as first used."""
-    declared = function.device.wires if isinstance(function, qml.QNode) else None
-    if declared is None:
-        is_numbered = all(isinstance(wire, int | np.integer) for wire in tape.wires)
-        return sorted(tape.wires) if is_numbered else list(tape.wires)
-    if outside := [wire for wire in tape.wires if wire not in declared]:
-        raise InputError(f"The QNode uses wires {outside}, which its device does not have.")
-    return list(declared)
-
-
-def _require_use(lifted: Lifted, features: int, arguments: Iterable[Any]) -> None:
+def _require_use(lifted: Lifted, arguments: Arguments) -> None:
     """Indexing hides a row or a shape that is too long. Gaps within the weights are common, and harmless."""
-    angles = [gate.angle for gate in lifted.circuit.gates if gate.angle]
+    angles = [gate.angle for gate in lifted.circuit.gates]
     angles += [angle for step in lifted.parameters.steps for angle in step.arguments]
-    read = {lifted.symbols[c] for angle in angles for c, _ in angle.terms if c < len(lifted.symbols)}
-    if unread := [name for name in lifted.symbols[:features] if name not in read]:
-        raise InputError(f"The data has {features} features, but the PennyLane function ignores {unread[0]}.")
-    start = features
-    for weights in list(arguments)[1:]:
-        names = np.reshape(lifted.symbols[start : start + weights.size], weights.shape or 1)
-        start += weights.size
-        if read.isdisjoint(names[-1:].ravel()):
+    read = {lifted.symbols[column] for column in columns_read(angles) if column < len(lifted.symbols)}
+    read.update(lifted.postprocessing.columns.names if lifted.postprocessing else ())
+    if unread := [name for name in lifted.symbols[: arguments.features] if name not in read]:
+        raise InputError(
+            f"The data has {arguments.features} features, but the PennyLane function ignores {unread[0]}."
+        )
+    for path, shape in arguments.shapes.items():
+        names = np.atleast_1d(arguments.symbols_of(path))
+        if read.isdisjoint(names[-1].ravel().tolist()):
             raise InputError(
-                f"The weight shape {weights.shape} is too large: the function never reads {names.flat[-1]}."
+                f"The weight shape {shape} is too large: the function never reads {names.flat[-1]}."
             )
 
 
@@ -239,11 +180,55 @@ def _is_one_gate(operation: Any) -> bool:
 
 
 class _Converter:
-    def __init__(self, wires: list[Any], formulas: Formulas) -> None:
-        self.places = {wire: place for place, wire in enumerate(wires)}
-        self.formulas = formulas
+    """Puts the circuits that a function runs side by side, and answers each with symbols for its results."""
+
+    def __init__(self, symbols: list[str], *, is_model: bool) -> None:
+        self.symbols, self.formulas, self.is_model = symbols, Formulas(symbols), is_model
+        self.calls: list[Call] = []
+        self.gates: list[Gate] = []
+        self.observables: list[Observable] = []
+        self.qubits = 0
+        self.places: dict[Any, int] = {}  # of the latest circuit's wires
         self.prepares_state = False
         self._used: set[int] = set()  # the qubits that need not be at |0>
+
+    def add(self, call: Call) -> Any:
+        if not call.tape.operations:
+            raise unconvertible("the function", "it applies no PennyLane gate")
+        if not self.is_model and (self.calls or call.defers_measurements):
+            raise unconvertible(
+                "the feature map", "it must make one pure state, so use one circuit and leave out qml.measure"
+            )
+        self.calls.append(call)
+        self.places = {wire: place for place, wire in enumerate(call.wires, start=self.qubits)}
+        self.qubits += len(call.wires)
+        self.gates += self.convert(call.tape.operations)
+        results = [self._result(each) for each in call.tape.measurements if self.is_model]
+        return _packed([np.asarray(each)[None] if call.tape.batch_size else each for each in results])
+
+    def finish(self, returned: Any) -> Lifted:
+        """`returned` is what the function made of its circuits' results."""
+        readings = [self.formulas.column(reading_name(place)) for place in range(len(self.observables))]
+        later = depending_on(columns_read(readings), self.formulas.steps)
+        if later & columns_read(gate.angle for gate in self.gates):
+            raise unconvertible(
+                "the function", "one circuit's result turns a gate of another. Make each a qb.TorchLayer"
+            )
+        outputs = [angle_of(each) for each in _flat(returned) if each is not None] if readings else []
+        if readings and later.isdisjoint(columns_read(outputs)):
+            raise unconvertible("the function", "it must return its QNode's result, or a formula of that")
+        lifted = Lifted.of(self.formulas, self.qubits, self.gates, self.symbols, without=later)
+        circuit = replace(
+            lifted.circuit,
+            prepares_state=self.prepares_state,
+            defers_measurements=any(call.defers_measurements for call in self.calls),
+        )
+        return replace(
+            lifted,
+            circuit=circuit,
+            observables=tuple(self.observables),
+            postprocessing=None if outputs == readings else self.formulas.of(outputs),
+        ).on_wires(self.calls[0].wires if len(self.calls) == 1 else range(self.qubits))
 
     def convert(self, operations: Iterable[Any]) -> list[Gate]:
         gates = []
@@ -253,10 +238,6 @@ class _Converter:
             self._used.update(qubits_of(pieces))
             gates += as_one_gate(pieces) if _is_one_gate(operation) else pieces
         return gates
-
-    def observables(self, measurements: Iterable[Any]) -> tuple[Observable, ...]:
-        kept = [m for m in measurements if not isinstance(m, qml.measurements.StateMP)]
-        return tuple(map(self._observable, kept))
 
     def _operation(self, operation: Any) -> list[Gate]:
         qubits = [self.places[wire] for wire in operation.wires]
@@ -277,7 +258,7 @@ class _Converter:
         if isinstance(operation, qml.ops.Adjoint):
             return list(undone(self.convert([operation.base])))
         if isinstance(operation, qml.StatePrep) and not is_fixed:
-            return self._amplitudes(operation.data[0], qubits)
+            return self._amplitudes(np.ravel(operation.data[0]), qubits)
         if isinstance(operation, qml.ops.Exp) and isinstance(operation.coeff, Imaginary):
             return self.convert(_pauli_rotations(operation))
         has_matrix = is_fixed and operation.has_matrix and len(qubits) <= MAX_DENSE_QUBITS
@@ -287,8 +268,7 @@ class _Converter:
         if not has_matrix:
             raise unconvertible(
                 f"PennyLane's {operation.name}",
-                "use unitary gates, with no channels or measurements before the end, "
-                f"and fixed matrices on up to {MAX_DENSE_QUBITS} qubits",
+                f"use unitary gates, with no channels, and fixed matrices on up to {MAX_DENSE_QUBITS} qubits",
             )
         return [Gate("unitary", tuple(qubits), unitary=Unitary.of(operation.matrix()))]
 
@@ -301,15 +281,26 @@ class _Converter:
                 "Elsewhere PennyLane chooses its gates by the features' values",
             )
         self.prepares_state = True
-        amplitudes = np.array([[Expression(self.formulas, angle_of(entry)) for entry in state]])
-        angles = [angle_of(entry) for entry in preparation_angles(amplitudes)[0]]
-        gates = [gate.moved_to(qubits) for gate in preparation_circuit(len(qubits), real=True).gates]
-        return [replace(gate, angle=angles[gate.angle.terms[0][0]]) if gate.angle else gate for gate in gates]
+        return preparation_gates(self.formulas, map(angle_of, state), qubits)
 
-    def _observable(self, measurement: Any) -> Observable:
-        operator = measurement.obs
-        if not isinstance(measurement, qml.measurements.ExpectationMP) or operator is None:
-            raise unconvertible(f"the measurement {measurement}", "return one or more qml.expval")
+    def _result(self, measurement: Any) -> Any:
+        if isinstance(measurement, qml.measurements.StateMP):
+            return None
+        is_probs = isinstance(measurement, qml.measurements.ProbabilityMP)
+        if is_probs and measurement.obs is None and measurement.mv is None:
+            observables = outcome_projectors([self.places[wire] for wire in measurement.wires])
+        elif isinstance(measurement, qml.measurements.ExpectationMP) and measurement.obs is not None:
+            observables = [self._observable(measurement.obs)]
+        else:
+            raise unconvertible(
+                f"the measurement {measurement}", "return qml.expval of observables, or qml.probs of wires"
+            )
+        names = [reading_name(len(self.observables) + place) for place in range(len(observables))]
+        self.observables += observables
+        symbols = symbol_array(self.formulas, names)
+        return symbols if is_probs else symbols[0]
+
+    def _observable(self, operator: Any) -> Observable:
         if any(np.asarray(entry).dtype == object for entry in operator.data):
             raise unconvertible(f"the observable {operator.name}", "it changes with a feature or weight")
         words = operator.pauli_rep

@@ -1,7 +1,6 @@
 """Conversion from Qiskit, global phase included. Qiskit's qubit i is our qubit i."""
 
 from dataclasses import replace
-from functools import partial
 from math import isclose
 from typing import Any
 
@@ -16,7 +15,7 @@ from qmlbench.circuits.circuit import Angle, Gate, Unitary, as_one_gate
 from qmlbench.circuits.formulas.expression import Formulas
 from qmlbench.circuits.from_qasm import STANDARD_GATES, standard_gate
 from qmlbench.circuits.from_sympy import sympy_angle
-from qmlbench.circuits.guard import probe_rows, require_same_states, where_defined
+from qmlbench.circuits.guard import Expected, probe_rows, require_same_results, where_defined
 from qmlbench.circuits.lifting import (
     MAX_DENSE_QUBITS,
     Lifted,
@@ -26,6 +25,7 @@ from qmlbench.circuits.lifting import (
     unconvertible,
     under_controls,
 )
+from qmlbench.circuits.state_preparation import preparation_gates
 from qmlbench.circuits.timeline import Timeline
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
@@ -45,7 +45,7 @@ def lift_qiskit(circuit: Any) -> Lifted:
     converted = replace(lifted.circuit, routed_from=routed_from, prepares_state=converter.prepares_state)
     lifted = replace(lifted, circuit=converted)
     advice = "Write its composite gates out with `decompose`"
-    require_same_states(lifted, "Qiskit", partial(_qiskit_state, circuit, kept), advice)
+    require_same_results(lifted, "Qiskit", lambda row: Expected(_qiskit_state(circuit, kept, row)), advice)
     return lifted
 
 
@@ -102,6 +102,10 @@ class _Converter:
             timeline.measure(qubits)
         elif isinstance(operation, qc.Reset):
             timeline.reset(qubits)
+        elif operation.name == "ParameterizedInitialize":  # qiskit-machine-learning's raw_feature_vector
+            self.prepares_state = True
+            timeline.reset(qubits)
+            timeline.add(preparation_gates(self.formulas, map(self._angle, operation.params), qubits[::-1]))
         elif isinstance(operation, qc.AnnotatedOperation):
             timeline.add(self._annotated(operation, qubits))
         elif _is_standard(operation):

@@ -1,18 +1,19 @@
-"""The check that a converted circuit makes the states that its own SDK makes.
+"""The check that a converted circuit makes the states and the outputs that its own SDK makes.
 
 Conversion works on symbols, and code can act otherwise on numbers: it may ask for their type, or leave out a
 gate at zero. So the two are compared on a few rows, among them the values that such code looks for.
 """
 
 import warnings
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from qmlbench.circuits.circuit import Circuit
+from qmlbench.circuits.circuit import Circuit, Gate
 from qmlbench.circuits.gate_matrices import gate_matrices
-from qmlbench.circuits.lifting import Lifted, unconvertible
+from qmlbench.circuits.lifting import Lifted, reading_name, unconvertible
+from qmlbench.circuits.pauli import parse_pauli
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array
 
@@ -20,6 +21,13 @@ Result = TypeVar("Result")
 _TOLERANCE = 1e-5  # admits matrices in single precision, and rotations that an SDK drops as negligible
 _AMPLITUDES_PER_CALL = 4096  # an SDK's own work for a gate takes about as long as updating so many
 _MOST_AMPLITUDES = 20_000_000  # updated for each row, which keeps the check to a few seconds
+
+
+class Expected(NamedTuple):
+    """What the SDK makes of some values of the symbols."""
+
+    state: Array
+    outputs: Sequence[float] | None = None
 
 
 def is_affordable(circuit: Circuit) -> bool:
@@ -41,23 +49,28 @@ def probe_rows(symbols: int) -> dict[str, Array]:
     return rows if symbols else {"absent": generic}
 
 
-def require_same_states(lifted: Lifted, sdk: str, sdk_state: Callable[[Array], Array], advice: str) -> None:
-    """Refuse the conversion if `sdk_state` gives another state for some values, other than by a phase."""
+def require_same_results(lifted: Lifted, sdk: str, run_sdk: Callable[[Array], Expected], advice: str) -> None:
+    """Refuse the conversion if the SDK gives other outputs, or a state that differs by more than a phase."""
     if not is_affordable(lifted.circuit):
         return
     for description, values in probe_rows(len(lifted.symbols)).items():
         try:
-            ours = _state(lifted.circuit, lifted.parameters(values[None]))
+            state = _state(lifted.circuit, lifted.parameters(values[None]))
+            outputs = _outputs(lifted, values, state)
         except InputError:  # a formula has no value here, and a run would say so
             continue
-        theirs = where_defined(sdk_state, values)
-        if theirs is None or not np.isfinite(theirs).all():
+        theirs = where_defined(run_sdk, values)
+        if theirs is None or not np.isfinite(theirs.state).all():
             continue
-        phase = np.exp(1j * np.angle(np.vdot(ours, theirs)))
-        if np.linalg.norm(theirs - phase * ours) > _TOLERANCE:
-            raise unconvertible(
-                "the circuit", f"where its parameters are {description}, {sdk} gives another state. {advice}"
-            )
+        if not _is_same_state(state.ravel(), theirs.state):
+            fault = "another state"
+        elif theirs.outputs is not None and not _are_close(outputs, theirs.outputs):
+            fault = "other outputs"
+        else:
+            continue
+        raise unconvertible(
+            "the circuit", f"where its parameters are {description}, {sdk} gives {fault}. {advice}"
+        )
 
 
 def where_defined(function: Callable[[Array], Result], values: Array) -> Result | None:
@@ -69,14 +82,43 @@ def where_defined(function: Callable[[Array], Result], values: Array) -> Result 
             return None
 
 
+def _is_same_state(ours: Array, theirs: Array) -> bool:
+    if ours.shape != theirs.shape:
+        return False
+    phase = np.exp(1j * np.angle(np.vdot(ours, theirs)))
+    return bool(np.linalg.norm(theirs - phase * ours) <= _TOLERANCE)
+
+
+def _are_close(ours: Sequence[float], theirs: Sequence[float]) -> bool:
+    return len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=_TOLERANCE, atol=_TOLERANCE)
+
+
+def _outputs(lifted: Lifted, values: Array, state: Array) -> list[float]:
+    readings = {}
+    for word in {word for each in lifted.observables for _, word in each.terms}:
+        gates = [Gate(axis.lower(), (qubit,)) for qubit, axis in parse_pauli(word, state.ndim)]
+        readings[word] = np.vdot(state, _applied(gates, values[None], state.copy())).real
+    found = [sum(s * readings[word] for s, word in each.terms) + each.constant for each in lifted.observables]
+    if lifted.postprocessing is None:
+        return found
+    known = dict(zip(lifted.symbols, values, strict=True))
+    known |= {reading_name(place): value for place, value in enumerate(found)}
+    return list(lifted.postprocessing([[known[name] for name in lifted.postprocessing.columns.names]])[0])
+
+
 def _state(circuit: Circuit, row: Array) -> Array:
     state = np.zeros((2,) * circuit.qubits, dtype=np.complex128)
     state.flat[0] = 1
-    for gate in circuit.gates:
+    return _applied(circuit.gates, row, state)
+
+
+def _applied(gates: Iterable[Gate], row: Array, state: Array) -> Array:
+    """Changes `state`, which has an axis for each qubit, in place."""
+    for gate in gates:
         if gate.qubits:
             in_front = np.moveaxis(state, gate.qubits, range(len(gate.qubits)))
             controls_on: list[Any] = [1] * len(gate.controls)
             active = in_front[(*controls_on, ...)]
             turned = gate_matrices(gate, row) @ active.reshape(1 << len(gate.targets), -1)
             active[...] = turned.reshape(active.shape)
-    return state.ravel()
+    return state

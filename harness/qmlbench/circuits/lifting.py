@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, as_one_gate, written_gates
 from qmlbench.circuits.encoding import undone
-from qmlbench.circuits.formulas.columns import FeatureColumns, Step
+from qmlbench.circuits.formulas.columns import FeatureColumns, Results, Step
 from qmlbench.circuits.formulas.expression import Formulas
 from qmlbench.circuits.pauli import Observable, parse_pauli
 from qmlbench.errors import InputError
@@ -28,14 +28,23 @@ class Lifted:
     parameters: FeatureColumns
     observables: tuple[Observable, ...] = ()  # what the source measures, where it says so
     wires: tuple[int, ...] = ()  # the source's number for each qubit, where those are not 0, 1, 2 and so on
+    # What the source returns, where that is not its observables' expectations as they are. It reads, by name,
+    # some of the symbols and each `reading_name`.
+    postprocessing: Results | None = None
 
     @staticmethod
-    def of(formulas: Formulas, qubits: int, gates: Iterable[Gate], symbols: Sequence[str]) -> "Lifted":
-        """Renumbers the columns: first every symbol, in the given order, and then the steps."""
-        steps = list(formulas.steps.values())
+    def of(
+        formulas: Formulas,
+        qubits: int,
+        gates: Iterable[Gate],
+        symbols: Sequence[str],
+        without: Container[int] = (),
+    ) -> "Lifted":
+        """Renumbers the columns, but for those `without`: first the symbols as given, and then the steps."""
+        steps = [step for column, step in formulas.steps.items() if column not in without]
         order: dict[str | Step, int] = {name: place for place, name in enumerate(symbols)}
         order |= {step: place for place, step in enumerate(steps, start=len(symbols))}
-        places = [order[source] for source in formulas.sources]
+        places = {c: order[source] for c, source in enumerate(formulas.sources) if c not in without}
 
         def moved(angle: Angle) -> Angle:
             return Angle(tuple(sorted((places[c], scale) for c, scale in angle.terms)), angle.offset)
@@ -94,6 +103,11 @@ class Lifted:
                 f"Observable {text!r} names wire {outside[0]}, but the wires are {list(self.wires)}."
             )
         return " ".join(f"{axis}{self.wires.index(wire)}" for wire, axis in word)
+
+
+def reading_name(place: int) -> str:
+    """The name by which postprocessing knows the expectation of the observable at this place."""
+    return f"<{place}>"
 
 
 def global_phase(angle: Angle, controls: tuple[int, ...] = ()) -> list[Gate]:

@@ -1,12 +1,14 @@
 """Observables, written as Pauli words such as "Z0 Z3"."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from qmlbench.errors import InputError
 
 PauliWord: TypeAlias = tuple[tuple[int, str], ...]  # (qubit, "X" | "Y" | "Z"), by rising qubit
+_MOST_QUBITS_READ = 10  # every outcome has a term for every set of them
 
 
 class Observable(NamedTuple):
@@ -14,6 +16,29 @@ class Observable(NamedTuple):
 
     terms: tuple[tuple[float, str], ...]
     constant: float = 0.0
+
+
+def outcome_projectors(qubits: Sequence[int]) -> list[Observable]:
+    """Observables whose expectations are the outcomes' probabilities. The first qubit is most significant.
+
+    >>> outcome_projectors([3])[1]
+    Observable(terms=((-0.5, 'Z3'),), constant=0.5)
+    """
+    if len(qubits) > _MOST_QUBITS_READ:
+        raise InputError(
+            f"The probabilities of {len(qubits)} qubits are {1 << len(qubits):,} outputs. "
+            f"Read at most {_MOST_QUBITS_READ} qubits, or return expectations."
+        )
+    count, signed_terms = 1 << len(qubits), {}
+    for mask in range(1, count):
+        word = " ".join(f"Z{qubit}" for bit, qubit in enumerate(reversed(qubits)) if mask >> bit & 1)
+        signed_terms[mask] = ((1 / count, word), (-1 / count, word))
+    return [
+        Observable(
+            tuple(pair[(mask & outcome).bit_count() % 2] for mask, pair in signed_terms.items()), 1 / count
+        )
+        for outcome in range(count)
+    ]
 
 
 def parse_pauli(text: str, qubits: int) -> PauliWord:

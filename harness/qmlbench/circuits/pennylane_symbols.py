@@ -1,5 +1,6 @@
 """Expressions that can stand in for the numbers of a PennyLane function."""
 
+from collections.abc import Iterable
 from inspect import currentframe
 from numbers import Real
 from traceback import walk_stack
@@ -7,10 +8,13 @@ from typing import Any
 
 import autoray
 import numpy as np
+from pennylane.math import allclose as _allclose_of_numbers
 
-from qmlbench.circuits.formulas.expression import Expression, Formulas
+from qmlbench.circuits.formulas.expression import Expression, Formulas, angle_of
+from qmlbench.circuits.guard import probe_rows, where_defined
 from qmlbench.records.base import Array
 
+_NEGLIGIBLE = 1e-8
 # The modules that only pass a question on to a symbol.
 _PASS_ON = (
     f"{__name__}.",
@@ -32,15 +36,35 @@ class Symbol(Expression):
     __rmul__ = __mul__
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function is np.allclose and _is_asked_by_pennylane():
-            return False
         if function is np.allclose or function is np.isclose:
             self._needs_value()
         return function.__wrapped__(*args, **kwargs)
 
 
+def allclose(a: Any, b: Any, *args: Any, **kwargs: Any) -> Any:
+    """Stands in for `qml.math.allclose`, and says whether formulas are always equal.
+
+    The length of a row that the function has normalised itself is always 1, for example.
+    """
+    if not any(
+        isinstance(each, Symbol) or getattr(each, "dtype", None) == np.dtype(object) for each in (a, b)
+    ):
+        return _allclose_of_numbers(a, b, *args, **kwargs)
+    if not _is_asked_by_pennylane():
+        return np.allclose(a, b, *args, **kwargs)
+    return all(map(_is_always_zero, np.ravel(np.subtract(a, b))))
+
+
+def _is_always_zero(difference: Any) -> bool:
+    if not isinstance(difference, Symbol) or not difference.angle.terms:
+        return bool(abs(angle_of(difference).offset) < _NEGLIGIBLE)
+    formula = difference.formulas.of([difference.angle])
+    found = [where_defined(formula, row[None]) for row in probe_rows(len(formula.columns.names)).values()]
+    return found[0] is not None and all(each is None or abs(each.item()) < _NEGLIGIBLE for each in found)
+
+
 def _is_asked_by_pennylane() -> bool:
-    """PennyLane asks `allclose` before it normalises a state or omits a gate, and "no" is always safe there.
+    """PennyLane asks `allclose` before it normalises a state or omits a gate. "Not always" is safe there.
 
     The user's own code may do anything with the answer, so it gets none.
     """
@@ -68,9 +92,5 @@ autoray.register_backend(Symbol, "numpy")
 autoray.register_backend(Imaginary, "numpy")
 
 
-def symbol_array(formulas: Formulas, name: str, shape: tuple[int, ...]) -> Array:
-    """An array of new symbols, named like weights[0,2] and made in row-major order."""
-    array = np.empty(shape, dtype=object)
-    for index in np.ndindex(shape):
-        array[index] = Symbol(formulas, formulas.column(f"{name}[{','.join(map(str, index))}]"))
-    return array
+def symbol_array(formulas: Formulas, names: Iterable[str]) -> Array:
+    return np.array([Symbol(formulas, formulas.column(name)) for name in names], dtype=object)

@@ -4,12 +4,15 @@ The construction is that of Möttönen et al., "Transformation of quantum states
 rotations" (2004): each qubit in turn is rotated by an angle that depends on all the qubits before it.
 """
 
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.circuits.encoding import gray_code
+from qmlbench.circuits.formulas.expression import Expression, Formulas, angle_of
 from qmlbench.records.base import Array
 
 
@@ -51,6 +54,14 @@ def preparation_angles(states: Array) -> Array:
             about_z.insert(0, _between_cnots(phases[:, 1::2] - phases[:, ::2]))
             phases = (phases[:, ::2] + phases[:, 1::2]) / 2
     return np.hstack(about_y + about_z)
+
+
+def preparation_gates(formulas: Formulas, amplitudes: Iterable[Angle], qubits: Sequence[int]) -> list[Gate]:
+    """Gates whose angles are formulas of real amplitudes. The first qubit is the most significant."""
+    state = np.array([[Expression(formulas, amplitude) for amplitude in amplitudes]])
+    angles = [angle_of(entry) for entry in preparation_angles(state)[0]]
+    gates = [gate.moved_to(qubits) for gate in preparation_circuit(len(qubits), real=True).gates]
+    return [replace(gate, angle=angles[gate.angle.terms[0][0]]) if gate.angle else gate for gate in gates]
 
 
 def _between_cnots(angles: Array) -> Array:

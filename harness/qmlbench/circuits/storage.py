@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qmlbench.circuits.circuit import Angle, Circuit, Gate, Piece, Unitary
-from qmlbench.circuits.formulas.columns import FeatureColumns, Step
+from qmlbench.circuits.formulas.columns import FeatureColumns, Results, Step
 from qmlbench.circuits.formulas.functions import BY_NAME
 from qmlbench.circuits.lifting import Lifted
 from qmlbench.circuits.pauli import Observable
@@ -23,15 +23,14 @@ def circuit_json(lifted: Lifted) -> str:
         "wires": lifted.wires,
         "routed_from": lifted.circuit.routed_from,
         "prepares_state": lifted.circuit.prepares_state,
+        "defers_measurements": lifted.circuit.defers_measurements,
+        "postprocessing": lifted.postprocessing and _plain_results(lifted.postprocessing),
     }
     return json.dumps(
         {
             "qubits": lifted.circuit.qubits,
             "symbols": lifted.symbols,
-            "steps": [
-                [step.function.__name__, [_plain_angle(angle) for angle in step.arguments]]
-                for step in lifted.parameters.steps
-            ],
+            "steps": _plain_steps(lifted.parameters),
             "gates": [_plain_gate(gate) for gate in lifted.circuit.gates],
             "observables": lifted.observables,
             **{key: value for key, value in rare.items() if value},
@@ -49,13 +48,14 @@ def circuit_from_arrays(arrays: Mapping[str, Array]) -> Lifted:
     """Undo `circuit_arrays`. Functions are looked up in a fixed table, and nothing is imported or run."""
     try:
         stored = json.loads(arrays[CIRCUIT_KEY].tobytes())
-        steps = tuple(Step(BY_NAME[name], tuple(map(_angle, angles))) for name, angles in stored["steps"])
+        steps = _steps(stored["steps"])
         circuit = Circuit(
             qubits=stored["qubits"],
             gates=tuple(_gate(*gate) for gate in stored["gates"]),
             columns=len(stored["symbols"]) + len(steps),
             routed_from=tuple(stored.get("routed_from", ())),
             prepares_state=stored.get("prepares_state", False),
+            defers_measurements=stored.get("defers_measurements", False),
         )
         observables = tuple(
             Observable(tuple(map(tuple, terms)), constant) for terms, constant in stored["observables"]
@@ -65,6 +65,7 @@ def circuit_from_arrays(arrays: Mapping[str, Array]) -> Lifted:
             FeatureColumns(tuple(stored["symbols"]), steps),
             observables,
             tuple(stored.get("wires", ())),
+            _results(*stored["postprocessing"]) if "postprocessing" in stored else None,
         )
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"The stored circuit is damaged: {error!r}.") from error
@@ -72,6 +73,14 @@ def circuit_from_arrays(arrays: Mapping[str, Array]) -> Lifted:
 
 def _plain_angle(angle: Angle) -> list[Any]:
     return [angle.terms, angle.offset]
+
+
+def _plain_steps(columns: FeatureColumns) -> list[Any]:
+    return [[step.function.__name__, list(map(_plain_angle, step.arguments))] for step in columns.steps]
+
+
+def _plain_results(results: Results) -> list[Any]:
+    return [results.columns.names, _plain_steps(results.columns), list(map(_plain_angle, results.angles))]
 
 
 def _plain_gate(gate: Gate) -> list[Any]:
@@ -83,6 +92,14 @@ def _plain_gate(gate: Gate) -> list[Any]:
 def _angle(plain: list[Any]) -> Angle:
     terms, offset = plain
     return Angle(tuple(map(tuple, terms)), offset)
+
+
+def _steps(plain: list[Any]) -> tuple[Step, ...]:
+    return tuple(Step(BY_NAME[name], tuple(map(_angle, angles))) for name, angles in plain)
+
+
+def _results(names: list[str], steps: list[Any], angles: list[Any]) -> Results:
+    return Results(FeatureColumns(tuple(names), _steps(steps)), tuple(map(_angle, angles)))
 
 
 def _gate(

@@ -79,6 +79,7 @@ class KernelSpec(Strict):
 
 
 SEARCHED_KEYS = ("layers", "repeats", "copies", "observable", "learning_rate")
+_Sizes: TypeAlias = PositiveInt | tuple[PositiveInt, ...]
 _one_or_more = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else (value,))
 
 
@@ -89,7 +90,7 @@ class ModelSpec(Strict):
     model: str  # a built-in model, MODULE:NAME of the user's circuit, or OpenQASM text
     file: str | None = None  # OpenQASM, read into `model` at once so that a run does not depend on it
     feature_parameters: str | tuple[str | int, ...] | None = None
-    weight_shape: PositiveInt | tuple[PositiveInt, ...] | None = None
+    weight_shape: _Sizes | dict[str, _Sizes | dict[str, _Sizes]] | None = None
     layers: Annotated[tuple[PositiveInt, ...], _one_or_more] = ()
     repeats: Annotated[tuple[PositiveInt, ...], _one_or_more] = ()
     copies: Annotated[tuple[PositiveInt, ...], _one_or_more] = ()

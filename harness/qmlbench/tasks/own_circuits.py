@@ -1,5 +1,7 @@
 """The user's own circuits as a suite names them: an OpenQASM file, or MODULE:NAME."""
 
+import json
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -12,7 +14,7 @@ from qmlbench.circuits.storage import circuit_json
 from qmlbench.errors import InputError
 from qmlbench.records.base import digest
 
-Shape: TypeAlias = int | tuple[int, ...] | None
+Shape: TypeAlias = int | Sequence[int] | Mapping[str, "Shape"] | None
 
 
 def read_qasm(path: str) -> str:
@@ -30,13 +32,17 @@ def is_imported(source: str | None) -> bool:
     return source is not None and is_name(source) and ":" in source
 
 
-@lru_cache(maxsize=16)
 def imported_circuit(path: str, features: int, sha256: str | None, weight_shape: Shape = None) -> Lifted:
     """The circuit at MODULE:NAME, converted. This runs the user's code, so never call it for a stored run.
 
     The suite's `circuit_sha256` is part of the cache's key, so that an edited circuit is converted again.
     """
-    return _converted(path, features, weight_shape)
+    return _converted_once(path, features, sha256, json.dumps(weight_shape))  # a dictionary would not hash
+
+
+@lru_cache(maxsize=16)
+def _converted_once(path: str, features: int, sha256: str | None, shape_json: str) -> Lifted:
+    return _converted(path, features, json.loads(shape_json))
 
 
 def circuit_sha256(path: str, max_features: int, weight_shape: Shape = None) -> str | None:

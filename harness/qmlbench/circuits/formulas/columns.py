@@ -84,6 +84,21 @@ class FeatureColumns:
         return [_Stage(groups[key], len(depths)) for key in sorted(groups)]
 
 
+class Results(NamedTuple):
+    """Some formulas, from (rows, symbols) to (rows, formulas)."""
+
+    columns: FeatureColumns
+    angles: tuple[Angle, ...]  # each formula, as a sum of those columns
+
+    def __call__(self, values: ArrayLike) -> Array:
+        table = self.columns(values).T
+        start = np.zeros(table.shape[1])
+        sums = [
+            sum((scale * table[c] for c, scale in each.terms), start + each.offset) for each in self.angles
+        ]
+        return np.column_stack(sums)
+
+
 class _Stage:
     """Steps that apply one function, with all their arguments as one sparse affine map of the columns."""
 

@@ -5,14 +5,14 @@ step, which fills a column of its own.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from qmlbench.circuits.circuit import Angle
-from qmlbench.circuits.formulas.columns import Step, finite
+from qmlbench.circuits.formulas.columns import FeatureColumns, Results, Step, columns_read, finite, needed_for
 from qmlbench.circuits.formulas.functions import FUNCTIONS
 
 
@@ -44,6 +44,19 @@ class Formulas:
         """The number of a column that nothing else shares."""
         self.sources.append(source)
         return len(self.sources) - 1
+
+    def of(self, angles: Sequence[Angle]) -> Results:
+        """These angles alone, as a function of the symbols that they read."""
+        steps = self.steps
+        needed = sorted(needed_for(columns_read(angles), steps), key=lambda column: (column in steps, column))
+        places = {column: place for place, column in enumerate(needed)}
+
+        def moved(angles: Sequence[Angle]) -> tuple[Angle, ...]:
+            return tuple(Angle(tuple((places[c], scale) for c, scale in a.terms), a.offset) for a in angles)
+
+        names = tuple(str(self.sources[column]) for column in needed if column not in steps)
+        kept = tuple(Step(steps[c].function, moved(steps[c].arguments)) for c in needed if c in steps)
+        return Results(FeatureColumns(names, kept), moved(angles))
 
     def apply(self, function: np.ufunc, *arguments: Angle) -> Angle:
         first, last = arguments[0], arguments[-1]

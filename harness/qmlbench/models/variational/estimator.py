@@ -55,7 +55,7 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         observable: str | None = None,
         entangle: bool = True,
         feature_parameters: Any = None,
-        weight_shape: int | tuple[int, ...] | None = None,
+        weight_shape: Any = None,
         scaling: Scaling | Literal["auto"] = "auto",
         learning_rate: float = 0.01,
         batch_size: int | None = None,

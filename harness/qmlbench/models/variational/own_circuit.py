@@ -11,6 +11,9 @@ Control: no gate on two or more qubits. If it would then lose sight of a feature
 from functools import partial
 
 from qmlbench.circuits.ansatz import Ansatz
+from qmlbench.circuits.formulas.columns import FeatureColumns
+from qmlbench.circuits.formulas.expression import Expression
+from qmlbench.circuits.lifting import reading_name
 from qmlbench.circuits.pauli import Observable
 from qmlbench.models.variational.blind_spots import features_to_restore
 from qmlbench.models.variational.graph import Graph, constant, uniform
@@ -34,10 +37,7 @@ def _build(ansatz: Ansatz, graph: Graph, layers: int, observable: str | None) ->
     x = graph.inputs()
     copies = ansatz.circuit.copies(layers)
     for circuit, weights in zip(copies, graph.weights(uniform(0, 1), layers, ansatz.weights), strict=True):
-        columns = [*x, *weights]
-        for function, arguments in ansatz.lifted.parameters.steps:
-            columns.append(graph.apply(function, *(graph.substituted(each, columns) for each in arguments)))
-        graph.include(circuit, columns)
+        graph.include(circuit, _columns(graph, ansatz.lifted.parameters, [*x, *weights]))
     for qubit, feature in enumerate(restored, start=qubits):
         graph.gate("ry", qubit, angle=graph.weights(constant(1.0), 1)[0] * x[feature])
 
@@ -49,6 +49,7 @@ def _build(ansatz: Ansatz, graph: Graph, layers: int, observable: str | None) ->
             else [ansatz.lifted.pauli_word(observable)]
         )
         measured = tuple(Observable(((1.0, text),)) for text in texts)
+    asked = measured
     if graph.must_see_all:
         singles = [Observable(((1.0, f"{axis}{qubit}"),)) for qubit in range(graph.qubits) for axis in "XYZ"]
         measured = tuple(dict.fromkeys([*measured, *singles]))
@@ -57,5 +58,19 @@ def _build(ansatz: Ansatz, graph: Graph, layers: int, observable: str | None) ->
     z = [
         graph.total(scale * readings[word] for scale, word in each.terms) + each.constant for each in measured
     ]
+    if observable is None and (results := ansatz.lifted.postprocessing):
+        by_observable = dict(zip(measured, z, strict=True))
+        known = dict(zip(ansatz.lifted.symbols, [*x, *weights], strict=True))
+        known |= {reading_name(place): by_observable[each] for place, each in enumerate(asked)}
+        columns = _columns(graph, results.columns, [known[name] for name in results.columns.names])
+        z = [graph.substituted(angle, columns) for angle in results.angles]
+        z += [by_observable[each] for each in singles] if graph.must_see_all else []
     output = graph.dot(graph.weights(constant(2 / len(z)), len(z)), z) + graph.weights(constant(0.0), 1)[0]
     return Head([output], lambda: logistic_loss(graph, label(graph) * output))
+
+
+def _columns(graph: Graph, formulas: FeatureColumns, symbols: list[Expression]) -> list[Expression]:
+    columns = list(symbols)
+    for function, arguments in formulas.steps:
+        columns.append(graph.apply(function, *(graph.substituted(each, columns) for each in arguments)))
+    return columns
