@@ -145,6 +145,9 @@ def test_training_is_charged_for_every_shifted_pair():
         (lambda: qb.QuantumKernel(HeisenbergMap(steps=0))(ROWS), "Trotter steps"),
         (lambda: KitchenSinksClassifier(0).fit(ROWS, ROWS[:, 0] > 0), "episodes"),
         (lambda: AlignedKernel(layers=1).fit(ROWS, ROWS[:, 0]), "at least 2"),
+        (lambda: AlignedKernel(OWN, entangle=False).fit(ROWS, ROWS[:, 0]), "not your own"),
+        (lambda: AlignedKernel(OWN, layers=5).fit(ROWS, ROWS[:, 0]), "not your own"),
+        (lambda: AlignedKernel(weight_shape=3).fit(ROWS, ROWS[:, 0]), "describe your own circuit"),
         (lambda: AlignedKernel(OWN).fit(ROWS[:, :2], ROWS[:, 0]), "takes 3 features"),
     ],
 )

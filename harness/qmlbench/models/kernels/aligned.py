@@ -27,8 +27,10 @@ from qmlbench.models.kernels.alignment import Alignment
 from qmlbench.models.kernels.quantum import QuantumKernel
 from qmlbench.records.base import Array
 
+_USUAL_LAYERS = 3
 
-def embedding_circuit(features: int, layers: int = 3, entangle: bool = True) -> Circuit:
+
+def embedding_circuit(features: int, layers: int = _USUAL_LAYERS, entangle: bool = True) -> Circuit:
     """The paper's circuit. Its columns are the features and then the weights."""
     if not isinstance(layers, int | np.integer) or layers < 2:
         raise InputError(f"Weights lie between layers, so there must be at least 2, not {layers!r}.")
@@ -52,7 +54,7 @@ class AlignedKernel(PicklesFunctions, BaseEstimator):
     Parameters
     ----------
     circuit : circuit, optional
-        Your own, with features and weights, in place of the paper's.
+        Your own, with features and weights, in place of the paper's. It takes no `layers` or `entangle`.
     layers : int
         How often the paper's circuit encodes the row.
     bandwidth : float
@@ -85,7 +87,7 @@ class AlignedKernel(PicklesFunctions, BaseEstimator):
     def __init__(
         self,
         circuit: Any = None,
-        layers: int = 3,
+        layers: int = _USUAL_LAYERS,
         bandwidth: float = 1.0,
         *,
         steps: int = 40,
@@ -159,10 +161,24 @@ class AlignedKernel(PicklesFunctions, BaseEstimator):
             raise InputError(f"The learning rate must be above 0, not {self.learning_rate!r}.")
 
     def _model(self, features: int) -> Ansatz:
-        if self.circuit is None:
-            return ansatz(embedding_circuit(features, self.layers, self.entangle), features)
         chosen, shape = self.feature_parameters, self.weight_shape
-        return ansatz(self.circuit, features, feature_parameters=chosen, weight_shape=shape)
+        if self.circuit is None:
+            if chosen is not None or shape is not None:
+                raise InputError(
+                    "feature_parameters and weight_shape describe your own circuit, so give one."
+                )
+            return ansatz(embedding_circuit(features, self.layers, self.entangle), features)
+        if not self.entangle or self.layers != _USUAL_LAYERS:
+            raise InputError(
+                "`entangle` and `layers` shape the paper's circuit, not your own. Leave them out, and give "
+                "your circuit with the gates that you want."
+            )
+        model = ansatz(self.circuit, features, feature_parameters=chosen, weight_shape=shape)
+        if model.circuit.defers_measurements:
+            raise InputError(
+                "A fidelity kernel compares pure states, so leave qml.measure out of the circuit."
+            )
+        return model
 
     def _adopt(self, model: Ansatz, weights: Array) -> Self:
         self.model_, self.weights_ = model, weights
