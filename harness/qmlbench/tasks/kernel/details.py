@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binom, norm
 
+from qmlbench.circuits.sources import convert
 from qmlbench.circuits.storage import CIRCUIT_KEY, circuit_arrays
 from qmlbench.data.sampling import even_sample
 from qmlbench.models.kernels import diagnostics
@@ -35,8 +36,8 @@ def describe_kernel(spec: KernelSpec, fit: Fit) -> Outcome:
         outcome.sampled = ["shot_residuals"]
     if fit.is_stored:
         outcome.arrays |= _for_figures(fit, gram)
-        if spec.is_imported:  # so that `predict` needs no import
-            outcome.arrays |= circuit_arrays(spec.source(setup.features))
+        if spec.is_own:  # so that `predict` imports nothing, and runs the circuit as it was converted today
+            outcome.arrays |= circuit_arrays(convert(spec.source(setup.features), setup.features))
         outcome.uncompared = [name for name in ("boundary", CIRCUIT_KEY) if name in outcome.arrays]
     return outcome
 

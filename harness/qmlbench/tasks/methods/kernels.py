@@ -7,6 +7,7 @@ import numpy as np
 
 from qmlbench.circuits.feature_maps import PAIRED_MAPS
 from qmlbench.circuits.lifting import Lifted
+from qmlbench.circuits.sources import convert
 from qmlbench.circuits.storage import CIRCUIT_KEY, circuit_from_arrays
 from qmlbench.errors import InputError
 from qmlbench.models.kernels.classical import CLASSICAL_KERNELS, rbf
@@ -111,7 +112,7 @@ def build_kernel(spec: KernelSpec, fidelity: Fidelity, settings: Settings, setup
     if spec.role == "classical":
         return Kernel(partial(np.multiply, settings["bandwidth"]), CLASSICAL_KERNELS[spec.kernel])
     quantum = QuantumKernel(
-        _stored_circuit(spec, setup) if setup.stored and spec.is_imported else spec.source(setup.features),
+        _stored_circuit(spec, setup) if setup.stored and spec.is_own else spec.source(setup.features),
         spec.reps,
         settings["bandwidth"],
         setup.backend,
@@ -127,12 +128,17 @@ def build_kernel(spec: KernelSpec, fidelity: Fidelity, settings: Settings, setup
 
 
 def _stored_circuit(spec: KernelSpec, setup: Setup) -> Lifted:
-    if CIRCUIT_KEY not in setup.stored:  # as in format 1
+    if CIRCUIT_KEY in setup.stored:
+        return circuit_from_arrays(setup.stored)
+    if spec.is_imported:  # as in format 1
         raise InputError(
             f"Method {spec.name!r} was stored without its circuit, {spec.feature_map!r}, and a stored "
             "run never imports code. Run the suite again to store it."
         )
-    return circuit_from_arrays(setup.stored)
+    # Formats 1 and 2 kept only OpenQASM's text, and their noise followed each piece of a composite gate.
+    lifted = convert(spec.feature_map, setup.features)
+    gates = tuple(replace(gate, piece="whole") for gate in lifted.circuit.gates)
+    return replace(lifted, circuit=replace(lifted.circuit, gates=gates))
 
 
 def given_grids(suite: SupervisedSuite, setting: str) -> dict[str, Choice]:
