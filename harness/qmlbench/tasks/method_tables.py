@@ -80,7 +80,7 @@ class KernelSpec(Strict):
         return imported_circuit(self.feature_map, features, self.circuit_sha256)
 
 
-SEARCHED_KEYS = ("layers", "repeats", "copies", "observable", "learning_rate")
+SEARCHED_KEYS = ("layers", "depth", "repeats", "copies", "observable", "input_scale", "learning_rate")
 _Sizes: TypeAlias = PositiveInt | tuple[PositiveInt, ...]
 _one_or_more = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else (value,))
 
@@ -94,9 +94,11 @@ class ModelSpec(Strict):
     feature_parameters: str | tuple[str | int, ...] | None = None
     weight_shape: _Sizes | dict[str, _Sizes | dict[str, _Sizes]] | None = None
     layers: Annotated[tuple[PositiveInt, ...], _one_or_more] = ()
+    depth: Annotated[tuple[PositiveInt, ...], _one_or_more] = ()
     repeats: Annotated[tuple[PositiveInt, ...], _one_or_more] = ()
     copies: Annotated[tuple[PositiveInt, ...], _one_or_more] = ()
     observable: Annotated[tuple[str, ...], _one_or_more] = ()
+    input_scale: Annotated[tuple[PositiveFloat, ...], _one_or_more] = ()
     learning_rate: Annotated[tuple[PositiveFloat, ...], _one_or_more] = ()
     circuit_sha256: str | None = None  # of a MODULE:NAME circuit; filled in when a run is planned
 

@@ -23,7 +23,12 @@ KAN_KEYS = frozenset({"network", "reads", "sample_rows", "sampler_options", "gri
 class SupervisedSuite(Suite):
     planning_keys = Suite.planning_keys | {"unscaled", "networks"}
     method_keys = (
-        Suite.method_keys | {"qubits", "scaling"} | KERNEL_KEYS | TRAINING_KEYS | HYBRID_KEYS | KAN_KEYS
+        Suite.method_keys
+        | {"qubits", "scaling", "depth"}
+        | KERNEL_KEYS
+        | TRAINING_KEYS
+        | HYBRID_KEYS
+        | KAN_KEYS
     )
     # What a preset gives the methods that have no width or scaling of their own.
     usual_qubits: ClassVar[int] = 4
@@ -49,6 +54,7 @@ class SupervisedSuite(Suite):
     gradient: GradientChoice = "auto"
     batch_size: int | None = Field(default=None, ge=1, le=65_536)  # each method has its usual one
     max_steps: PositiveInt | None = None
+    depth: int | None = Field(default=None, ge=1, le=1000)  # of trainable layers, in place of searching it
 
     training: Training = Training()
     max_noisy_qubits: Qubits = 6  # noise on gates squares the size of the hybrid's state

@@ -13,7 +13,7 @@ from qmlbench.tasks.suite import Suite
 SuiteT = TypeVar("SuiteT", bound=Suite)
 
 DEVICE_KEYS = ("shots", *Noise.model_fields)
-SUITE_KEYS = (*DEVICE_KEYS, "qubits", "train_rows")  # any other key is a generator's option
+SUITE_KEYS = (*DEVICE_KEYS, "qubits", "depth", "train_rows")  # any other key is a generator's option
 
 
 def sweep_column(key: str) -> str:
@@ -38,7 +38,7 @@ def suite_at(suite: SuiteT, params: Mapping[str, Scalar]) -> SuiteT:
     }
     if not point:
         return suite
-    changes: dict[str, Any] = {key: point[key] for key in ("shots", "train_rows") if key in point}
+    changes: dict[str, Any] = {key: point[key] for key in ("shots", "depth", "train_rows") if key in point}
     if noise := {key: value for key, value in point.items() if key in Noise.model_fields}:
         changes["noise"] = Noise(**suite.noise.model_dump() | noise)
     if "qubits" in point:

@@ -32,7 +32,9 @@ class VariationalClassifier(ClassifierMixin, VariationalEstimator):
         Or a Qiskit or Cirq circuit, a `Circuit`, OpenQASM text, or a PennyLane function of (x, weights).
     layers, repeats, copies : int, optional
         The trainable layers, and where a model has them, the repeats of its feature map and the copies of
-        its amplitude encoding. None takes the model's usual value.
+        its amplitude encoding. None takes the model's usual value. `layers` repeats your own circuit whole.
+    depth : int, optional
+        For your own circuit: how often the gates that follow its encoding are applied, with new weights.
     observable : str, optional
         For "re-uploading", the qubits that are read: "single", "half" or "full". For your own circuit, a
         Pauli word such as "Z0 Z1"; by default, what the circuit measures, or else Z on each qubit.
@@ -40,9 +42,11 @@ class VariationalClassifier(ClassifierMixin, VariationalEstimator):
         False gives the model's control, which has no gate on two or more qubits, but sees every feature.
     feature_parameters, weight_shape : optional
         For your own circuit: which parameters are features, if they are not named x0, x1 and so on, and
-        the shape of a PennyLane function's weights.
+        the shape of a PennyLane function's weights, or a dictionary of shapes.
     scaling : "auto", "standard", "none" or (low, high)
         How each feature is scaled. "auto" is the model's own way, and [-pi/2, pi/2] for your own circuit.
+    input_scale : float
+        Multiplies the scaled features, as a kernel's bandwidth does.
     learning_rate : float
         Adam's rate, which stays constant.
     batch_size, max_steps : int, optional

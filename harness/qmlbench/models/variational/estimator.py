@@ -32,11 +32,12 @@ from qmlbench.records.base import Array
 
 # The settings that are whole numbers, and the most that each may be.
 _COUNTS = {
-    **dict.fromkeys(("layers", "repeats", "copies"), 1000),
+    **dict.fromkeys(("layers", "depth", "repeats", "copies"), 1000),
     **dict.fromkeys(("batch_size", "convergence_window"), 1_000_000),
     **dict.fromkeys(("max_steps", "shots"), None),
 }
-_MODEL_SETTINGS = ("layers", "repeats", "copies", "observable")
+_FACTORS = ("learning_rate", "input_scale")
+_MODEL_SETTINGS = ("layers", "depth", "repeats", "copies", "observable")
 
 
 class VariationalEstimator(PicklesFunctions, BaseEstimator):
@@ -50,6 +51,7 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         model: Any = "re-uploading",
         *,
         layers: int | None = None,
+        depth: int | None = None,
         repeats: int | None = None,
         copies: int | None = None,
         observable: str | None = None,
@@ -57,6 +59,7 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         feature_parameters: Any = None,
         weight_shape: Any = None,
         scaling: Scaling | Literal["auto"] = "auto",
+        input_scale: float = 1.0,
         learning_rate: float = 0.01,
         batch_size: int | None = None,
         max_steps: int | None = None,
@@ -69,6 +72,7 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
     ) -> None:
         self.model = model
         self.layers = layers
+        self.depth = depth
         self.repeats = repeats
         self.copies = copies
         self.observable = observable
@@ -76,6 +80,7 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         self.feature_parameters = feature_parameters
         self.weight_shape = weight_shape
         self.scaling = scaling
+        self.input_scale = input_scale
         self.learning_rate = learning_rate
         self.batch_size = batch_size
         self.max_steps = max_steps
@@ -119,6 +124,7 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         """What was learned, as plain arrays."""
         check_is_fitted(self, "weights_")
         arrays = {name: np.asarray(getattr(self, f"{name}_")) for name in self._stored}
+        arrays["input_scale"] = np.asarray(self.input_scale_)
         arrays["models_version"] = np.asarray(self._fitted.version)
         if isinstance(self._source, Ansatz):
             arrays |= circuit_arrays(self._source.lifted)
@@ -137,6 +143,7 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         if "feature_names_in" in arrays:
             self.feature_names_in_ = arrays["feature_names_in"].astype(object)
         self.preparation_ = Preparation.from_arrays(arrays)
+        self.input_scale_ = float(arrays.get("input_scale", 1.0))
         if CIRCUIT_KEY in arrays:  # the circuit as it was trained, whatever has become of its source
             self._source: str | Ansatz = Ansatz(circuit_from_arrays(arrays), self.n_features_in_)
         else:
@@ -170,11 +177,12 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
         features, labels = validate_data(self, X, y, dtype=np.float64, y_numeric=self._is_regression)
         self._source = self._converted_model(self.n_features_in_)
         model, targets, engine = model_of(self._source), self._targets(labels), self._settle_model()
+        self.input_scale_ = float(self.input_scale)
         self.seed_ = int(check_random_state(self.random_state).randint(2**31))
         self.preparation_ = Preparation.fit(
             features, scaling=model.scaling if self.scaling == "auto" else self.scaling
         )
-        inputs, size, fits = self.preparation_.apply(features), self.batch_size or model.batch_size, []
+        inputs, size, fits = self._scaled(features), self.batch_size or model.batch_size, []
         for index, target in enumerate(targets):
             # With a stream for each purpose, every backend and method sees the same start and batches.
             start_rng, batch_rng, circuit_rng = np.random.default_rng([self.seed_, index]).spawn(3)
@@ -216,7 +224,10 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
 
     def _inputs(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        return self.preparation_.apply(validate_data(self, X, dtype=np.float64, reset=False))
+        return self._scaled(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def _scaled(self, features: Array) -> Array:
+        return self.input_scale_ * self.preparation_.apply(features)
 
     def _outputs(self, inputs: Array, examples: Array | None = None) -> Array:
         """The outputs of every vector of weights side by side, for each row or else for each example."""
@@ -271,13 +282,15 @@ class VariationalEstimator(PicklesFunctions, BaseEstimator):
             for name, most in _COUNTS.items():
                 if getattr(self, name) is not None:
                     check_scalar(getattr(self, name), name, Integral, min_val=1, max_val=most)
-            check_scalar(self.learning_rate, "learning_rate", Real, min_val=0, include_boundaries="neither")
+            for name in _FACTORS:
+                check_scalar(getattr(self, name), name, Real, min_val=0, include_boundaries="neither")
             check_scalar(self.observable, "observable", (str, type(None)))
             check_scalar(self.noise, "noise", (Noise, type(None)))
         except (TypeError, ValueError) as error:
             raise InputError(str(error)) from error
-        if not np.isfinite(self.learning_rate):
-            raise InputError(f"learning_rate must be finite, not {self.learning_rate}.")
+        for name in _FACTORS:
+            if not np.isfinite(getattr(self, name)):
+                raise InputError(f"{name} must be finite, not {getattr(self, name)}.")
         is_range = np.shape(self.scaling) == (2,) and all(isinstance(end, Real) for end in self.scaling)
         if not is_range and self.scaling not in ("auto", "standard", "none"):
             raise InputError(f'scaling is "auto", "standard", "none" or (low, high), not {self.scaling!r}.')

@@ -27,6 +27,8 @@ from qmlbench.tasks.protocol.variational_search import (
 from qmlbench.tasks.supervised_suite import TRAINING_KEYS, SupervisedSuite
 
 _RATES = LogRange(0.003, 0.3)
+# The ZZ map needs the lower end, since it turns by about 2 pi for each feature and pair.
+_INPUT_SCALES = LogRange(0.03, 3.0, include=1.0)
 _DESCRIPTIONS = {
     "re-uploading": "a variational circuit that uploads weighted features again in every layer",
     "circuit-centric": "a variational circuit of Rot and CNOT on copies of the row as amplitudes",
@@ -45,8 +47,13 @@ def model_method(suite: SupervisedSuite, spec: ModelSpec) -> Method:
     known = MODELS.get(spec.model)
     if not known and is_name(spec.model) and not is_imported(spec.model):
         raise unknown_name("model", spec.model, MODELS)
+    # The suite's `depth` is for a model that has layers to train, and whose table leaves their number open.
+    depth_key = "layers" if known else "depth"
+    takes_depth = not getattr(spec, depth_key) and (not known or depth_key in known.defaults)
     space: Space = {
         **{key: Choice(values) for key, values in (known.space if known else {}).items()},
+        **({depth_key: Choice([suite.depth])} if takes_depth and suite.depth else {}),
+        **({} if known else {"input_scale": _INPUT_SCALES}),
         "learning_rate": _RATES,
         **{key: Choice(getattr(spec, key)) for key in SEARCHED_KEYS if getattr(spec, key)},
     }
@@ -58,7 +65,7 @@ def model_method(suite: SupervisedSuite, spec: ModelSpec) -> Method:
             "scaling": "none",  # the protocol has scaled the rows
             **spec.model_dump(include={"feature_parameters", "weight_shape"}),
             **{key: getattr(suite, key) for key in TRAINING_KEYS},
-            **{key: settings[key] for key in space},
+            **{key: settings[key] for key in space if key in settings},  # earlier runs searched fewer
         }
         return variational_estimator(parameters, setup)
 
@@ -73,7 +80,7 @@ def model_method(suite: SupervisedSuite, spec: ModelSpec) -> Method:
         search=train_as_batch,
         outputs=margin_outputs,
         details=describe_training,
-        suite_keys=TRAINING_KEYS,
+        suite_keys=TRAINING_KEYS | {"depth"} if takes_depth else TRAINING_KEYS,
         definition=spec.model_dump(mode="json"),
         is_own=not known,
     )
@@ -104,6 +111,8 @@ def _scaling(model: Model | None) -> Scaling | Literal["suite"]:
 
 def _check_smallest_candidate(method: Method, space: Space, suite: SupervisedSuite, dataset: Dataset) -> None:
     smallest = {key: axis.values[0] if isinstance(axis, Choice) else axis.low for key, axis in space.items()}
+    if isinstance(depths := space.get("depth"), Choice):  # not every circuit can be made deeper
+        smallest["depth"] = min(2, max(depths.values))
     features = min(suite.circuit_features, dataset.features.shape[1])
     for backend in filter(is_backend_name, suite.backends):
         setup = Setup(
