@@ -152,7 +152,7 @@ def _parameter_shift(
     if program not in _prepared:
         unshared = circuit.unshared()
         compiled = None if unshared == circuit else program.backend.compile(unshared, program.noise)
-        _prepared[program] = compiled, _gate_shifts(circuit)
+        _prepared[program] = compiled, gate_shifts(circuit)
     compiled, shifts = _prepared[program]
     scales = circuit.angle_map[0]
     if columns is not None:
@@ -191,7 +191,7 @@ def _rule(gate: Gate) -> _Rule:
     return _FOUR_TERMS if gate.controls and gate.name not in ("phase", "global_phase") else _TWO_TERMS
 
 
-def _gate_shifts(circuit: Circuit) -> _Shifts:
+def gate_shifts(circuit: Circuit) -> _Shifts:
     parametric = (gate for gate in circuit.gates if gate.is_parametric)
     terms = [(index, *term) for index, gate in enumerate(parametric) for term in _rule(gate)]
     columns, amounts, weights = np.reshape(terms, (-1, 3)).T
