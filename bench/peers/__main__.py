@@ -18,6 +18,7 @@ WORKLOADS = {
     "wide-states": "bench.peers.gates:wide_cases",
     "jacobian": "bench.peers.gates:jacobian_cases",
     "training": "bench.peers.training:cases",
+    "qiskit-ml": "bench.peers.qiskit_ml:cases",
     "noisy-pairs": "bench.peers.noise:pair_cases",
     "noisy-gram": "bench.peers.noise:gram_cases",
     "noisy-expectations": "bench.peers.noise:expectation_cases",

@@ -13,7 +13,7 @@ from qmlbench.integrations.width import Width, own_circuit_width
 
 # From the module that defines a model's class, or one of its bases, to a function from its `Recipe` to an
 # estimator, which is best an `Adapter`. They are named, so that only a user of a library pays for its import.
-ADAPTERS: dict[str, str] = {}
+ADAPTERS: dict[str, str] = {"qiskit_machine_learning": "qmlbench.integrations.qiskit_ml:adapt"}
 
 
 def is_model(given: Any) -> bool:
