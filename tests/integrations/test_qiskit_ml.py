@@ -173,3 +173,4 @@ def test_a_run_takes_the_models_as_they_are_with_its_own_backend_shots_and_noise
     trials = run.trials.set_index("method").loc[list(models)]
     assert not run.failures and (trials["status"] == "ok").all() and (trials["backend"] == "numpy").all()
     assert (trials["shots"] == 200 * trials["circuits"]).all() and trials["circuits"].min() > 0
+    assert set(trials["searched"]) == {"input_scale 0.0949 1.0"}

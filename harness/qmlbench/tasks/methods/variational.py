@@ -17,7 +17,7 @@ from qmlbench.tasks.base_method import Control, Listing
 from qmlbench.tasks.method_tables import SEARCHED_KEYS, ModelSpec
 from qmlbench.tasks.own_circuits import imported_circuit, is_imported
 from qmlbench.tasks.protocol.method import CLASSES, NUMBERS, Inputs, Method, Setup
-from qmlbench.tasks.protocol.space import Choice, LogRange, Settings, Space
+from qmlbench.tasks.protocol.space import INPUT_SCALES, Choice, LogRange, Settings, Space
 from qmlbench.tasks.protocol.variational_search import (
     describe_training,
     margin_outputs,
@@ -27,8 +27,6 @@ from qmlbench.tasks.protocol.variational_search import (
 from qmlbench.tasks.supervised_suite import TRAINING_KEYS, SupervisedSuite
 
 _RATES = LogRange(0.003, 0.3)
-# The ZZ map needs the lower end, since it turns by about 2 pi for each feature and pair.
-_INPUT_SCALES = LogRange(0.03, 3.0, include=1.0)
 _DESCRIPTIONS = {
     "re-uploading": "a variational circuit that uploads weighted features again in every layer",
     "circuit-centric": "a variational circuit of Rot and CNOT on copies of the row as amplitudes",
@@ -53,7 +51,7 @@ def model_method(suite: SupervisedSuite, spec: ModelSpec) -> Method:
     space: Space = {
         **{key: Choice(values) for key, values in (known.space if known else {}).items()},
         **({depth_key: Choice([suite.depth])} if takes_depth and suite.depth else {}),
-        **({} if known else {"input_scale": _INPUT_SCALES}),
+        **({} if known else {"input_scale": INPUT_SCALES}),
         "learning_rate": _RATES,
         **{key: Choice(getattr(spec, key)) for key in SEARCHED_KEYS if getattr(spec, key)},
     }

@@ -33,7 +33,7 @@ from qmlbench.tasks.protocol.outputs import (
     compares_pairs,
     votes_of_pairs,
 )
-from qmlbench.tasks.protocol.space import Settings
+from qmlbench.tasks.protocol.space import INPUT_SCALES, Settings
 from qmlbench.tasks.suite import EstimatorSpec
 
 
@@ -103,10 +103,15 @@ def own_estimator(
     """A classical estimator gets all columns. A quantum one, or its control, gets the rows of circuits."""
     labels, example = _labels(spec, dataset), _example(suite, spec, dataset)
     role = role or declared_role(spec, example)
+    takes_a_scale = isinstance(example, Adapter) and "input_scale" in example.get_params()
+    is_open = takes_a_scale and "input_scale" not in {*spec.params, *spec.grid}
+    scales = {"input_scale": INPUT_SCALES} if is_open else {}
 
     def build(settings: Settings, setup: Setup) -> LabelledEstimator:
         sizes = _sizes(suite, dataset)._replace(features=setup.features)
-        return LabelledEstimator(build_estimator(spec, settings, setup.seed, sizes), labels)
+        users = {name: value for name, value in settings.items() if name not in scales}
+        estimator = build_estimator(spec, users, setup.seed, sizes)
+        return LabelledEstimator(estimator.set_params(**{name: settings[name] for name in scales}), labels)
 
     def describe(fit: Fit) -> Outcome:
         fitted = fit.model.estimator.estimator
@@ -118,7 +123,7 @@ def own_estimator(
         **shared_fields(spec, role),
         spec=spec,
         build=build,
-        space=grid_space(spec),
+        space={**grid_space(spec), **scales},
         inputs=Inputs(scaling="suite", reduced=role != "classical"),
         outputs=LabelledEstimator.outputs,
         details=describe,

@@ -79,6 +79,8 @@ class LogRange:
 
 
 Space: TypeAlias = Mapping[str, Choice | LogRange]
+# For a user's circuit. The ZZ map needs the lower end, as it turns by about 2 pi for each feature and pair.
+INPUT_SCALES = LogRange(0.03, 3.0, include=1.0)
 
 
 @dataclass(frozen=True)
