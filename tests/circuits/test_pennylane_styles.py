@@ -85,6 +85,13 @@ def normalising(w, x):
     return qml.expval(qml.Z(0))
 
 
+@qnode(2)
+def mottonen(w, x):
+    qml.MottonenStatePreparation(x / qml.math.norm(x), range(2))
+    qml.CRY(w, [0, 1])
+    return qml.expval(qml.X(1))
+
+
 def with_bias(weights, bias, x):
     return normalising(weights, x) + bias
 
@@ -181,6 +188,7 @@ BY_ARGUMENT = [
     (unsorted_wires, "x", {"w": (1,)}),
     (pooling, "features", {"weights": (2, 3)}),
     (normalising, "x", {"w": (2, 2)}),
+    (mottonen, "x", {"w": ()}),
     (with_bias, "x", {"weights": (2, 2), "bias": ()}),
     (compiled, "x", {"w": LAYER}),
 ]

@@ -96,7 +96,8 @@ def _require_same_on_numbers(
     is_simulated = is_affordable(lifted.circuit)
 
     def run(values: Array) -> tuple[list[Call], Expected]:
-        calls, states = [], []
+        calls: list[Call] = []
+        states: list[Array] = []
 
         def answer(call: Call) -> Any:
             wires = on_symbols[min(len(calls), len(on_symbols) - 1)].wires
@@ -257,7 +258,7 @@ class _Converter:
             return under_controls(self.convert([operation.base]), controls, operation.control_values)
         if isinstance(operation, qml.ops.Adjoint):
             return list(undone(self.convert([operation.base])))
-        if isinstance(operation, qml.StatePrep) and not is_fixed:
+        if isinstance(operation, qml.StatePrep | qml.MottonenStatePreparation) and not is_fixed:
             return self._amplitudes(np.ravel(operation.data[0]), qubits)
         if isinstance(operation, qml.ops.Exp) and isinstance(operation.coeff, Imaginary):
             return self.convert(_pauli_rotations(operation))

@@ -59,7 +59,8 @@ def _is_always_zero(difference: Any) -> bool:
     if not isinstance(difference, Symbol) or not difference.angle.terms:
         return bool(abs(angle_of(difference).offset) < _NEGLIGIBLE)
     formula = difference.formulas.of([difference.angle])
-    found = [where_defined(formula, row[None]) for row in probe_rows(len(formula.columns.names)).values()]
+    rows = probe_rows(len(formula.columns.names)).values()
+    found = [where_defined(lambda row: formula(row[None]), row) for row in rows]
     return found[0] is not None and all(each is None or abs(each.item()) < _NEGLIGIBLE for each in found)
 
 

@@ -75,7 +75,7 @@ class KernelSpec(Strict):
 
     def source(self, features: int) -> Any:
         """What `QuantumKernel` takes. This imports the user's module, so never call it for a stored run."""
-        if not self.is_imported:
+        if self.feature_map is None or not self.is_imported:
             return self.feature_map
         return imported_circuit(self.feature_map, features, self.circuit_sha256)
 
