@@ -167,14 +167,9 @@ def test_a_paper_gets_a_main_table_and_methods_that_cite_what_was_run(study):
     searched = [text.split()[1:] for text in run.trials.query("method == 'linear-all'")["searched"].dropna()]
     for words in (
         "freshly drawn rows on hidden-manifold, r3 and positive-control (5 repeats, 60 training and 200 test",
-<<<<<<< HEAD
         "(entanglement: full)",
-        "did not take part: boosting, forest and rbf-all",
-=======
-        "zz (the fidelity kernel of the map zz, full entanglement)",
         "did not take part: boosting, forest, rbf-all and mlp-all",
->>>>>>> rivals
-        "on hidden-manifold, 3 principal components of 4 columns",
+        "3 principal components of 4 columns on hidden-manifold",
         "up to 4 candidates and 60 seconds",
         f"linear-all & 4 & alpha {float(searched[0][0]):g} to",
         "t interval over repeats",
@@ -257,7 +252,6 @@ def test_the_frozen_control_gets_its_paired_difference(tmp_path):
 
 def test_a_backend_with_wrong_gradients_fails_and_its_failing_trial_is_shown(command, monkeypatch):
     monkeypatch.setitem(registry._BUILT_IN, "skewed", (f"{__name__}:SkewedBackend", ()))
-    monkeypatch.setattr(registry, "_table", lambda: registry._BUILT_IN)
 
     Path("wrong.toml").write_text(
         'task = "gradient"\n[cost]\nbackends = ["native", "skewed"]\nqubits = [2, 3]\ndepths = [1]\n'

@@ -67,6 +67,7 @@ _ENTANGLED = SingleShotMethod(
     inputs=replace(CIRCUIT_INPUTS, max_rows=_MAX_ROWS),
     search=_share_shots,
     warm_up=fit_a_few_rows,
+    libraries=("scikit-learn",),
     details=lambda fit: Outcome(metrics={}, is_random=True),
 )
 _CONTROL = replace(

@@ -59,9 +59,8 @@ class _UnpenalisedSinks(KitchenSinksClassifier):
     """Kitchen sinks under the study's learner, which has no penalty and stops after 100 iterations."""
 
     def _fit(self, X: Array, targets: Array) -> None:
-        labels = targets[:, 0] if targets.shape[1] == 1 else targets.argmax(axis=1)
         with catch_warnings(action="ignore", category=ConvergenceWarning):
-            learner = LogisticRegression(C=np.inf, tol=1e-3).fit(X, labels)
+            learner = LogisticRegression(C=np.inf, tol=1e-3).fit(X, targets)
         self.weights_, self.offsets_ = learner.coef_.T, learner.intercept_
 
 

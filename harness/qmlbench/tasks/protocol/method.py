@@ -229,6 +229,8 @@ class Method(BaseMethod):
         The distributions that do its learning, such as "scikit-learn". The report cites them.
     settings : dict, optional
         Fixed settings that the trials record, and the report's methods state.
+    further_controls, runs_on, suite_keys, definition, precheck, is_own, is_opaque
+        For the catalogue, which fills them in. `tasks/base_method.py` describes them.
 
     Examples
     --------
