@@ -1,0 +1,1 @@
+"""`twin:NAME`: a real device, simulated from its calibration."""
