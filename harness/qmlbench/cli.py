@@ -75,6 +75,9 @@ def run(
     repeats: Annotated[int | None, Option(metavar="N", help="Seeds for each method.")] = None,
     backend: Annotated[list[str] | None, Option(metavar="NAME", help="Run trials here. Repeatable.")] = None,
     shots: Annotated[int | None, Option(metavar="N", help="Sample circuits, with this many shots.")] = None,
+    max_qpu_seconds: Annotated[
+        float | None, Option(metavar="S", help="The most QPU time to pay for. A device needs it.")
+    ] = None,
     metric: Annotated[
         str | None,
         Option(
@@ -132,6 +135,7 @@ def run(
         repeats=repeats,
         backends=backend or (),
         shots=shots,
+        max_qpu_seconds=max_qpu_seconds,
         metric=metric,
         data=data,
         label=label,
@@ -200,6 +204,27 @@ def export(
         sys.stdout.writelines(exported_predictions(qmlbench.load(folder), table_format))
     else:
         sys.stdout.write(exported_table(qmlbench.load(folder), table_format, verdicts=verdicts))
+
+
+@app.command()
+def quote(
+    folder: RunFolder,
+    device: Annotated[
+        str,
+        Option(metavar="NAME", help="Such as fez, iqm-garnet, or a calibration file.", show_default=False),
+    ],
+    shots: Annotated[int | None, Option(metavar="N", help="For each circuit of an exact trial.")] = None,
+    prices: Annotated[Path | None, Option(metavar="FILE", help="Your own prices, as TOML.")] = None,
+    table_format: Annotated[TableFormat, Option("--format", help="How to write it.")] = TableFormat.markdown,
+) -> None:
+    """Say what a run would cost on a device: the whole study, and testing the final model alone."""
+    from qmlbench.reporting.export import WRITERS
+    from qmlbench.reporting.formats import one_line
+    from qmlbench.reporting.quote import quote as make_quote
+
+    quoted = make_quote(qmlbench.load(folder), device, shots, prices)
+    sys.stdout.write(WRITERS[table_format](quoted.table))
+    print(*map(one_line, quoted.notes), sep="\n", file=sys.stderr)
 
 
 @app.command()

@@ -52,7 +52,7 @@ class CudaqProgram(Program):
         with running_on(self.target) as cudaq:
             self._noise_model = cudaq.NoiseModel() if self.mixed else None
             # A kernel is named after its builder's address, so the builder must live as long as it does.
-            self._builder = _build(cudaq, circuit, noise)
+            self._builder = build_kernel(cudaq, circuit, noise)
             from cudaq.kernel.kernel_decorator import mk_decorator
 
             # CUDA-Q would wrap a builder anew on each call, which costs more than a small circuit does.
@@ -133,7 +133,7 @@ class CudaqProgram(Program):
             yield from results
 
 
-def _build(cudaq: Any, circuit: Circuit, noise: Noise) -> Any:
+def build_kernel(cudaq: Any, circuit: Circuit, noise: Noise, *, measured: bool = False) -> Any:
     """A kernel that takes the angle of each parametric gate."""
     kernel, angles = cudaq.make_kernel(list[float])
     register = kernel.qalloc(int(circuit.qubits))
@@ -152,6 +152,8 @@ def _build(cudaq: Any, circuit: Circuit, noise: Noise) -> Any:
                 kernel.apply_noise(cudaq.DepolarizationChannel, float(error), wire)
             if noise.amplitude_damping:
                 kernel.apply_noise(cudaq.AmplitudeDampingChannel, float(noise.amplitude_damping), wire)
+    if measured:  # a remote target would leave out the qubits that no gate touches
+        kernel.mz(register)
     return kernel
 
 

@@ -18,8 +18,6 @@ from qmlbench.errors import UnavailableError
 
 _lock = threading.RLock()
 _selected: tuple[object, ...] | None = None  # who last chose which target, and what CUDA-Q then reported
-# Our names for the targets that CUDA-Q selects by a name and options.
-_WITH_OPTIONS = {"nvidia-fp64": ("nvidia", {"option": "fp64"})}
 _INSTALL = 'run in the checkout: pip install ".[cudaq]"'
 _PROBE_SECONDS = 120
 _PROBE = """
@@ -54,6 +52,13 @@ def load_cudaq() -> Any:
     return cudaq
 
 
+def _name_and_options(target: str) -> tuple[str, dict[str, Any]]:
+    """How CUDA-Q selects the target that has this name of ours."""
+    if target.endswith(":emulate"):
+        return target.removesuffix(":emulate"), {"emulate": True}
+    return ("nvidia", {"option": "fp64"}) if target == "nvidia-fp64" else (target, {})
+
+
 def require_gpu_target(target: str) -> None:
     """Raise `UnavailableError` unless this GPU target really runs a circuit."""
     if not load_cudaq().num_available_gpus():  # `has_target` is true without one
@@ -68,7 +73,7 @@ def require_gpu_target(target: str) -> None:
 @cache
 def _probe_failure(target: str) -> str | None:
     """Why a circuit fails on the target, or None. It runs in a process of its own, which CUDA-Q may abort."""
-    name, options = _WITH_OPTIONS.get(target, (target, {}))
+    name, options = _name_and_options(target)
     command = [sys.executable, "-P", "-W", "ignore", "-c", _PROBE.format(name=name, options=options)]
     try:
         probe = subprocess.run(
@@ -98,7 +103,7 @@ def running_on(target: str, noise_model: Any = None, *, threaded: bool = False) 
     global _selected
     cudaq = load_cudaq()
     runtime, wanted = cudaq.cudaq_runtime, (threading.current_thread(), target)
-    name, options = _WITH_OPTIONS.get(target, (target, {}))
+    name, options = _name_and_options(target)
     with _lock:
         if _selected != (*wanted, *_current_target(cudaq)):
             cudaq.set_target(name, **options)

@@ -19,6 +19,7 @@ class CircuitUse(NamedTuple):
     circuit: Circuit
     backend: str
     noise: Any  # a `Noise`
+    is_overlap: bool = False  # hardware would follow the circuit with its inverse
 
 
 @dataclass(kw_only=True)

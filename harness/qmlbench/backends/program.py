@@ -78,6 +78,7 @@ class Backend(ABC):
     name: str
     precision: Precision = "double"
     applies_noise = False
+    gives_only_counts = False
 
     def compile(self, circuit: Circuit, noise: Noise | None = None) -> "Program":
         """Prepare a circuit to run on many rows of parameters, with `noise` if it is given."""
@@ -151,12 +152,13 @@ class Program(ABC):
         require_memory(8 * len(left) * width, f"A {len(left)} x {width} Gram matrix")
         if self.noise and not self.has_noisy_overlaps:
             return pair_by_pair(self, left, right)
+        use = self.use._replace(is_overlap=True)
         if right is not None:
-            charge(circuits=len(left) * width, simulations=len(left) + width, use=self.use)
+            charge(circuits=len(left) * width, simulations=len(left) + width, use=use)
         elif self.noise:  # only noise makes a row's overlap with itself worth measuring
-            charge(circuits=width * (width + 1) // 2, simulations=2 * width, use=self.use)
+            charge(circuits=width * (width + 1) // 2, simulations=2 * width, use=use)
         else:
-            charge(circuits=width * (width - 1) // 2, simulations=width, use=self.use)
+            charge(circuits=width * (width - 1) // 2, simulations=width, use=use)
         return self._overlaps(left, right)
 
     def probabilities(self, params: ArrayLike, qubits: Sequence[int] | None = None) -> Array:
@@ -178,7 +180,7 @@ class Program(ABC):
         charge(
             circuits=len(rows),
             simulations=len(rows),
-            shots=len(rows) * _checked_shots(shots),
+            shots=len(rows) * checked_shots(shots),
             use=self.use,
             shots_per_circuit=shots,
         )
@@ -207,7 +209,7 @@ class Program(ABC):
         rows, words = self.checked_rows(params), self.checked_words(observables)
         states = self._checked_states(initial, len(rows))
         circuits = len(rows) * (measurement_bases(words) if shots is None else len(words))
-        total_shots = 0 if shots is None else circuits * _checked_shots(shots)
+        total_shots = 0 if shots is None else circuits * checked_shots(shots)
         charge(
             circuits=circuits, simulations=len(rows), shots=total_shots, use=self.use, shots_per_circuit=shots
         )
@@ -400,7 +402,7 @@ def marginal(chances: Array, qubits: tuple[int, ...]) -> Array:
     return bits.reshape(rows, 1 << len(qubits), 1 << width - len(qubits)).sum(axis=2)
 
 
-def _checked_shots(shots: int) -> int:
+def checked_shots(shots: int) -> int:
     if not isinstance(shots, int | np.integer) or shots < 1:
         raise InputError(f"Shots must be a whole number of at least 1, not {shots!r}.")
     return int(shots)
@@ -408,12 +410,18 @@ def _checked_shots(shots: int) -> int:
 
 def measurement_bases(words: Sequence[PauliWord]) -> int:
     """How many circuits hardware needs, when words that agree on every shared qubit use one."""
-    bases: list[dict[int, str]] = []
-    for word in words:
-        for basis in bases:
+    return len(shared_bases(words))
+
+
+def shared_bases(words: Sequence[PauliWord]) -> list[tuple[dict[int, str], list[int]]]:
+    """For each of those circuits, the axis of each qubit that matters, and the places of its words."""
+    bases: list[tuple[dict[int, str], list[int]]] = []
+    for place, word in enumerate(words):
+        for basis, places in bases:
             if all(basis.get(qubit, axis) == axis for qubit, axis in word):
                 basis.update(word)
+                places.append(place)
                 break
         else:
-            bases.append(dict(word))
-    return len(bases)
+            bases.append((dict(word), [place]))
+    return bases

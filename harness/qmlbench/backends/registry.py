@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from qmlbench.backends.gpu import gpu_model
 from qmlbench.backends.plug_ins import create_plug_in, find_plug_ins
-from qmlbench.errors import InputError, unknown_name
+from qmlbench.errors import InputError, UnavailableError, unknown_name
 
 if TYPE_CHECKING:  # these load Numba, which a list of the backends can do without
     from qmlbench.backends.program import Backend, Noise, Program
@@ -33,6 +33,18 @@ _OPTIONAL_SDKS = {
     "cudaq": 'CUDA-Q is not installed. On Linux or Apple Silicon, in the checkout: pip install ".[cudaq]"',
     "cupy": 'CuPy is not installed. Run: pip install "cupy-cuda13x[ctk]"',
 }
+_CUDAQ_REMOTE = [
+    "anyon",
+    "braket",
+    "infleqtion",
+    "ionq",
+    "iqm",
+    "oqc",
+    "qbraid",
+    "quantinuum",
+    "quantum_machines",
+    "scaleway",
+]
 
 
 @cache
@@ -48,7 +60,28 @@ def is_backend_name(name: str) -> bool:
     """Whether a backend has this name, even one that cannot run here. A bad option of `mps` raises."""
     if name.startswith("mps:"):
         return get_backend(name).name == name
-    return name in backend_names()
+    return name in backend_names() or _is_our_device(name)
+
+
+def is_hardware(name: str) -> bool:
+    """Whether it names a device that returns only counts, or a local imitation of one."""
+    if name in backend_plug_ins():
+        return not _why_it_cannot_be_made(name) and get_backend(name).gives_only_counts
+    return _is_our_device(name)
+
+
+def _is_our_device(name: str) -> bool:
+    sdk, _, option = name.partition(":")
+    return sdk == "ibm" or (sdk == "cudaq" and option.partition(":")[0] in _CUDAQ_REMOTE)
+
+
+def _our_device(name: str) -> "Backend":
+    sdk, _, option = name.partition(":")
+    if sdk == "cudaq":
+        return resolve_name("qmlbench.backends.cudaq_remote:CudaqRemoteBackend")(option)
+    if find_spec("qiskit_ibm_runtime") is None:
+        raise UnavailableError('IBM\'s runtime is not installed. In the checkout: pip install ".[ibm]"')
+    return resolve_name("qmlbench.backends.hardware.ibm:IbmBackend")(option)
 
 
 def check_backend_name(name: str) -> None:
@@ -122,6 +155,8 @@ def get_backend(name: str = "native") -> "Backend":
     """
     if name.startswith("mps:"):  # the rest of the name sets its bond dimension
         return resolve_name(_BUILT_IN["mps"][0])(name.removeprefix("mps:"))
+    if _is_our_device(name):
+        return _our_device(name)
     if name in _BUILT_IN:
         path, arguments = _BUILT_IN[name]
         return resolve_name(path)(*arguments)

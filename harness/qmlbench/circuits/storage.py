@@ -40,6 +40,11 @@ def circuit_json(lifted: Lifted) -> str:
     )
 
 
+def with_plain_columns(circuit: Circuit) -> Lifted:
+    """A circuit in the form that is stored, with each column as a symbol of its own."""
+    return Lifted(circuit, FeatureColumns(tuple(f"x{column}" for column in range(circuit.columns)), ()))
+
+
 def circuit_arrays(lifted: Lifted) -> dict[str, Array]:
     """One array of bytes, to be stored among a model's own."""
     return {CIRCUIT_KEY: np.frombuffer(circuit_json(lifted).encode(), dtype=np.uint8)}

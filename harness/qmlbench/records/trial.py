@@ -15,6 +15,7 @@ Precision: TypeAlias = Literal["double", "single"]
 Role: TypeAlias = Literal["quantum", "quantum-inspired", "classical", "control", "reference"]
 # Arrays whose names begin so have an entry for each test row, such as its label or its prediction.
 PER_ROW_PREFIX = "test_"
+TESTED_CIRCUIT = "tested_circuit"  # the array that holds the chosen model's circuit, in the first repeat
 
 
 class Trial(Strict):
@@ -44,8 +45,12 @@ class Trial(Strict):
         return {name: getattr(self, name) for name in named} | self.params
 
     @property
+    def setting(self) -> str:
+        return " ".join(f"{name}={value}" for name, value in sorted(self.params.items()))
+
+    @property
     def label(self) -> str:
-        sweep = "".join(f" {name}={value}" for name, value in sorted(self.params.items()))
+        sweep = f" {self.setting}" if self.params else ""
         place = f"{self.suite}/{self.stage}/{self.dataset}/{self.method}"
         return f"{place}{sweep} on {self.backend}, seed {self.seed}"
 
@@ -87,6 +92,34 @@ class InputsSeen(Strict):
     tuning_rows: int | None = None  # how many its candidates were fitted on, if that was a sample
 
 
+class Footprint(Strict):
+    """A circuit once it is routed for a device."""
+
+    device: str
+    depth: int
+    two_qubit_gates: int
+    seconds_per_shot: float
+
+
+class Testing(Strict):
+    """What hardware would need to test the chosen model, with no tuning or training."""
+
+    circuits: int
+    shots: int = 0  # in all; none if the values were exact
+    is_overlap: bool = False  # each circuit is the model's own, followed by its inverse
+    footprint: Footprint | None = None  # on a twin
+
+
+class DeviceUse(Strict):
+    """What a device ran for a trial, which is only its test."""
+
+    trained_on: str
+    is_billed: bool  # false for a local imitation of a device
+    circuits: int
+    shots: int
+    jobs: dict[str, float]  # the QPU seconds of each, by its ID; a job may serve several trials
+
+
 class Conditions(Strict):
     """What a trial was, as it turned out. Reports describe a method from this, never from its suite."""
 
@@ -99,6 +132,8 @@ class Conditions(Strict):
     noise: dict[str, float] = {}
     settings: dict[str, Scalar] = {}  # those that were fixed; the chosen ones are among the metrics
     stopped: str = ""  # why training ended, in words that follow "stopped"
+    testing: Testing | None = None
+    device: DeviceUse | None = None
 
     @property
     def columns(self) -> dict[str, Scalar]:

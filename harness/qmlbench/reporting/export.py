@@ -8,7 +8,7 @@ from qmlbench.reporting.formats import as_csv, as_latex, as_markdown
 from qmlbench.reporting.predictions import prediction_tables
 from qmlbench.reporting.stored import StoredRun
 
-_WRITERS = {"csv": as_csv, "latex": as_latex, "markdown": as_markdown}
+WRITERS = {"csv": as_csv, "latex": as_latex, "markdown": as_markdown}
 # What fits across a page. CSV has every column.
 _TRIAL_PLACE = ("suite", "dataset", "method", "backend", "seed")
 _VERDICT_COLUMNS = (
@@ -28,14 +28,14 @@ def exported_table(run: StoredRun, table_format: str, *, verdicts: bool) -> str:
     if frame.duplicated([name for name in columns if name in (*_TRIAL_PLACE, "metric")]).any():
         sweeps = dict.fromkeys(name for record in run.records for name in record.params)
         columns[3:3] = ["stage", "backend", "setting"] if verdicts else ["stage", *sweeps]
-    return _WRITERS[table_format](frame[columns])
+    return WRITERS[table_format](frame[columns])
 
 
 def exported_predictions(run: StoredRun, table_format: str) -> Iterator[str]:
     """The text in pieces, since a large run has millions of predictions."""
     tables = prediction_tables(run)
     if table_format != "csv":
-        yield _WRITERS[table_format](pd.concat(tables))
+        yield WRITERS[table_format](pd.concat(tables))
         return
     for place, table in enumerate(tables):
         header_length = len(as_csv(table.head(0))) if place else 0

@@ -20,6 +20,7 @@ from qmlbench.records.store import MANIFEST, read_manifest
 from qmlbench.records.writer import RunWriter, open_run
 from qmlbench.reporting.run import Run, load
 from qmlbench.running import executors
+from qmlbench.running.hardware import check_limit, run_with_devices
 from qmlbench.running.plan import RunPlan, make_plan
 from qmlbench.running.plug_ins import require_plug_ins
 from qmlbench.running.request import Request
@@ -39,6 +40,7 @@ def run(
     repeats: int | None = None,
     backends: str | Sequence[str] = (),
     shots: int | None = None,
+    max_qpu_seconds: float | None = None,
     metric: str | None = None,
     data: "str | Path | pd.DataFrame | None" = None,
     label: str | None = None,
@@ -72,6 +74,9 @@ def run(
         Where circuits and annealing run, in place of the suites' own backends.
     shots : int, optional
         Shots for each circuit. By default the suite's, and without those, values are exact.
+    max_qpu_seconds : float, optional
+        The most QPU time that the run may use, with all its resumptions. Nothing is sent to a device
+        without it.
     metric : str, optional
         The score that is judged: "accuracy", "balanced_accuracy", "auc", "f1", "brier", "log_loss", "r2" or
         "rmse". By default each dataset gets one that suits its label.
@@ -154,6 +159,7 @@ def run(
     workers, threads = _share_cores(folder, workers, threads, scheduler)
     already_loaded = set(sys.modules)
     plan = make_plan(request)
+    check_limit(plan.jobs, max_qpu_seconds)
     require_plug_ins(plan.study)
     code = CodeWatch(plan.study, threads, unrelated=already_loaded)
     if not (workers or scheduler):
@@ -175,12 +181,12 @@ def run(
             print(note, file=sys.stderr)
         jobs = [job for job in plan.jobs if job.id not in writer.finished]
         if client is not None:
-            results = executors.run_on_cluster(plan.study, jobs, threads, client)
+            execute = partial(executors.run_on_cluster, plan.study, threads=threads, client=client)
         elif workers:
-            results = executors.run_on_workers(plan.study, jobs, threads, workers)
+            execute = partial(executors.run_on_workers, plan.study, threads=threads, workers=workers)
         else:
-            results = executors.run_in_process(plan.study, jobs, threads, code)
-        _store(results, writer, len(plan.jobs))
+            execute = partial(executors.run_in_process, plan.study, threads=threads, code=code)
+        _store(run_with_devices(execute, jobs, folder, max_qpu_seconds), writer, len(plan.jobs))
         finished = load(folder)
         if report:
             finished.write_report()

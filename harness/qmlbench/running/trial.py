@@ -3,13 +3,14 @@
 import errno
 import hashlib
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from qmlbench.backends.hardware.counts import Batch
 from qmlbench.backends.ledger import Ledger
 from qmlbench.data.dataset import Dataset
 from qmlbench.errors import OverBudgetError, RefusedError, UnavailableError
@@ -18,7 +19,7 @@ from qmlbench.records.fingerprint import fingerprint
 from qmlbench.records.run import Environment
 from qmlbench.records.trial import Status, Trial, TrialRecord
 from qmlbench.tasks.base_method import BaseMethod
-from qmlbench.tasks.context import Context, Outcome
+from qmlbench.tasks.context import Context, DeviceTest, Outcome
 from qmlbench.tasks.planner import methods_of_stage
 from qmlbench.tasks.suite import Suite
 from qmlbench.tasks.sweeps import suite_at
@@ -31,6 +32,7 @@ class Job(NamedTuple):
     trial: Trial
     id: str
     position: int
+    device_test: DeviceTest | None = None
 
     def record(self, status: Status, **outcome: Any) -> TrialRecord:
         return TrialRecord.of(self.trial, id=self.id, position=self.position, status=status, **outcome)
@@ -78,6 +80,7 @@ class Finished:
     record: TrialRecord
     worker: Environment
     arrays: Mapping[str, Array] = field(default_factory=dict)
+    asked: Sequence[Batch] = ()  # of a device
 
 
 def run_trial(study: Study, job: Job, ledger: Ledger, worker: Environment) -> Finished:
@@ -85,7 +88,8 @@ def run_trial(study: Study, job: Job, ledger: Ledger, worker: Environment) -> Fi
     suite = study.suite(job.trial)
     status: Status
     try:
-        context = Context(suite=suite, trial=job.trial, data=study.dataset(job.trial), ledger=ledger)
+        data = study.dataset(job.trial)
+        context = Context(suite=suite, trial=job.trial, data=data, ledger=ledger, device_test=job.device_test)
         method = study.method(job.trial, context.data)
         outcome = run_method(context, method)
         arrays = {name: np.asarray(array) for name, array in outcome.arrays.items()}
@@ -95,7 +99,7 @@ def run_trial(study: Study, job: Job, ledger: Ledger, worker: Environment) -> Fi
         measured["conditions"] = conditions_of(method, outcome, ledger)
         if outcome.role:
             measured["role"] = outcome.role
-        return Finished(job.record("ok", worker=worker.key, **measured), worker, arrays)
+        return Finished(job.record("ok", worker=worker.key, **measured), worker, arrays, outcome.asked)
     except RefusedError:
         raise
     except UnavailableError as error:

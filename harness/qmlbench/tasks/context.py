@@ -1,20 +1,21 @@
 """What the harness hands to each trial, and what it gets back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from qmlbench.backends.hardware.counts import Batch, Counts
 from qmlbench.backends.ledger import Ledger
 from qmlbench.data.dataset import Dataset
 from qmlbench.data.sampling import even_sample
 from qmlbench.data.splits import Split, split_rows
 from qmlbench.errors import InputError
 from qmlbench.records.base import Array, Scalar, digest
-from qmlbench.records.trial import Check, InputsSeen, Precision, Role, Trial
+from qmlbench.records.trial import Check, InputsSeen, Precision, Role, Testing, Trial
 from qmlbench.tasks.suite import Suite
 from qmlbench.tasks.sweeps import sweep_column
 
@@ -22,6 +23,14 @@ SuiteT = TypeVar("SuiteT", bound=Suite)
 AT_STEP_LIMIT = "at the limit of steps"
 CLASSICAL_BACKEND = "classical"  # the backend column of a method that needs none
 OWN_BACKEND = "own"  # and of a user's quantum estimator, where the run names no backend
+
+
+class DeviceTest(NamedTuple):
+    """How a trial on a device gets the counts for its test rows."""
+
+    backend: str
+    counts: Mapping[str, list[Counts]] = {}  # the device's, by each batch's key; none in a rehearsal
+    rehearsal: int = 0
 
 
 @dataclass(kw_only=True)
@@ -46,6 +55,8 @@ class Outcome:
     settings: dict[str, Scalar] = field(default_factory=dict)  # fixed ones that the method did not know ahead
     stopped: str = ""  # why training ended
     role: Role | None = None  # in place of the trial's, when running it showed which side it is on
+    testing: Testing | None = None
+    asked: Sequence[Batch] = ()  # of a device
 
     def add(self, other: "Outcome") -> None:
         """Take in further measurements of the same trial."""
@@ -53,6 +64,8 @@ class Outcome:
         self.checks += other.checks
         self.settings |= other.settings
         self.stopped = other.stopped or self.stopped
+        self.testing = other.testing or self.testing
+        self.asked = other.asked or self.asked
         self.is_random |= other.is_random
         self.arrays |= other.arrays
         self.watched |= other.watched
@@ -66,6 +79,7 @@ class Context(Generic[SuiteT]):
     trial: Trial
     data: Dataset | None  # None when the trial's dataset is not one of the suite's, as for random circuits
     ledger: Ledger
+    device_test: DeviceTest | None = None
 
     @property
     def dataset(self) -> Dataset:

@@ -18,6 +18,7 @@ from qmlbench.tasks import prechecks
 from qmlbench.tasks.backend_names import of_kind
 from qmlbench.tasks.base_method import BaseMethod
 from qmlbench.tasks.context import CLASSICAL_BACKEND
+from qmlbench.tasks.hardware import backends_for
 from qmlbench.tasks.preset import Experiment
 from qmlbench.tasks.presets import get_preset, validate_suite
 from qmlbench.tasks.suite import Suite
@@ -132,7 +133,9 @@ def _series(
     coordinates = {sweep_column(key): point[sweep_column(key)] for key in swept}
     seeds = (suite.seeds_of(dataset) if dataset else suite.seeds)[: experiment.repeats]
     decided_by = _decided_by(suite_at(suite, coordinates), experiment, method, dataset)
-    for params, backend in product(experiment.points, _backends(suite, experiment, method)):
+    named = _backends(suite, experiment, method)
+    backends = backends_for(suite_at(suite, coordinates), method, named)
+    for params, backend in product(experiment.points, backends):
         first = Trial(
             suite=suite.name,
             stage=experiment.stage,
@@ -147,6 +150,8 @@ def _series(
             control_kind=method.control.kind if method.control else "",
             is_own=method.is_own,
         )
+        if backend not in named and named[0] in backends:  # it only stands beside a device, which is judged
+            first = first.model_copy(update={"role": "reference", "control": None, "control_kind": ""})
         yield Series(first, seeds, method, decided_by)
 
 

@@ -64,9 +64,8 @@ def _layer_columns(model: Model, inputs: Array, classes: tuple[str, ...]) -> dic
 
 
 def _available(backend: str) -> str:
-    """A model that was trained on a GPU still predicts on a machine without one."""
+    """A model that was trained on a GPU still predicts without one. No prediction is sent to a device."""
     try:
-        get_backend(backend)
+        return getattr(get_backend(backend), "stand_in", backend)
     except UnavailableError:
         return "native"
-    return backend

@@ -17,6 +17,7 @@ from qmlbench.records.trial import Conditions
 from qmlbench.tasks.backend_names import of_kind
 from qmlbench.tasks.base_method import BaseMethod, Probe
 from qmlbench.tasks.context import CLASSICAL_BACKEND, OWN_BACKEND, Context, Outcome
+from qmlbench.tasks.hardware import on_stand_in
 from qmlbench.tasks.presets import get_preset
 from qmlbench.tasks.sweeps import DEVICE_KEYS
 
@@ -25,7 +26,7 @@ _thread_pools = cache(ThreadpoolController)
 
 def run_method(context: Context[Any], method: BaseMethod) -> Outcome:
     """In a worker process, with no state from any other trial."""
-    context = get_preset(context.suite.task).prepared(context)
+    context = get_preset(context.suite.task).prepared(on_stand_in(context))
     with ExitStack() as stack:
         if not isinstance(method, Probe):
             # NumPy and SciPy each bring a BLAS whose idle threads spin. On a busy machine, thousands of small
@@ -36,7 +37,7 @@ def run_method(context: Context[Any], method: BaseMethod) -> Outcome:
     if any(get_backend(use.backend).precision == "single" for use in uses):
         outcome.precision = "single"
     if context.is_first_repeat:
-        outcome.checks += map(spot_check, uses)
+        outcome.checks += (spot_check(use) for use in uses if not get_backend(use.backend).gives_only_counts)
     return outcome
 
 
@@ -53,6 +54,7 @@ def conditions_of(method: BaseMethod, outcome: Outcome, ledger: Ledger) -> Condi
         },
         settings={**method.settings, **outcome.settings},
         stopped=outcome.stopped,
+        testing=outcome.testing,
     )
 
 

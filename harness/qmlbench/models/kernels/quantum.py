@@ -12,6 +12,7 @@ from scipy.linalg.lapack import dpotrf
 from sklearn.base import BaseEstimator
 
 from qmlbench.backends.device import Device, device_for
+from qmlbench.backends.hardware.counts import CountsProgram
 from qmlbench.backends.program import Noise, Program, Seed
 from qmlbench.backends.registry import get_backend
 from qmlbench.backends.shots import sample_overlaps
@@ -124,6 +125,8 @@ class QuantumKernel(PicklesFunctions, BaseEstimator):
         right = None if Y is None else self._encode(Y, encoding)[1]
         seed = seed_for(seed, left, right) if shots else None
         program = _compiled(encoding, backend, noise)
+        if isinstance(program, CountsProgram):
+            return program.counted_overlaps(left, right, shots)
         if self.fidelity == "compute-uncompute":
             return pair_by_pair(program, left, right, shots, seed)
         gram = program.overlaps(left, right)

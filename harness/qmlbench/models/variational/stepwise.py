@@ -13,6 +13,7 @@ from qmlbench.backends.gradients import (
     differentiate,
     from_forward_runs,
 )
+from qmlbench.backends.hardware.counts import CountsProgram
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.program import Program, Seed
 from qmlbench.models.variational import chain_rule
@@ -143,6 +144,8 @@ class _AllZeros(Objective):
 
 def _all_zeros(program: Program, params: Array, shots: int | None, rng: np.random.Generator) -> Array:
     """How often every qubit reads 0, for each row."""
+    if isinstance(program, CountsProgram):
+        return program.all_zeros(params, shots)
     frequencies, block = np.empty(len(params)), max(1, BLOCK_ENTRIES >> program.circuit.qubits)
     for start in range(0, len(params), block):
         rows = params[start : start + block]

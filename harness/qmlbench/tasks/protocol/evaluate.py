@@ -9,6 +9,7 @@ from qmlbench.models.kernels.learners import KernelRidge
 from qmlbench.models.kernels.machine import KernelMachine
 from qmlbench.records.base import Array
 from qmlbench.tasks.context import OWN_BACKEND, Context, Outcome
+from qmlbench.tasks.hardware import predict_test_rows
 from qmlbench.tasks.metrics import Predictions, scores, steepest_slope
 from qmlbench.tasks.protocol.method import Method, Setup
 from qmlbench.tasks.protocol.model import Model
@@ -35,11 +36,12 @@ def evaluate(context: Context[Any], method: Method) -> Outcome:
         rows = Rows.of(context, method.inputs, for_users_code=method.is_opaque)
         setup = setup_for(context, method, rows)
         selection = select(context, method, rows, setup)
-        predicted, probabilities = selection.model.predict_prepared(rows.test)
+        predicted, probabilities, testing = predict_test_rows(context, selection.model, rows.test)
     if not np.isfinite(predicted if probabilities is None else probabilities).all():
         raise ArithmeticError("the chosen model gave outputs that are not finite on the test rows")
 
     outcome = test_outcome(context, predicted, probabilities)
+    outcome.add(testing)
     outcome.metrics |= _choice(method, selection) | {"reduction": rows.reduction}
     if selection.searched and context.is_first_repeat:  # for the report's methods
         outcome.add(Outcome(metrics={"searched": selection.searched}, uncompared=["searched"]))

@@ -1,0 +1,1 @@
+"""Devices that return only counts, and the journal through which they are paid."""

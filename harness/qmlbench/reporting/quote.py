@@ -1,0 +1,170 @@
+"""`qmlbench quote`: what a stored run would cost on a device. It executes none of the user's code."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from math import nan
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from qmlbench.backends.hardware.pace import footprint, qpu_seconds, shot_seconds, usual_delay
+from qmlbench.circuits.storage import CIRCUIT_KEY, circuit_from_arrays
+from qmlbench.errors import InputError, UnavailableError
+from qmlbench.records.trial import TESTED_CIRCUIT, Footprint, TrialRecord
+from qmlbench.reporting import wording
+from qmlbench.reporting.prices import Tariff, load_tariffs
+from qmlbench.reporting.stored import StoredRun
+
+COSTS = ["circuits", "shots", "qpu_s", "price"]
+_SIDES = ("quantum", "control")
+
+
+@dataclass(frozen=True)
+class Quote:
+    table: pd.DataFrame
+    notes: list[str]
+
+
+def quote(run: StoredRun, device: str, shots: int | None = None, prices: Path | None = None) -> Quote:
+    """`device` has a calibration, or else a table of prices. `shots` are for the trials that were exact."""
+    series = series_of(run.records)
+    if not series:
+        raise InputError("No trial of this run has counted circuits, so there is nothing to quote.")
+    _check_shots(shots, has_exact=any(not record.metrics.get("shots") for each in series for record in each))
+    tariffs, name = load_tariffs(prices), device.removeprefix("twin:").removeprefix("ibm:")
+    calibration = _calibration(name, tariffs)
+    name = calibration.name if calibration else name.lower()
+    tariff = tariffs.get(name) or tariffs.get(f"ibm_{name}") or tariffs["ibm"]
+    if calibration is None and tariff.per_minute is not None:
+        raise InputError(f"A price for each minute needs a device's calibration, and {name!r} has none.")
+    notes: list[str] = []
+
+    def footprint_of(record: TrialRecord) -> Footprint | None:
+        if calibration is None:
+            return None
+        testing = record.conditions.testing
+        stored = run.arrays(record.id).get(TESTED_CIRCUIT)
+        if testing is None or stored is None:
+            notes.append("A method with no depth stored no circuit, so its time is that of a short one.")
+            return None
+        try:
+            circuit = circuit_from_arrays({CIRCUIT_KEY: stored}).circuit
+            return footprint(circuit, testing.is_overlap, calibration)
+        except UnavailableError as error:
+            notes.append(f"{record.method} on {record.dataset} cannot run there. {error}")
+            return None
+
+    pace = shot_seconds(usual_delay(name)) if calibration else nan
+    table = cost_table(series, footprint_of, tariff, shots or 0, pace)
+    total = table[COSTS].sum(min_count=1)
+    summary = f"The whole study on {name}: {amount_words(total, tariff)}, at {tariff.terms}."
+    if calibration is None:
+        notes.append(f"There is no calibration of {name}, so depth, gates and time are unknown.")
+    if missing := uncounted(run.records):
+        notes.append(missing)
+    return Quote(table, [summary, *dict.fromkeys(notes)])
+
+
+def has_circuits(record: TrialRecord) -> bool:
+    """Checks of backends, and the simulations that stand beside a device, are no part of a study's cost."""
+    return record.status == "ok" and record.role in _SIDES and bool(record.metrics.get("circuits"))
+
+
+def series_of(records: Iterable[TrialRecord]) -> list[list[TrialRecord]]:
+    """The repeats of each method, in order. One that ran on several backends counts once."""
+    series: dict[Any, list[TrialRecord]] = defaultdict(list)
+    for record in sorted(filter(has_circuits, records), key=lambda record: record.position):
+        repeats = series[record.suite, record.stage, record.dataset, record.method, record.setting]
+        if not repeats or repeats[0].backend == record.backend:
+            repeats.append(record)
+    return list(series.values())
+
+
+def cost_table(
+    series: Sequence[Sequence[TrialRecord]],
+    footprint_of: Callable[[TrialRecord], Footprint | None],
+    tariff: Tariff,
+    shots_if_exact: int,
+    usual_pace: float = nan,
+) -> pd.DataFrame:
+    """The costs of all repeats with their tuning and, as `test_...`, of testing the first repeat's model."""
+
+    def costs(work: Sequence[tuple[Any, Any]], pace: float) -> tuple[int, int, float, float]:
+        circuits = sum(count for count, _ in work)
+        shots = sum(taken or count * shots_if_exact for count, taken in work)
+        seconds = qpu_seconds(shots, pace)
+        return circuits, shots, round(seconds, 2), round(tariff.price(circuits, shots, seconds), 2)
+
+    rows = []
+    for repeats in series:
+        first = repeats[0]
+        routed, testing = footprint_of(first), first.conditions.device or first.conditions.testing
+        pace = routed.seconds_per_shot if routed else usual_pace
+        whole = costs([(each.metrics["circuits"], each.metrics.get("shots")) for each in repeats], pace)
+        test = costs([(testing.circuits, testing.shots)], pace) if testing else (nan,) * len(COSTS)
+        rows.append(
+            {name: getattr(first, name) for name in ("suite", "stage", "dataset", "method")}
+            | {"setting": first.setting, "repeats": len(repeats)}
+            | {name: getattr(routed, name, nan) for name in ("depth", "two_qubit_gates")}
+            | dict(zip(COSTS, whole, strict=True))
+            | {f"test_{name}": cost for name, cost in zip(COSTS, test, strict=True)}
+        )
+    table = pd.DataFrame(rows)
+    return table.drop(columns=[name for name in ("suite", "stage", "setting") if table[name].nunique() == 1])
+
+
+def amount_words(costs: Any, tariff: Tariff) -> str:
+    """From a mapping with circuits, shots, qpu_s and price."""
+    parts = [f"{wording.rough(costs[name])} {name}" for name in ("circuits", "shots")]
+    if pd.notna(costs["qpu_s"]):
+        parts.append(f"{time_words(costs['qpu_s'])} of QPU time")
+    return wording.listed([*parts, tariff.money(costs["price"])])
+
+
+def time_words(seconds: float) -> str:
+    for size, unit in ((86_400, "days"), (3600, "hours"), (60, "minutes")):
+        if seconds >= 2 * size:
+            return f"{wording.number(seconds / size, 2)} {unit}"
+    return f"{wording.number(seconds, 2)} s"
+
+
+def uncounted(records: Iterable[TrialRecord]) -> str:
+    """Empty if a total leaves nothing out."""
+    count = sum(record.role in _SIDES and record.metrics.get("circuits") is None for record in records)
+    trials = wording.counted(count, "trial")
+    return (
+        f"This leaves out {trials} with no result, or with circuits that were not counted." if count else ""
+    )
+
+
+def _check_shots(shots: int | None, *, has_exact: bool) -> None:
+    if shots is None:
+        if has_exact:
+            raise InputError(
+                "This run has exact values, which no device gives. Say how many shots each such circuit "
+                "would get, as with --shots 1000."
+            )
+    elif shots < 1:
+        raise InputError(f"--shots must be at least 1, not {shots}.")
+    elif not has_exact:
+        raise InputError("--shots is for exact trials, and this run's had shots of their own. Leave it out.")
+
+
+def _calibration(name: str, tariffs: dict[str, Tariff]) -> Any:
+    """None for a device of which only prices are known."""
+    try:
+        if find_spec("qiskit_ibm_runtime") is None:
+            raise UnavailableError(
+                f'To route circuits for {name!r}, run in the checkout: pip install ".[ibm]"'
+            )
+        from qmlbench.backends.twin.calibration import find_calibration
+
+        return find_calibration(name)
+    except InputError as error:
+        priced = sorted(tariffs.keys() - {"ibm"})
+        if name.lower() in priced:
+            return None
+        raise InputError(f"{error} These have prices alone: {', '.join(priced)}.") from None
