@@ -211,7 +211,7 @@ def quote(
     folder: RunFolder,
     device: Annotated[
         str,
-        Option(metavar="NAME", help="Such as fez, iqm-garnet, or a calibration file.", show_default=False),
+        Option(metavar="NAME", help="Such as fez, iqm-garnet, or a calibration file."),
     ],
     shots: Annotated[int | None, Option(metavar="N", help="For each circuit of an exact trial.")] = None,
     prices: Annotated[Path | None, Option(metavar="FILE", help="Your own prices, as TOML.")] = None,

@@ -33,18 +33,10 @@ _OPTIONAL_SDKS = {
     "cudaq": 'CUDA-Q is not installed. On Linux or Apple Silicon, in the checkout: pip install ".[cudaq]"',
     "cupy": 'CuPy is not installed. Run: pip install "cupy-cuda13x[ctk]"',
 }
-_CUDAQ_REMOTE = [
-    "anyon",
-    "braket",
-    "infleqtion",
-    "ionq",
-    "iqm",
-    "oqc",
-    "qbraid",
-    "quantinuum",
-    "quantum_machines",
-    "scaleway",
-]
+_CUDAQ_REMOTE = (
+    *("anyon", "braket", "infleqtion", "ionq", "iqm"),
+    *("oqc", "qbraid", "quantinuum", "quantum_machines", "scaleway"),
+)
 
 
 @cache

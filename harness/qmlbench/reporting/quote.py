@@ -135,9 +135,7 @@ def uncounted(records: Iterable[TrialRecord]) -> str:
     """Empty if a total leaves nothing out."""
     count = sum(record.role in _SIDES and record.metrics.get("circuits") is None for record in records)
     trials = wording.counted(count, "trial")
-    return (
-        f"This leaves out {trials} with no result, or with circuits that were not counted." if count else ""
-    )
+    return f"This leaves out {trials} with no result or with uncounted circuits." if count else ""
 
 
 def _check_shots(shots: int | None, *, has_exact: bool) -> None:
@@ -157,9 +155,7 @@ def _calibration(name: str, tariffs: dict[str, Tariff]) -> Any:
     """None for a device of which only prices are known."""
     try:
         if find_spec("qiskit_ibm_runtime") is None:
-            raise UnavailableError(
-                f'To route circuits for {name!r}, run in the checkout: pip install ".[ibm]"'
-            )
+            raise UnavailableError(f'{name!r} needs IBM\'s runtime. In the checkout: pip install ".[ibm]"')
         from qmlbench.backends.twin.calibration import find_calibration
 
         return find_calibration(name)

@@ -16,6 +16,7 @@ from qmlbench.backends.registry import is_hardware
 from qmlbench.errors import InputError
 from qmlbench.records.trial import DeviceUse
 from qmlbench.reporting.prices import load_tariffs
+from qmlbench.reporting.wording import counted
 from qmlbench.running.executors import Results
 from qmlbench.running.trial import Finished, Job
 from qmlbench.tasks.context import DeviceTest
@@ -59,9 +60,7 @@ def run_with_devices(execute: Execute, jobs: Sequence[Job], folder: Path, limit:
     # A mistake that stops the run should show before anything is paid for.
     yield from execute([job for job in jobs if job.trial.backend not in devices])
     if unsent:
-        print(
-            f"Sending. If this stops, resume it with --out {folder}, or you will pay again.", file=sys.stderr
-        )
+        print(f"Sending. Resume with --out {folder}: another folder pays again.", file=sys.stderr)
     journal.send(unsent, limit)
     answered = [
         job._replace(
@@ -91,7 +90,7 @@ def _rehearse(execute: Execute, jobs: Sequence[Job]) -> dict[str, Sequence[Batch
                 record = finished.record
                 if record.status != "ok":
                     raise InputError(
-                        f"Nothing was sent, because trial {record.label} gave no result when it was rehearsed "
+                        f"Nothing was sent, because trial {record.label} gave no result in its rehearsal "
                         f"({record.status.replace('_', ' ')}): {record.reason}"
                     )
                 first = asked.setdefault(record.id, finished.asked)

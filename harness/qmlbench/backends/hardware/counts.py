@@ -225,8 +225,8 @@ class CountsProgram(Program):
 
     def _refuse(self, what: str) -> NoReturn:
         raise UnavailableError(
-            f"Backend {self.backend.name!r} returns only counts, so it has no {what}. Give a number of "
-            f"shots to a kernel, an expectation or a gradient, or use the simulator {self.backend.stand_in!r}."
+            f"Backend {self.backend.name!r} returns only counts, so it has no {what}. Give shots to a "
+            f"kernel, an expectation or a gradient, or use the simulator {self.backend.stand_in!r}."
         )
 
 

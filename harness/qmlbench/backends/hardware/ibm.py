@@ -94,7 +94,7 @@ class IbmBackend(CountsBackend):
     def _results(self, ticket: Ticket) -> list[list[Counts]]:
         """The client repeats a request that meets a server error, so one tag may have several jobs."""
         print(
-            f"Waiting for the job tagged {ticket.tag} on {self._device_name}. It goes on if you stop this run.",
+            f"Waiting for the job tagged {ticket.tag}. It goes on if you stop this run.",
             file=sys.stderr,
         )
         while True:
@@ -118,7 +118,7 @@ class IbmBackend(CountsBackend):
         ending = "was cancelled" if status[kept] == "CANCELLED" else f"failed ({kept.error_message()})"
         raise JobFailedError(
             f"IBM's job {kept.job_id()} {self._without_secrets(ending)}, and counts for "
-            f"{ticket.billed_seconds:g} s. The results of earlier jobs are kept. Resuming sends this one anew."
+            f"{ticket.billed_seconds:g} s. Earlier jobs' results are kept. Resuming sends this one anew."
         )
 
     def _jobs(self, ticket: Ticket) -> list[Any]:
@@ -148,8 +148,8 @@ class IbmBackend(CountsBackend):
             return runtime.QiskitRuntimeService()
         except Exception as error:  # its message may quote a token that we cannot recognise yet
             raise InputError(
-                f"Cannot sign in to IBM's runtime ({type(error).__name__}). Check the connection, and save an "
-                "account with QiskitRuntimeService.save_account."
+                f"Cannot sign in to IBM's runtime ({type(error).__name__}). Check the connection, and save "
+                "an account with QiskitRuntimeService.save_account."
             ) from None
 
     @cached_property

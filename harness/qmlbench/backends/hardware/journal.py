@@ -135,8 +135,8 @@ class Journal:
         if jobs and needed > limit:
             raise InputError(
                 f"This run needs --max-qpu-seconds {ceil(needed)} or more, and has {limit:g}. That is "
-                f"{self.spent_seconds:.4g} s already spent and {sum(job.seconds for job in jobs):.4g} s still "
-                f"to send, with {HEADROOM - 1:.0%} more in case a job overruns. Nothing "
+                f"{self.spent_seconds:.4g} s already spent and {sum(job.seconds for job in jobs):.4g} s to "
+                f"send, with {HEADROOM - 1:.0%} more in case a job overruns. Nothing "
                 f"{'more ' if self._contents.jobs else ''}was sent. Raise the limit, or use fewer repeats, "
                 "methods, rows or shots."
             )

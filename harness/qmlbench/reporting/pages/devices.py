@@ -46,9 +46,9 @@ def device_tables(run: StoredRun) -> Iterator[Table]:
     """For the answer and for a paper. There are none without a twin or a device."""
     if len(scores := _side_by_side(run)):
         caption = (
-            "Mean test scores over the same repeats, with the same shots. The ideal model is trained and tested "
-            "without noise. The twin's is trained and tested on the device's twin, and that model is then "
-            "tested on the device. Without a twin, the device tests the ideal model."
+            "Mean test scores over the same repeats, with the same shots. The ideal model was trained and "
+            "tested without noise. A second was trained and tested on the device's twin, and then tested on "
+            "the hardware. A device without a twin tested the ideal model."
         )
         yield Table(name="ideal-twin-hardware", caption=caption, frame=scores)
     for number, (device, (table, assumption)) in enumerate(_quotes(run).items(), 1):
@@ -108,7 +108,8 @@ def _what_was_sent(records: Sequence[TrialRecord]) -> Iterator[str]:
         jobs = {job: seconds for use in uses for job, seconds in use.jobs.items()}
         sent = f"Models were tuned and trained on {uses[0].trained_on}, and only tested on {backend}"
         if uses[0].is_billed:
-            yield f"{sent}, in {wording.counted(len(jobs), 'job')} and {time_words(sum(jobs.values()))} of QPU time."
+            billed = time_words(sum(jobs.values()))
+            yield f"{sent}, in {wording.counted(len(jobs), 'job')} and {billed} of QPU time."
         else:
             yield f"{sent}, which is a local simulation and no QPU."
 

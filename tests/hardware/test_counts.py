@@ -1,0 +1,117 @@
+"""All that is built on counts, against exact simulation."""
+
+import numpy as np
+import pytest
+
+import qmlbench as qb
+from qmlbench.backends.hardware.counts import Batch, CountsBackend, Ticket
+from qmlbench.backends.ledger import Ledger
+from qmlbench.circuits.circuit import Angle, Circuit, Gate
+
+# No qubit mirrors another, and the gate from 0 to 2 needs a swap on a line.
+CIRCUIT = Circuit(
+    qubits=3,
+    columns=2,
+    gates=(
+        Gate("ry", (0,), Angle.of(0)),
+        Gate("rx", (1,), Angle.of(1, 2.0, 0.3)),
+        Gate("global_phase", (), Angle.of(1)),
+        Gate("x", (1,), controls=(0,)),
+        Gate("ry", (2,), Angle.of(0, -1.0), controls=(1,)),
+        Gate("rzz", (0, 2), Angle.of(1)),
+        Gate("rx", (0,), Angle(offset=0.7)),
+    ),
+)
+ROWS = np.array([[0.4, 0.9], [1.3, -0.2], [2.1, 0.5]])
+WORDS = ["Z0", "Z0 Z2", "Y0", "Y0 Z1", "X2", "X0 Y1", "Z1"]
+EXACT = qb.get_backend("numpy").compile(CIRCUIT)
+
+
+class Perfect(CountsBackend):
+    """Its counts are the exact probabilities, rounded, so any further sampling would show."""
+
+    name, is_billed = "perfect", False
+
+    def run(self, batches, ticket):
+        tables = ((b, qb.get_backend("numpy").compile(b.whole).probabilities(b.rows)) for b in batches)
+        return [
+            [{f"{at:03b}": round(chance * batch.shots) for at, chance in enumerate(row)} for row in table]
+            for batch, table in tables
+        ]
+
+
+class AllOnes(Perfect):
+    def run(self, batches, ticket):
+        return [[{"1" * batch.circuit.qubits: batch.shots}] * len(batch.rows) for batch in batches]
+
+
+def test_values_are_the_devices_own_and_bases_are_shared():
+    program, shots = Perfect().compile(CIRCUIT), 10**9
+    with Ledger().recording() as ledger:
+        values = program.expectations(ROWS, WORDS, shots)
+    assert (ledger.circuits, ledger.shots) == (3 * 3, 3 * 3 * shots)
+    assert values == pytest.approx(EXACT.expectations(ROWS, WORDS), abs=1e-8)
+    assert program.counted_overlaps(ROWS, None, shots) == pytest.approx(EXACT.overlaps(ROWS), abs=1e-8)
+    cross = program.counted_overlaps(ROWS, ROWS[:2] + 1, shots)
+    assert cross == pytest.approx(EXACT.overlaps(ROWS, ROWS[:2] + 1), abs=1e-8)
+    weights, initial = np.arange(7.0), np.eye(8)[[1, 4, 6]]
+    slopes = program.gradient(ROWS, WORDS, weights, shots, initial=initial)
+    assert slopes == pytest.approx(EXACT.gradient(ROWS, WORDS, weights, initial=initial), abs=1e-6)
+
+
+def test_nothing_grows_with_two_to_the_qubits():
+    wide = Circuit(qubits=150, columns=1, gates=tuple(Gate("ry", (q,), Angle.of(0)) for q in range(150)))
+    program = AllOnes().compile(wide)
+    assert program.expectations([[0.1]], ["Z0", "Z3 Z149"], 5).tolist() == [[-1, 1]]
+    assert program.counted_overlaps([[0.1], [0.2]], None, 5).tolist() == [[0, 0], [0, 0]]
+    assert program.gradient([[0.1]], ["Z0"], [1.0], 5).tolist() == [[0]]
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda program: program.states(ROWS),
+        lambda program: program.overlaps(ROWS),
+        lambda program: program.probabilities(ROWS),
+        lambda program: program.sample(ROWS, 5),
+        lambda program: program.expectation(ROWS, "Z0"),
+        lambda program: program.jacobian(ROWS, "Z0"),
+        lambda program: program.adjoint(ROWS, "Z0"),
+    ],
+)
+def test_exact_and_dense_values_are_refused_with_the_remedy(ask):
+    with pytest.raises(qb.InputError, match="use the simulator 'native'"):
+        ask(Perfect().compile(CIRCUIT))
+
+
+def assert_agrees(backend, shots, tolerance):
+    """Each value is a mean of signs or bits, so its standard error is at most 1 / sqrt(shots)."""
+    pairs = np.hstack([ROWS, ROWS[::-1]])
+    batches = [Batch(CIRCUIT, ROWS, shots, "YZX"), Batch(CIRCUIT, pairs, shots, is_overlap=True)]
+    results = backend.run(batches, Ticket(tag="test", most_seconds=9))
+    for batch, counted in zip(batches, results, strict=True):
+        shares = [[counts.get(f"{at:03b}", 0) / shots for at in range(8)] for counts in counted]
+        exact = qb.get_backend("numpy").compile(batch.whole).probabilities(batch.rows)
+        assert np.abs(shares - exact).max() < tolerance
+
+
+def test_circuits_that_are_sent_to_ibm_are_ours(service):
+    assert_agrees(qb.get_backend("ibm:ibm_nowhere"), 4000, 0.04)
+    overlap = service.remote[0].pubs[1][0]
+    assert overlap.count_ops()["barrier"] == 2  # one keeps the two halves from cancelling
+
+
+@pytest.mark.parametrize("provider", ["ionq", "quantinuum"])
+def test_emulated_targets_of_cudaq(provider):
+    pytest.importorskip("cudaq")
+    assert_agrees(qb.get_backend(f"cudaq:{provider}:emulate"), 4000, 0.05)
+    idle = Circuit(qubits=3, gates=(Gate("x", (0,)),))
+    assert qb.get_backend(f"cudaq:{provider}:emulate").compile(idle).counts(np.empty((1, 0)), 5) == [
+        {"100": 5}
+    ]
+
+
+@pytest.mark.parametrize("name", ["cudaq:ionq", "cudaq:quantinuum:H2-1"])
+def test_billed_targets_of_cudaq_are_refused_by_name(name):
+    with pytest.raises(qb.InputError, match="spending cannot be limited"):
+        qb.get_backend(name)
