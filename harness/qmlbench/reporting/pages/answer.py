@@ -11,6 +11,7 @@ import numpy as np
 from qmlbench.reporting import wording
 from qmlbench.reporting.pages import sentences
 from qmlbench.reporting.pages.blocks import Alarm, Answer
+from qmlbench.reporting.pages.devices import cost_remarks
 from qmlbench.reporting.pages.judged import JudgedSide, judged_sides
 from qmlbench.reporting.pages.sentences import difference_text, picks_of, verdict_words
 from qmlbench.reporting.pages.sweep_curves import curves, turning_point
@@ -114,6 +115,7 @@ def details(side: JudgedSide) -> str:
 def remarks(run: StoredRun, sides: Sequence[JudgedSide]) -> Iterator[str]:
     """What stands under the answers."""
     yield from filter(None, [_positive_control(sides), *map(truncation, run.views)])
+    yield from cost_remarks(run)
 
 
 def truncation(view: SuiteView) -> str:

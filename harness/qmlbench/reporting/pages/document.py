@@ -19,6 +19,7 @@ from qmlbench.reporting.pages.blocks import (
 )
 from qmlbench.reporting.pages.cautions import cautions
 from qmlbench.reporting.pages.costs import rank_and_cost_blocks
+from qmlbench.reporting.pages.devices import device_tables
 from qmlbench.reporting.pages.intervals import interval_figure
 from qmlbench.reporting.pages.judged import JudgedSide
 from qmlbench.reporting.pages.sections import section_of
@@ -115,6 +116,7 @@ def _answer(run: SharedRun, sides: Sequence[JudgedSide]) -> Iterator[Block]:
     if sides:
         yield Answers([answer.answer(side) for side in sides])
     yield from (Text(text) for text in answer.remarks(run, sides))
+    yield from device_tables(run)
     if run.has_a_table:
         yield Text(_WHAT_IS_LEFT_OUT)
 
