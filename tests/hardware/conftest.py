@@ -4,6 +4,7 @@ The Sampler and the job objects are the client's own. What is replaced is the se
 HTTP client beneath a job, whose replies have the fields that `RuntimeJobV2` reads.
 """
 
+import json
 import socket
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -55,6 +56,8 @@ class MockService:
     copies: int = 1  # how many jobs one request creates
     hidden_listings: int = 0  # how many searches by tag miss a job that exists
     signed_in: int = 0
+    request: tuple = ()  # the latest PUBs and shots, before the client encodes them
+    is_local = False
 
     @property
     def billed(self):
@@ -86,13 +89,15 @@ class MockService:
         decoder = SimpleNamespace(is_applicable=lambda _: True, decode=lambda results: results)
         return RuntimeJobV2(None, self, job_id, "executor", self, result_decoder=[decoder])
 
-    def post(self, sampler, pubs, *, shots):
+    def _run(self, program_id, options, inputs, calibration_id, dry_run):
+        assert not dry_run and json.dumps(inputs)
         self._hook("before_post")
         ending = self.endings.pop(0) if self.endings else "Completed"
         for _ in range(self.copies):
-            tags, cap = sampler.options.environment.job_tags, sampler.options.max_execution_time
-            polls = self.queue_polls
-            self.remote.append(Remote(f"job{len(self.remote)}", tags, cap, pubs, shots, ending, polls))
+            terms = options["job_tags"], options["max_execution_time"]
+            self.remote.append(
+                Remote(f"job{len(self.remote)}", *terms, *self.request, ending, self.queue_polls)
+            )
         self._hook("after_post")
         return self.job(self.remote[-1].id)
 
@@ -149,8 +154,15 @@ def service(monkeypatch, forget):
         mock.signed_in += 1
         return mock
 
+    def run(sampler, pubs, *, shots, real_run=runtime.Sampler.run):
+        mock.request = pubs, shots
+        return real_run(sampler, pubs, shots=shots)
+
     monkeypatch.setattr(runtime, "QiskitRuntimeService", sign_in)
-    monkeypatch.setattr(runtime.Sampler, "run", lambda *given, **options: mock.post(*given, **options))
+    monkeypatch.setattr(runtime.Sampler, "run", run)
+    for module in ("executor.executor", "executor_sampler.sampler"):
+        place = f"qiskit_ibm_runtime.{module}.get_mode_service_backend"
+        monkeypatch.setattr(place, lambda device: (None, mock, device))
     monkeypatch.setattr("qmlbench.backends.hardware.ibm.POLL_SECONDS", 0)
     forget()
     yield mock
@@ -163,9 +175,7 @@ def tiny(workdir):
 
     def write(extra="", methods='["zz", "rbf"]', repeats=1):
         rows = np.random.default_rng(0).normal(size=(24, 2)).round(3)
-        Path("table.csv").write_text(
-            "a,b,kind\n" + "".join(f"{a},{b},{'yes' if a > b else 'no'}\n" for a, b in rows)
-        )
+        Path("table.csv").write_text("a,b,kind\n" + "".join(f"{a},{b},{a > b}\n" for a, b in rows))
         Path("tiny.toml").write_text(
             f'task = "kernel"\nrepeats = {repeats}\nmethods = {methods}\nlearners = ["krr"]\n'
             'datasets = [{ name = "table", file = "table.csv", label = "kind" }]\nbudget = { candidates = 2 }\n'

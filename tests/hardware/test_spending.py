@@ -206,7 +206,7 @@ def test_an_open_job_is_not_sought_in_another_account(send, service):
 
 
 @pytest.mark.parametrize(
-    ("ending", "words"), [("Failed", "failed .Calibration lost"), ("Cancelled", "was can")]
+    ("ending", "words"), [("Failed", "failed .*Calibration lost"), ("Cancelled", "was can")]
 )
 def test_a_failure_keeps_earlier_results_and_the_limit_holds_across_resumptions(send, service, ending, words):
     service.endings = ["Completed", ending]

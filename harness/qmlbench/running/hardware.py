@@ -62,12 +62,10 @@ def run_with_devices(execute: Execute, jobs: Sequence[Job], folder: Path, limit:
     if unsent:
         print(f"Sending. Resume with --out {folder}: another folder pays again.", file=sys.stderr)
     journal.send(unsent, limit)
-    answered = [
-        job._replace(
-            device_test=DeviceTest(job.trial.backend, journal.counts(job.trial.backend, asked[job.id]))
-        )
-        for job in on_device
-    ]
+    answered = []
+    for job in on_device:
+        counts = journal.counts(job.trial.backend, asked[job.id])
+        answered.append(job._replace(device_test=DeviceTest(job.trial.backend, counts)))
     with closing(execute(answered)) as results:
         for finished in results:
             yield _with_device_use(finished, asked[finished.record.id], journal)
@@ -106,9 +104,8 @@ def _rehearse(execute: Execute, jobs: Sequence[Job]) -> dict[str, Sequence[Batch
 def _quote(name: str, jobs: Sequence[DeviceJob]) -> str:
     circuits, shots = sum(job.circuits for job in jobs), sum(job.shots for job in jobs)
     seconds = sum(job.seconds for job in jobs)
-    text = (
-        f"Quote for {name}: {circuits:,} circuits, {shots:,} shots, {len(jobs):,} job(s), {seconds:,.1f} s."
-    )
+    work = f"{circuits:,} circuits and {shots:,} shots, in {counted(len(jobs), 'job')}"
+    text = f"Quote for {name}: {work} and {seconds:,.1f} s of QPU time."
     if not jobs[0].backend.is_billed:
         return f"{text} It is free."
     if name.startswith("ibm:"):

@@ -54,7 +54,7 @@ class IbmBackend(CountsBackend):
         return min(MOST_SHOTS, int(_MOST_JOB_SECONDS / 2 / shot_delay(self._device)))
 
     def seconds_per_shot(self, batch: Batch) -> float:
-        if batch.shots > (most := self._device.configuration().max_shots):
+        if batch.shots > (most := getattr(self._device.configuration(), "max_shots", None) or MOST_SHOTS):
             raise InputError(f"{self.name} takes at most {most:,} shots of a circuit, not {batch.shots:,}.")
         return shot_seconds(shot_delay(self._device), self._route(batch).seconds)
 
@@ -179,7 +179,8 @@ class IbmBackend(CountsBackend):
     def _without_secrets(self, text: str) -> str:
         if self.is_billed and (token := (self._service.active_account() or {}).get("token")):
             text = text.replace(token, "...")
-        return re.sub(r"[\w.~+=-]{32,}", "...", text)  # such as the access token that the saved one obtains
+        # Any long run of characters may be the access token that the saved one obtains.
+        return re.sub(r"[\w.~+=-]{32,}", "...", " ".join(text.split()))
 
 
 def _billed_seconds(job: Any, ticket: Ticket) -> float:

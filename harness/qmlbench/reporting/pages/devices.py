@@ -70,9 +70,7 @@ def _whole_run(records: Sequence[TrialRecord]) -> str:
         parts.append(f"{_total(exact, 'circuits')} circuits that were exact here, and would each need shots")
     if not parts:
         return ""
-    needs = (
-        f"With all its methods, repeats and tuning, the run would need on hardware {', and '.join(parts)}."
-    )
+    needs = f"On hardware, all the run's methods, repeats and tuning would need {', and '.join(parts)}."
     return f"{needs} {uncounted(records)}".strip()
 
 
