@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from qmlbench.backends.program import Noise
+from qmlbench.backends.registry import backend_name, has_own_noise
 
 
 class Device(NamedTuple):
@@ -14,7 +15,7 @@ class Device(NamedTuple):
 
     @property
     def is_ideal(self) -> bool:
-        return not (self.shots or self.noise)
+        return not (self.shots or self.noise or has_own_noise(self.backend))
 
 
 class Demand(NamedTuple):
@@ -42,6 +43,5 @@ def imposing(demand: Demand) -> Iterator[None]:
 
 def device_for(backend: str, shots: int | None = None, noise: Noise | None = None) -> Device:
     """An estimator's own choices, but for those that the run overrules."""
-    return Device(
-        _demand.backend or backend, _demand.shots or shots, noise if _demand.noise is None else _demand.noise
-    )
+    name = _demand.backend or backend_name(backend)
+    return Device(name, _demand.shots or shots, noise if _demand.noise is None else _demand.noise)

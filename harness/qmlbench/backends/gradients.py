@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
 from weakref import WeakKeyDictionary
@@ -30,12 +30,25 @@ _NEAR, _FAR = (2 + 2**0.5) / 8, (2 - 2**0.5) / 8
 _FOUR_TERMS: _Rule = ((np.pi / 2, _NEAR), (-np.pi / 2, -_NEAR), (1.5 * np.pi, -_FAR), (-1.5 * np.pi, _FAR))
 
 
-class _Shifts(NamedTuple):
+class Shifts(NamedTuple):
     """Shifted circuit s adds `amounts[s]` to column `columns[s]` of a row, and counts with `weights[s]`."""
 
     columns: Array
     amounts: Array
     weights: Array
+
+    def only(self, kept: Array) -> Shifts:
+        return Shifts(*(part[kept] for part in self))
+
+    def batches(self, rows: Array, width: int) -> Iterator[tuple[Array, Array]]:
+        """Every shift of every row in turn, with the rows' numbers. A row takes `width` floats of room."""
+        per_row = len(self.columns)
+        total, size = len(rows) * per_row, max(1, BATCH_ENTRIES // max(1, width))
+        for start in range(0, total, size):
+            row, shift = np.divmod(np.arange(start, min(start + size, total)), per_row)
+            batch = rows[row]
+            batch[np.arange(len(batch)), self.columns[shift]] += self.amounts[shift]
+            yield batch, row
 
 
 @dataclass(frozen=True)
@@ -54,9 +67,24 @@ class Objective:
         values = program.expectations(batch, self.observables, self.shots, self.rng, initial=initial)
         return (values if self.weights is None else values * self.weights[rows]).sum(axis=1)
 
+    def shifted(self, program: Program, rows: Array, shifts: Shifts) -> Array:
+        """Its value at every shift of every row, (rows, shifts)."""
+        if self.observables and self.shots and self.initial is None and program.has_shift_shortcut:
+            values = program.sample_shifted(rows, self.observables, shifts, self.shots, self.rng)
+            return (
+                values.sum(axis=2) if self.weights is None else np.einsum("rsw,rw->rs", values, self.weights)
+            )
+        return self.run_shifted(program, rows, shifts)
+
+    def run_shifted(self, program: Program, rows: Array, shifts: Shifts) -> Array:
+        """The same, by running each shifted circuit."""
+        width = rows.shape[1] + (0 if self.initial is None else 2 * self.initial.shape[1])
+        values = [self(program, *batch) for batch in shifts.batches(rows, width)]
+        return np.concatenate([np.empty(0), *values]).reshape(len(rows), len(shifts.columns))
+
 
 # None stands for the program itself, which as a value would never be collected.
-_prepared: WeakKeyDictionary[Program, tuple[Program | None, _Shifts]] = WeakKeyDictionary()
+_prepared: WeakKeyDictionary[Program, tuple[Program | None, Shifts]] = WeakKeyDictionary()
 
 
 def parameter_shift(
@@ -158,8 +186,10 @@ def _parameter_shift(
     if columns is not None:
         scales = scales[checked_columns(circuit, columns)]
         needed = np.count_nonzero(scales, axis=0)[shifts.columns] > 0
-        shifts = _Shifts(*(part[needed] for part in shifts))
-    return _weighted_sums(compiled or program, circuit.gate_angles(rows), shifts, objective) @ scales.T
+        shifts = shifts.only(needed)
+    program.checked_words(objective.observables)  # refused even when there is nothing to shift
+    values = objective.shifted(compiled or program, circuit.gate_angles(rows), shifts)
+    return _weighted_sums(values, shifts, scales.shape[1]) @ scales.T
 
 
 def _central_difference(
@@ -169,8 +199,9 @@ def _central_difference(
     wanted, step = checked_columns(program.circuit, columns), default_step(program, objective.shots)
     moved = np.unique(wanted)
     signs = np.tile([1.0, -1.0], len(moved))
-    shifts = _Shifts(np.repeat(moved, 2), signs * step, signs / (2 * step))
-    return _weighted_sums(program, rows, shifts, objective)[:, wanted]
+    shifts = Shifts(np.repeat(moved, 2), signs * step, signs / (2 * step))
+    program.checked_words(objective.observables)
+    return _weighted_sums(objective.run_shifted(program, rows, shifts), shifts, rows.shape[1])[:, wanted]
 
 
 def _spsa(program: Program, rows: Array, objective: Objective, columns: Sequence[int] | None) -> Array:
@@ -191,26 +222,16 @@ def _rule(gate: Gate) -> _Rule:
     return _FOUR_TERMS if gate.controls and gate.name not in ("phase", "global_phase") else _TWO_TERMS
 
 
-def _gate_shifts(circuit: Circuit) -> _Shifts:
+def _gate_shifts(circuit: Circuit) -> Shifts:
     parametric = (gate for gate in circuit.gates if gate.is_parametric)
     terms = [(index, *term) for index, gate in enumerate(parametric) for term in _rule(gate)]
     columns, amounts, weights = np.reshape(terms, (-1, 3)).T
-    return _Shifts(columns.astype(np.intp), amounts, weights)
+    return Shifts(columns.astype(np.intp), amounts, weights)
 
 
-def _weighted_sums(program: Program, rows: Array, shifts: _Shifts, objective: Objective) -> Array:
-    """Run every shift of every row, in one batch if it fits, and sum the weighted values by column."""
-    program.checked_words(objective.observables)  # refused even when there is nothing to shift
-    per_row = len(shifts.columns)
-    width = rows.shape[1] + (0 if objective.initial is None else 2 * objective.initial.shape[1])
-    total, size = len(rows) * per_row, max(1, BATCH_ENTRIES // max(1, width))
-    values = np.empty(total)
-    for start in range(0, total, size):
-        row, shift = np.divmod(np.arange(start, min(start + size, total)), per_row)
-        batch = rows[row]
-        batch[np.arange(len(batch)), shifts.columns[shift]] += shifts.amounts[shift]
-        values[start : start + size] = objective(program, batch, row)
-    sums = np.zeros(rows.shape)
+def _weighted_sums(values: Array, shifts: Shifts, columns: int) -> Array:
+    """From the values at the shifts, (rows, shifts), to their weighted sums by column."""
+    sums = np.zeros((len(values), columns))
     shifted, firsts = np.unique(shifts.columns, return_index=True)
-    sums[:, shifted] = np.add.reduceat(values.reshape(len(rows), per_row) * shifts.weights, firsts, axis=1)
+    sums[:, shifted] = np.add.reduceat(values * shifts.weights, firsts, axis=1)
     return sums

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from qmlbench.backends.clock import Moment, now, watch_numba
 from qmlbench.circuits.circuit import Circuit
 from qmlbench.errors import OverBudgetError
+from qmlbench.records.trial import DeviceRoute
 
 _open_ledgers: ContextVar[tuple["Ledger", ...]] = ContextVar("ledgers", default=())
 
@@ -19,6 +20,7 @@ class CircuitUse(NamedTuple):
     circuit: Circuit
     backend: str
     noise: Any  # a `Noise`
+    route: DeviceRoute | None = None  # on a device or its twin
 
 
 @dataclass(kw_only=True)

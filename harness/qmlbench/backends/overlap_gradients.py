@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qmlbench.backends.gradients import Objective, from_forward_runs, shifted_circuit_count
+from qmlbench.backends.gram import measure_gram
 from qmlbench.backends.ledger import charge
 from qmlbench.backends.program import Program
-from qmlbench.backends.shots import sample_overlaps
 from qmlbench.records.base import Array
 
 _MOST_QUBITS = 18  # the backward sweep holds a whole state for each row, even of a product circuit
@@ -70,7 +70,5 @@ class _WeightedOverlaps(Objective):
     factors: Array
 
     def __call__(self, program: Program, batch: Array, rows: Array) -> Array:
-        overlaps = program.overlaps(batch, self.others)
-        if self.shots:
-            sample_overlaps(overlaps, self.shots, self.rng, square=False, diagonal=True)
+        overlaps = measure_gram(program, batch, self.others, self.shots, self.rng)
         return np.einsum("ij,ij->i", overlaps, self.factors[rows])

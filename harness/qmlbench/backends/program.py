@@ -12,6 +12,7 @@ from pydantic import Field
 from qmlbench.backends.gradients import (
     GradientChoice,
     Objective,
+    Shifts,
     checked_columns,
     chosen_method,
     from_forward_runs,
@@ -78,6 +79,8 @@ class Backend(ABC):
     name: str
     precision: Precision = "double"
     applies_noise = False
+    has_own_noise = False  # as a device has, so that even a circuit compiled without `noise` is noisy
+    mitigation: tuple[str, ...] = ()  # "readout" and "diagonal", where it corrects for that noise
 
     def compile(self, circuit: Circuit, noise: Noise | None = None) -> "Program":
         """Prepare a circuit to run on many rows of parameters, with `noise` if it is given."""
@@ -122,6 +125,7 @@ class Program(ABC):
 
     has_adjoint = False
     has_noisy_overlaps = False
+    has_shift_shortcut = False  # `_shifted_expectations` is quicker than running each shifted circuit
 
     def __init__(self, backend: Backend, circuit: Circuit, noise: Noise) -> None:
         self.backend, self.circuit, self.noise = backend, circuit, noise
@@ -130,9 +134,18 @@ class Program(ABC):
     def use(self) -> CircuitUse:
         return CircuitUse(self.circuit, self.backend.name, self.noise)
 
+    @property
+    def is_noisy(self) -> bool:
+        return bool(self.noise) or self.backend.has_own_noise
+
+    @cached_property
+    def there_and_back(self) -> "Program":
+        """This circuit and then its inverse, whose columns come after ours."""
+        return self.backend.compile(self.circuit.then(self.circuit.inverse()), self.noise)
+
     def states(self, params: ArrayLike) -> Array:
         """Amplitudes, (rows, 2**qubits). Qubit 0 is the most significant bit."""
-        if self.noise:
+        if self.is_noisy:
             raise InputError("A noisy circuit has no state vector. Ask for probabilities or expectations.")
         rows = self.checked_rows(params)
         require_memory(len(rows) * 16 << self.circuit.qubits, f"{len(rows)} states")
@@ -149,11 +162,11 @@ class Program(ABC):
         right = None if others is None else self.checked_rows(others)
         width = len(left if right is None else right)
         require_memory(8 * len(left) * width, f"A {len(left)} x {width} Gram matrix")
-        if self.noise and not self.has_noisy_overlaps:
+        if self.is_noisy and not self.has_noisy_overlaps:
             return pair_by_pair(self, left, right)
         if right is not None:
             charge(circuits=len(left) * width, simulations=len(left) + width, use=self.use)
-        elif self.noise:  # only noise makes a row's overlap with itself worth measuring
+        elif self.is_noisy:  # only noise makes a row's overlap with itself worth measuring
             charge(circuits=width * (width + 1) // 2, simulations=2 * width, use=self.use)
         else:
             charge(circuits=width * (width - 1) // 2, simulations=width, use=self.use)
@@ -220,6 +233,21 @@ class Program(ABC):
         if shots is None:
             return values
         return 2 * np.random.default_rng(seed).binomial(shots, np.clip((1 + values) / 2, 0, 1)) / shots - 1
+
+    def sample_shifted(
+        self, rows: Array, observables: Sequence[str], shifts: Shifts, shots: int, rng: np.random.Generator
+    ) -> Array:
+        """`expectations` with shots at every shift of every row, (rows, shifts, observables).
+
+        The charge and the draws are those of the shifted circuits, however their exact values are found.
+        """
+        words = self.checked_words(observables)
+        circuits = len(rows) * len(shifts.columns) * len(words)
+        require_memory(24 * circuits, f"The values of {circuits:,} shifted circuits")
+        total = circuits * _checked_shots(shots)
+        charge(circuits=circuits, simulations=len(rows), shots=total, use=self.use, shots_per_circuit=shots)
+        values = self._shifted_expectations(rows, words, shifts) * self._contrasts(words)
+        return 2 * rng.binomial(shots, np.clip((1 + values) / 2, 0, 1)) / shots - 1
 
     def gradient(
         self,
@@ -309,6 +337,12 @@ class Program(ABC):
 
     @abstractmethod
     def _expectations(self, rows: Array, words: Sequence[PauliWord]) -> Array: ...
+
+    def _shifted_expectations(self, rows: Array, words: Sequence[PauliWord], shifts: Shifts) -> Array:
+        charge(simulations=len(rows) * len(shifts.columns))
+        values = [self._expectations(batch, words) for batch, _ in shifts.batches(rows, rows.shape[1])]
+        shape = len(rows), len(shifts.columns), len(words)
+        return np.concatenate([np.empty((0, len(words))), *values]).reshape(shape)
 
     def _sample(self, rows: Array, qubits: tuple[int, ...], shots: int, rng: np.random.Generator) -> Array:
         chances = np.maximum(self._misread(self._probabilities(rows, qubits)), 0, dtype=np.float64)

@@ -5,17 +5,18 @@ from functools import cache, lru_cache
 from importlib.metadata import EntryPoint
 from importlib.util import find_spec
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from qmlbench.backends.gpu import gpu_model
 from qmlbench.backends.plug_ins import create_plug_in, find_plug_ins
-from qmlbench.errors import InputError, unknown_name
+from qmlbench.errors import InputError, UnavailableError, unknown_name
 
 if TYPE_CHECKING:  # these load Numba, which a list of the backends can do without
     from qmlbench.backends.program import Backend, Noise, Program
     from qmlbench.circuits.circuit import Circuit
 
 ENTRY_POINT_GROUP = "qmlbench.backends"
+TWIN = "twin:"  # the rest of such a name says of which device
 # name: (class, arguments)
 _BUILT_IN: dict[str, tuple[str, tuple[str, ...]]] = {
     "native": ("qmlbench.backends.native.backend:NativeBackend", ()),
@@ -44,11 +45,27 @@ def backend_names() -> list[str]:
     return [*_BUILT_IN, *backend_plug_ins()]
 
 
+def backend_name(backend: Any) -> str:
+    """A name as it is, and for a Qiskit backend object the name by which this process knows its twin."""
+    return backend if isinstance(backend, str) else _twins().name_of(backend)
+
+
+def has_own_noise(name: str) -> bool:
+    """As `Backend.has_own_noise`, without loading the backend."""
+    return name.startswith(TWIN)
+
+
+def _twins() -> Any:
+    if find_spec("qiskit_ibm_runtime") is None:
+        raise UnavailableError('A twin needs IBM\'s runtime. In the checkout, run: pip install ".[ibm]"')
+    return resolve_name("qmlbench.backends.twin.backend")
+
+
 def is_backend_name(name: str) -> bool:
     """Whether a backend has this name, even one that cannot run here. A bad option of `mps` raises."""
     if name.startswith("mps:"):
         return get_backend(name).name == name
-    return name in backend_names()
+    return name.startswith(TWIN) or name in backend_names()
 
 
 def check_backend_name(name: str) -> None:
@@ -101,7 +118,8 @@ def get_backend(name: str = "native") -> "Backend":
     Parameters
     ----------
     name : str
-        "native", "mps", "numpy", "cirq", "cudaq", "cupy", or another name from `qmlbench list`.
+        "native", "mps", "numpy", "cirq", "cudaq", "cupy", or another name from `qmlbench list`. "twin:fez",
+        or a Qiskit backend object, gives a simulation of that device.
 
     Returns
     -------
@@ -120,6 +138,9 @@ def get_backend(name: str = "native") -> "Backend":
     >>> qb.get_backend("numpy").compile(circuit).expectation([[0.0], [1.0]], "Z0").round(4).tolist()
     [1.0, 0.5403]
     """
+    name = backend_name(name)
+    if name.startswith(TWIN):
+        return _twins().TwinBackend(name)
     if name.startswith("mps:"):  # the rest of the name sets its bond dimension
         return resolve_name(_BUILT_IN["mps"][0])(name.removeprefix("mps:"))
     if name in _BUILT_IN:

@@ -8,7 +8,7 @@ import numpy as np
 
 from qmlbench.backends.ledger import CircuitUse, Ledger
 from qmlbench.backends.program import Program
-from qmlbench.backends.registry import get_backend
+from qmlbench.backends.registry import TWIN, get_backend
 from qmlbench.circuits.circuit import Circuit
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Check
@@ -16,6 +16,7 @@ from qmlbench.records.trial import Check
 _TOLERANCE = {"double": 1e-9, "single": 1e-4}
 # A wider or longer circuit is checked on its first qubits and gates, so that the check stays quick.
 _MOST_QUBITS, _MOST_NOISY_QUBITS, _MOST_GATES = 8, 4, 300
+_MOST_ROUTED_GATES = 40  # each becomes several of a device's own
 
 
 def reference_for(backend: str) -> str:
@@ -26,6 +27,10 @@ def reference_for(backend: str) -> str:
 @lru_cache(maxsize=256)
 def spot_check(use: CircuitUse) -> Check:
     """The largest error in overlaps, probabilities, expectations and derivatives, at random angles."""
+    if use.backend.startswith(TWIN):  # no ideal simulator can judge it
+        from qmlbench.backends.twin.reference import check_twin
+
+        return check_twin(use.backend, _first_part(use.circuit, _MOST_NOISY_QUBITS, _MOST_ROUTED_GATES))
     circuit = _first_part(use.circuit, _MOST_NOISY_QUBITS if use.noise.on_gates else _MOST_QUBITS)
     rng = np.random.default_rng(0)
     rows, last = rng.uniform(-np.pi, np.pi, (2, circuit.columns)), circuit.qubits - 1
@@ -54,6 +59,6 @@ def spot_check(use: CircuitUse) -> Check:
     )
 
 
-def _first_part(circuit: Circuit, qubits: int) -> Circuit:
+def _first_part(circuit: Circuit, qubits: int, gates: int = _MOST_GATES) -> Circuit:
     inside = [gate for gate in circuit.gates if all(qubit < qubits for qubit in gate.qubits)]
-    return replace(circuit, qubits=min(qubits, circuit.qubits), gates=tuple(inside[:_MOST_GATES]))
+    return replace(circuit, qubits=min(qubits, circuit.qubits), gates=tuple(inside[:gates]))

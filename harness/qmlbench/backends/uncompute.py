@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
 
 _BLOCK_AMPLITUDES = 1 << 20
 _MOST_PAIRS = 2048  # small blocks let a time budget stop a slow backend
-_there_and_back: WeakKeyDictionary[Program, Program] = WeakKeyDictionary()
 
 
 def pair_by_pair(
@@ -27,24 +25,32 @@ def pair_by_pair(
     """
     others = left if right is None else right
     require_memory(32 * len(left) * len(others), f"A {len(left)} x {len(others)} Gram matrix")
-    if program not in _there_and_back:
-        circuit = program.circuit.then(program.circuit.inverse())
-        _there_and_back[program] = program.backend.compile(circuit, program.noise)
-    doubled = _there_and_back[program]
     gram = np.ones((len(left), len(others)))
     if right is None:  # only noise makes a row's overlap with itself worth measuring
-        rows, columns = np.triu_indices(len(left), 0 if program.noise else 1)
+        rows, columns = np.triu_indices(len(left), 0 if program.is_noisy else 1)
     else:
         rows, columns = np.indices(gram.shape).reshape(2, -1)
     rng = np.random.default_rng(seed)
-    step = max(1, min(_BLOCK_AMPLITUDES >> program.circuit.qubits, _MOST_PAIRS))
+    step = _block_rows(program)
     for start in range(0, len(rows), step):
         row, column = rows[start : start + step], columns[start : start + step]
-        params = np.hstack([left[row], others[column]])
-        if shots is None:
-            gram[row, column] = doubled.probabilities(params)[:, 0]
-        else:
-            gram[row, column] = doubled.sample(params, shots, rng)[:, 0] / shots
+        gram[row, column] = all_zeros(
+            program.there_and_back, np.hstack([left[row], others[column]]), shots, rng
+        )
     if right is None:
         gram[columns, rows] = gram[rows, columns]
     return gram
+
+
+def all_zeros(program: Program, params: Array, shots: int | None, rng: np.random.Generator) -> Array:
+    """How often every qubit reads 0, for each row."""
+    frequencies, step = np.empty(len(params)), _block_rows(program)
+    for start in range(0, len(params), step):
+        rows = params[start : start + step]
+        readings = program.probabilities(rows) if shots is None else program.sample(rows, shots, rng) / shots
+        frequencies[start : start + step] = readings[:, 0]
+    return frequencies
+
+
+def _block_rows(program: Program) -> int:
+    return max(1, min(_BLOCK_AMPLITUDES >> program.circuit.qubits, _MOST_PAIRS))

@@ -32,6 +32,11 @@ def derivative_terms(terms: Array) -> Array:
     return np.array([0 * constant, half_sine / 2, -half_cosine / 2, sine, -cosine])
 
 
+def shifted_terms(terms: Array, amount: float) -> Array:
+    """The terms of the array at the angle plus `amount`."""
+    return wave_terms(np.tensordot(waves(SAMPLE_ANGLES + amount).T, terms, 1))
+
+
 def without_rounding(entries: Array) -> Array:
     """Restores the zeros that rounding has blurred among entries of size about 1. Zeros cost no work."""
     return np.where(np.abs(entries) < _ROUNDING, 0, entries)

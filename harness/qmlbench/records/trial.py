@@ -87,6 +87,18 @@ class InputsSeen(Strict):
     tuning_rows: int | None = None  # how many its candidates were fitted on, if that was a sample
 
 
+class DeviceRoute(Strict):
+    """How a circuit lay on a device. For a fidelity kernel, that is the feature map and its inverse."""
+
+    device: str
+    calibrated: str = ""  # the calibration's date, if the device gave one
+    qubits: tuple[int, ...]  # the device's own numbers, with any spare ones that swaps passed through
+    depth: int
+    two_qubit_gates: int
+    seconds: float  # of one shot's gates
+    mitigation: tuple[str, ...] = ()
+
+
 class Conditions(Strict):
     """What a trial was, as it turned out. Reports describe a method from this, never from its suite."""
 
@@ -97,6 +109,7 @@ class Conditions(Strict):
     backends: tuple[str, ...] = ()
     shots: tuple[int, ...] = ()  # for each circuit
     noise: dict[str, float] = {}
+    route: DeviceRoute | None = None  # of the last circuit that ran on a device or its twin
     settings: dict[str, Scalar] = {}  # those that were fixed; the chosen ones are among the metrics
     stopped: str = ""  # why training ended, in words that follow "stopped"
 
@@ -112,7 +125,15 @@ class Conditions(Strict):
             "fixed_settings": json.dumps(self.settings) if self.settings else None,
             "stopped": self.stopped,
         }
-        return {name: value for name, value in flat.items() if value}
+        columns = {name: value for name, value in flat.items() if value}
+        if self.route:
+            columns |= {
+                "device_calibrated": self.route.calibrated,
+                "device_qubits": ", ".join(map(str, self.route.qubits)),
+                "device_depth": self.route.depth,
+                "device_two_qubit_gates": self.route.two_qubit_gates,
+            }
+        return columns
 
 
 class TrialRecord(Trial):

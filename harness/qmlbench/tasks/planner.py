@@ -131,8 +131,9 @@ def _series(
     swept = [key for key in suite.sweep if experiment.is_swept and _is_moved_by(key, suite, method, dataset)]
     coordinates = {sweep_column(key): point[sweep_column(key)] for key in swept}
     seeds = (suite.seeds_of(dataset) if dataset else suite.seeds)[: experiment.repeats]
-    decided_by = _decided_by(suite_at(suite, coordinates), experiment, method, dataset)
-    for params, backend in product(experiment.points, _backends(suite, experiment, method)):
+    moved = suite_at(suite, coordinates)
+    decided_by = _decided_by(moved, experiment, method, dataset)
+    for params, backend in product(experiment.points, _backends(moved, experiment, method)):
         first = Trial(
             suite=suite.name,
             stage=experiment.stage,
@@ -147,14 +148,15 @@ def _series(
             control_kind=method.control.kind if method.control else "",
             is_own=method.is_own,
         )
-        yield Series(first, seeds, method, decided_by)
+        calibration = prechecks.calibration_for(moved, method, backend)
+        yield Series(first, seeds, method, decided_by + calibration)
 
 
 def _is_moved_by(key: str, suite: Suite, method: BaseMethod, dataset: Dataset | None) -> bool:
     if key == "train_rows":
         return suite.splits_rows
     if key in SUITE_KEYS:
-        return method.takes("noise" if key in Noise.model_fields else key)
+        return method.takes("noise" if key in ("device", *Noise.model_fields) else key)
     return any(takes_option(spec, key) for spec in suite.datasets if dataset and spec.name == dataset.name)
 
 

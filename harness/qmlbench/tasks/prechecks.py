@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from qmlbench.backends.program import Noise
+from qmlbench.backends.registry import TWIN, check_backend_name, get_backend
+from qmlbench.circuits.circuit import Circuit
 from qmlbench.data.catalog import source_options
 from qmlbench.data.dataset import Dataset
 from qmlbench.data.splits import split_rows
@@ -43,6 +45,20 @@ def check_device(suite: Suite, method: BaseMethod) -> None:
         )
 
 
+def calibration_for(suite: Suite, method: BaseMethod, backend: str) -> str:
+    """A hash of a twin's calibration, which decides its results, or nothing for any other backend."""
+    if not backend.startswith(TWIN):
+        return ""
+    if isinstance(method, Probe):
+        raise InputError(
+            f"Suite {suite.name!r} checks {method.name!r} against exact values, which {backend} is not meant "
+            "to give. Run a twin on the suites that compare methods, such as kernel, variational or devices."
+        )
+    twin: Any = get_backend(backend)
+    twin.require_room(Circuit(qubits=1, gates=()), suite.noise)
+    return twin.calibration.digest
+
+
 def unused_keys(suite: Suite, methods: Sequence[BaseMethod]) -> list[str]:
     """The keys for methods that the suite sets, and that reach none of these."""
     given = (
@@ -59,6 +75,13 @@ def check_sweep_keys(suite: Suite) -> None:
     for key in suite.sweep:
         if key not in known:
             raise unknown_name("key of [sweep],", key, known)
+    for name in suite.sweep.get("device", ()):
+        check_backend_name(str(name))
+    if "device" in suite.sweep and suite.backends != ("native",):
+        raise InputError(
+            f"Suite {suite.name!r} sweeps `device`, which chooses its backends. "
+            "Leave out `backends` and --backend."
+        )
 
 
 def _check_labels(suite: Any, dataset: Dataset) -> None:

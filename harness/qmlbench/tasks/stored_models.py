@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
-from qmlbench.backends.registry import get_backend
+from qmlbench.backends.registry import get_backend, has_own_noise
 from qmlbench.data.preparation import Preparation
 from qmlbench.errors import UnavailableError
 from qmlbench.models.clustering.classical import KCentres
@@ -68,5 +68,7 @@ def _available(backend: str) -> str:
     try:
         get_backend(backend)
     except UnavailableError:
+        if has_own_noise(backend):  # without that noise, it would be another model
+            raise
         return "native"
     return backend

@@ -85,7 +85,7 @@ class Suite(Strict):
     primary: tuple[str, ...] = ()  # the methods of the primary comparisons; by default the best quantum one
     train_rows: PositiveInt | None = None  # every method trains on a sample this long of each split
     stored_repeats: NonNegativeInt = 1  # the first so many keep their models
-    # Each key is varied within the run: shots, a kind of noise, qubits, train_rows or a generator's option.
+    # Varied within the run: device, shots, a kind of noise, qubits, train_rows or a generator's option.
     sweep: dict[str, Annotated[list[int | float | str], Field(min_length=1)]] = {}
     expected: tuple[Expected, ...] = ()
     verdicts: tuple[VerdictRule, ...] = ()

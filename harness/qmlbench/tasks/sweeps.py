@@ -12,7 +12,7 @@ from qmlbench.tasks.suite import Suite
 
 SuiteT = TypeVar("SuiteT", bound=Suite)
 
-DEVICE_KEYS = ("shots", *Noise.model_fields)
+DEVICE_KEYS = ("device", "shots", *Noise.model_fields)
 SUITE_KEYS = (*DEVICE_KEYS, "qubits", "train_rows")  # any other key is a generator's option
 
 
@@ -41,6 +41,8 @@ def suite_at(suite: SuiteT, params: Mapping[str, Scalar]) -> SuiteT:
     changes: dict[str, Any] = {key: point[key] for key in ("shots", "train_rows") if key in point}
     if noise := {key: value for key, value in point.items() if key in Noise.model_fields}:
         changes["noise"] = Noise(**suite.noise.model_dump() | noise)
+    if "device" in point:
+        changes["backends"] = (point["device"],)
     if "qubits" in point:
         changes |= suite.with_qubits(point["qubits"])
     changes["datasets"] = tuple(_with_options(spec, point) for spec in suite.datasets)

@@ -51,6 +51,7 @@ def conditions_of(method: BaseMethod, outcome: Outcome, ledger: Ledger) -> Condi
         noise={
             kind: rate for noise in noises for kind, rate in noise.items() if rate or kind.startswith("two")
         },
+        route=next((use.route for use in ledger.uses.values() if use.route), None),
         settings={**method.settings, **outcome.settings},
         stopped=outcome.stopped,
     )

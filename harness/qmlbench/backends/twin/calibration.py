@@ -4,8 +4,10 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from math import inf
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from qiskit.circuit import Gate as QiskitGate
@@ -16,6 +18,7 @@ from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 from qiskit_ibm_runtime.models import BackendProperties
 
 from qmlbench.errors import InputError, unknown_name
+from qmlbench.records.base import digest
 
 _FILE_TIME_STEP = 1e-12  # a file gives no clock, so its gates are scheduled to the picosecond
 _FLIPS = ("prob_meas1_prep0", "prob_meas0_prep1")
@@ -28,6 +31,27 @@ class Calibration:
     target: Target  # without dead couplers and fractional gates
     flips: Mapping[int, tuple[float, float]]  # for each qubit, how often it reads 0 as 1, and 1 as 0
 
+    @cached_property
+    def digest(self) -> str:
+        """Of every number that a twin uses."""
+        gates = [
+            [name, qubits, known and [known.error, known.duration]]
+            for name, entries in self.target.items()
+            for qubits, known in entries.items()
+        ]
+        lifetimes = [self.lifetimes(qubit) for qubit in range(self.target.num_qubits)]
+        return digest([self.date, repr([gates, lifetimes, self.flips])])
+
+    def lifetimes(self, qubit: int) -> tuple[float, float]:
+        """T1 and T2 in seconds. A measured T2 may exceed 2 T1, which no real decay allows."""
+        known = self.target.qubit_properties and self.target.qubit_properties[qubit]
+        t1 = (known and known.t1) or inf
+        return t1, min((known and known.t2) or inf, 2 * t1)
+
+    def error_and_seconds(self, gate: str, qubits: tuple[int, ...]) -> tuple[float, float]:
+        known = self.target[gate].get(qubits)
+        return (known.error or 0.0, known.duration or 0.0) if known else (0.0, 0.0)
+
 
 def snapshots() -> dict[str, Any]:
     """The classes of the devices that ship with qiskit-ibm-runtime, by their short names."""
@@ -39,9 +63,11 @@ def snapshots() -> dict[str, Any]:
 
 @cache
 def find_calibration(name: str) -> Calibration:
-    """By a snapshot's name, such as "fez" or "ibm_fez", or by the path of a JSON file."""
+    """By a snapshot's name, such as "fez" or "ibm_fez", a JSON file's path, or a backend's `module:name`."""
     if name.lower().endswith(".json"):
         return _from_file(Path(name))
+    if ":" in name:
+        return calibration_of(_imported(name))
     short = _short_name(name)
     if short not in snapshots():
         error = unknown_name("device", name, snapshots())
@@ -59,6 +85,14 @@ def calibration_of(backend: Any) -> Calibration:
 
 def _short_name(name: str) -> str:
     return name.lower().removeprefix("ibm_").removeprefix("ibmq_").removeprefix("fake_")
+
+
+def _imported(path: str) -> Any:
+    try:
+        found = resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot import the device {path!r}: {error}.") from None
+    return found() if callable(found) else found
 
 
 def _from_file(path: Path) -> Calibration:
@@ -110,7 +144,8 @@ def _calibration(name: str, target: Target, properties: BackendProperties | None
     for (qubit,), known in readings.items():
         measured = properties.qubit_property(qubit) if properties else {}
         either_way = (known and known.error) or 0.0
-        flips[qubit] = tuple(measured[key][0] if key in measured else either_way for key in _FLIPS)
+        zero_as_one, one_as_zero = (measured[key][0] if key in measured else either_way for key in _FLIPS)
+        flips[qubit] = zero_as_one, one_as_zero
     date = str(properties.last_update_date)[:10] if properties else ""
     return Calibration(name, date, _usable(target), flips)
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from qmlbench.backends.gram import measure_gram
 from qmlbench.backends.overlap_gradients import OverlapGradient
 from qmlbench.backends.program import Noise
 from qmlbench.backends.registry import get_backend
-from qmlbench.backends.shots import sample_overlaps
 from qmlbench.circuits.ansatz import Ansatz
 from qmlbench.models.kernels.diagnostics import target_alignment
 from qmlbench.records.base import Array
@@ -37,9 +37,7 @@ class Alignment:
         """The alignment on these rows, and its gradient, (weights,)."""
         parameters = self.model.parameters(rows, weights)
         angles = self.model.circuit.gate_angles(parameters)
-        gram = self.program.overlaps(angles)
-        if self.shots:
-            sample_overlaps(gram, self.shots, self.rng, square=True, diagonal=bool(self.program.noise))
+        gram = measure_gram(self.program, angles, None, self.shots, self.rng)
         value = target_alignment(gram, targets)
         slopes = alignment_slopes(gram, targets, value)
         # An entry moves with the gates of both its rows. The matrix is symmetric, so it is enough to

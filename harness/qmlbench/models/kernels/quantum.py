@@ -12,10 +12,9 @@ from scipy.linalg.lapack import dpotrf
 from sklearn.base import BaseEstimator
 
 from qmlbench.backends.device import Device, device_for
+from qmlbench.backends.gram import measure_gram
 from qmlbench.backends.program import Noise, Program, Seed
 from qmlbench.backends.registry import get_backend
-from qmlbench.backends.shots import sample_overlaps
-from qmlbench.backends.uncompute import pair_by_pair
 from qmlbench.circuits.feature_maps import Entanglement, FeatureMap, feature_map
 from qmlbench.circuits.sources import PicklesFunctions
 from qmlbench.errors import InputError, unknown_name
@@ -41,7 +40,7 @@ class QuantumKernel(PicklesFunctions, BaseEstimator):
     bandwidth : float
         Multiplies the features.
     backend : str
-        Where the circuits run.
+        Where the circuits run. "twin:fez", or any Qiskit backend object, simulates that device.
     entanglement : {"full", "linear", "ring"}
         Which pairs of qubits "zz" and "iqp" couple.
     fidelity : {"overlap", "compute-uncompute"}
@@ -124,12 +123,7 @@ class QuantumKernel(PicklesFunctions, BaseEstimator):
         right = None if Y is None else self._encode(Y, encoding)[1]
         seed = seed_for(seed, left, right) if shots else None
         program = _compiled(encoding, backend, noise)
-        if self.fidelity == "compute-uncompute":
-            return pair_by_pair(program, left, right, shots, seed)
-        gram = program.overlaps(left, right)
-        if shots is not None:
-            sample_overlaps(gram, shots, seed, square=right is None, diagonal=bool(noise))
-        return gram
+        return measure_gram(program, left, right, shots, seed, pairs=self.fidelity == "compute-uncompute")
 
     def projections(self, X: ArrayLike) -> Array:
         """<X>, <Y> and <Z> of each qubit, (rows, 3 * qubits): the features of a projected kernel."""

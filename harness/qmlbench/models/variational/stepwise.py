@@ -15,13 +15,14 @@ from qmlbench.backends.gradients import (
 )
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.program import Program, Seed
+from qmlbench.backends.uncompute import all_zeros
 from qmlbench.models.variational import chain_rule
 from qmlbench.models.variational.descent import load_optimiser
 from qmlbench.models.variational.network import ALL_ZEROS, Network
 from qmlbench.models.variational.training import Engine, Fit
 from qmlbench.records.base import Array
 
-BLOCK_ENTRIES = 1 << 22  # floats held at once, of slots or of probabilities
+BLOCK_ENTRIES = 1 << 22  # floats held at once, of slots
 
 
 class Gradients(NamedTuple):
@@ -120,7 +121,7 @@ class StepwiseEngine(Engine):
 
     def _readings(self, params: Array, rng: np.random.Generator) -> Array:
         if self._reads_zeros:
-            return _all_zeros(self._program, params, self._shots, rng)[:, None]
+            return all_zeros(self._program, params, self._shots, rng)[:, None]
         return self._program.expectations(params, self.network.observables, self._shots, rng)
 
     def _through_circuit(self, params: Array, by_reading: Array, rng: np.random.Generator) -> Array:
@@ -138,14 +139,4 @@ class StepwiseEngine(Engine):
 class _AllZeros(Objective):
     def __call__(self, program: Program, batch: Array, rows: Array) -> Array:
         assert self.weights is not None
-        return self.weights[rows, 0] * _all_zeros(program, batch, self.shots, self.rng)
-
-
-def _all_zeros(program: Program, params: Array, shots: int | None, rng: np.random.Generator) -> Array:
-    """How often every qubit reads 0, for each row."""
-    frequencies, block = np.empty(len(params)), max(1, BLOCK_ENTRIES >> program.circuit.qubits)
-    for start in range(0, len(params), block):
-        rows = params[start : start + block]
-        readings = program.probabilities(rows) if shots is None else program.sample(rows, shots, rng) / shots
-        frequencies[start : start + block] = readings[:, 0]
-    return frequencies
+        return self.weights[rows, 0] * all_zeros(program, batch, self.shots, self.rng)

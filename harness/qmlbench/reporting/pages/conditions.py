@@ -4,9 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from qmlbench.records.base import Scalar
-from qmlbench.records.trial import InputsSeen, TrialRecord
+from qmlbench.records.trial import Conditions, DeviceRoute, InputsSeen, TrialRecord
 from qmlbench.reporting.wording import counted, listed, number, title
 from qmlbench.tasks.suite import CONSTANT
+
+_MITIGATIONS = {
+    "readout": "inverting each qubit's readout errors",
+    "diagonal": "dividing out the Gram matrix's diagonal",
+}
 
 
 def condition_sentences(records: Sequence[TrialRecord]) -> Iterator[str]:
@@ -97,7 +102,7 @@ def _device(records: Sequence[TrialRecord]) -> str:
             record.role == "quantum" and record.metrics.get("circuits") is None for record in records
         )
         return "ran no circuit on qmlbench's backends, so none was counted" if is_uncounted else ""
-    backends = listed(dict.fromkeys(backend for each in ran for backend in each.backends))
+    simulators = dict.fromkeys(backend for each in ran if not each.route for backend in each.backends)
     kinds = dict.fromkeys(kind for each in ran for kind in each.noise)
     rates = {kind: sorted({each.noise.get(kind, 0) for each in ran}) for kind in kinds}
     noise = [f"{title(kind)} {_either(map(_value, rates[kind]))}" for kind in kinds]
@@ -105,7 +110,39 @@ def _device(records: Sequence[TrialRecord]) -> str:
     if shots := sorted({count for each in ran for count in each.shots}):
         values.append(f"{_either(map(number, shots))} {'shot' if shots == [1] else 'shots'} for each circuit")
     under = f"under {listed(noise)}" if noise else "without noise"
-    return f"ran on the backend {backends}, {under}, with {' or '.join(values)}"
+    places = [f"on the backend {listed(simulators)}, {under}"] if simulators else []
+    places += _on_devices([each for each in ran if each.route])
+    joint = "; " if places[1:] else ", "
+    return f"ran {'; '.join(places)}{joint}with {' or '.join(values)}"
+
+
+def _on_devices(ran: Sequence[Conditions]) -> Iterator[str]:
+    routes_by_backends: dict[tuple[str, ...], list[DeviceRoute]] = defaultdict(list)
+    for each in ran:
+        assert each.route is not None
+        routes_by_backends[each.backends].append(each.route)
+    for backends, routes in routes_by_backends.items():
+        first = routes[0]
+        dates = sorted({route.calibrated for route in routes if route.calibrated})
+        qubits = sorted({qubit for route in routes for qubit in route.qubits})
+        words = (
+            f"on {listed(backends)}, under the gate, idle and readout errors of the device {first.device}"
+            f"{f' as calibrated on {_either(dates)}' if dates else ''} "
+            f"(on its {'qubits' if qubits[1:] else 'qubit'} {', '.join(map(str, qubits))}; "
+            f"depth {_span(route.depth for route in routes)}; "
+            f"two-qubit gates: {_span(route.two_qubit_gates for route in routes)})"
+        )
+        corrections = [_MITIGATIONS[name] for name in first.mitigation]
+        yield f"{words}, corrected by {listed(corrections)}" if corrections else words
+
+
+def _span(counts: Iterable[int]) -> str:
+    """
+    >>> _span([3, 3]), _span([12, 3, 5])
+    ('3', '3 to 12')
+    """
+    ordered = sorted(counts)
+    return " to ".join(dict.fromkeys(map(number, (ordered[0], ordered[-1]))))
 
 
 def _settings(records: Sequence[TrialRecord]) -> str:

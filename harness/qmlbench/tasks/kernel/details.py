@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binom, norm
 
+from qmlbench.backends.registry import has_own_noise
 from qmlbench.circuits.storage import CIRCUIT_KEY, circuit_arrays
 from qmlbench.data.sampling import even_sample
 from qmlbench.models.kernels import diagnostics
@@ -83,7 +84,8 @@ def _for_figures(fit: Fit, gram: Gram) -> dict[str, Array]:
         "gram_rows": rows.train_numbers[kept],
         "gram_labels": rows.train_targets[kept],
     }
-    if features.shape[1] == 2 and rows.classes and not (setup.shots or setup.noise):
+    is_ideal = not (setup.shots or setup.noise or has_own_noise(setup.backend))
+    if features.shape[1] == 2 and rows.classes and is_ideal:
         arrays |= _boundary(fit, features[arrays["gram_rows"]])
     return arrays
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from qmlbench.backends.device import Device
 from qmlbench.models.kernels.machine import Kernel
 from qmlbench.models.kernels.quantum import QuantumKernel
 from qmlbench.tasks.protocol import gram_search
@@ -25,7 +26,8 @@ def on_device(setup: Setup) -> dict[str, Any]:
 
 
 def fidelity_kernel(quantum: QuantumKernel) -> Kernel:
-    return Kernel(np.asarray, quantum.measure, needs_repair=bool(quantum.shots or quantum.noise))
+    device = Device(quantum.backend, quantum.shots, quantum.noise)
+    return Kernel(np.asarray, quantum.measure, needs_repair=not device.is_ideal)
 
 
 def bandwidths(tuning: Tuning, low: float, high: float) -> LogRange:

@@ -4,9 +4,10 @@ As in `kernels/layout.py`, a plan is integers (`code`) and floats (`numbers`), a
 is a position in `code`, and lists start with their length.
 
 A *pass* is (the tiles' origins AT, the offsets within a tile AT, steps), then FORMS matrices AT for each
-step: its own, its transpose and its derivative. A *matrix* is (angle, first entry, spare, bases AT, rows AT,
-sources AT). A row is (target, end of its entries), and adds up its entries times their sources. It is applied
-from each base of a tile, and at once from that base plus 1, 2 and 3 times `spare`.
+step: its own, and in a backward plan its transpose and its *probes*, such as its derivative. A *matrix* is
+(angle, first entry, spare, bases AT, rows AT, sources AT). A row is (target, end of its entries), and adds up
+its entries times their sources. It is applied from each base of a tile, and at once from that base plus 1, 2
+and 3 times `spare`.
 
 `numbers` holds the five terms of each entry, and then the scales of the halved angles.
 """
@@ -36,8 +37,8 @@ from qmlbench.backends.native.kernels.lanes import (
 from qmlbench.backends.native.kernels.readout import clear, read_columns, write_columns
 from qmlbench.records.base import Array
 
-SIZE, TILE, TILES, ENTRIES, ANGLES_AT, MATRICES_AT, PASSES_AT, HEADER = range(8)
-FORMS = 3
+SIZE, TILE, TILES, ENTRIES, FORMS, ANGLES_AT, MATRICES_AT, PASSES_AT, HEADER = range(9)
+FIRST_PROBE = 2  # among the forms
 STAGGER = 5  # vectors between tiles, so that equal positions fall in different cache sets
 # What a call reads out of each finished state.
 PACKED, COEFFICIENTS, ADJOINT = range(3)
@@ -113,7 +114,7 @@ def _run_passes(
             home, before, after = skip(state, origins[origin]), tiles, skip(tiles, size + STAGGER)
             _gather(home, offsets, size, before)
             for step in range(record[2]):
-                _multiply(code, record[3 + FORMS * step], entries, before, after)
+                _multiply(code, record[3 + code[FORMS] * step], entries, before, after)
                 before, after = after, before
             _scatter(before, offsets, size, home)
 
@@ -126,19 +127,20 @@ def _pass_back(
     record, size = skip(code, code[code[PASSES_AT] + 1 + index]), code[TILE]
     origins, offsets, gap = skip(code, record[0]), skip(code, record[1]), size + STAGGER
     history = skip(tiles, 2 * gap)  # the tile before each step
+    angles = code[code[ANGLES_AT]]
     for origin in range(1, origins[0] + 1):
         _gather(skip(state, origins[origin]), offsets, size, history)
         for step in range(record[2] - 1):
             before = skip(history, step * gap)
-            _multiply(code, record[3 + FORMS * step], entries, before, skip(before, gap))
+            _multiply(code, record[3 + code[FORMS] * step], entries, before, skip(before, gap))
         home, observable, other = skip(bra, origins[origin]), tiles, skip(tiles, gap)
         _gather(home, offsets, size, observable)
         for step in range(record[2] - 1, -1, -1):
-            forms = skip(record, 3 + FORMS * step)
+            forms = skip(record, 3 + code[FORMS] * step)
             angle = code[forms[0]]
-            if angle:
-                _multiply(code, forms[2], entries, skip(history, step * gap), other)
-                slopes[angle] += _dot(observable, other, size) * 2.0  # by the halved angle
+            for probe in range(code[FORMS] - FIRST_PROBE if angle else 0):
+                _multiply(code, forms[FIRST_PROBE + probe], entries, skip(history, step * gap), other)
+                slopes[probe * angles + angle] += _dot(observable, other, size) * 2.0  # by the halved angle
             _multiply(code, forms[1], entries, observable, other)
             observable, other = other, observable
         _scatter(observable, offsets, size, home)
@@ -158,9 +160,9 @@ def simulate(
 ) -> None:
     """Fill a row of `out` per row of `params`, or for PACKED a row per LANES rows.
 
-    COEFFICIENTS reads the state at `positions`. ADJOINT puts before those the derivatives of their sum under
-    a row of `weights`. Noise cannot be undone, so it keeps the state before every `spacing` passes, and
-    simulates again the states in between.
+    COEFFICIENTS reads the state at `positions`. ADJOINT puts before those, for each probe and column, their
+    sum under a row of `weights` with the probe in place of the column's steps. Noise cannot be undone, so it
+    keeps the state before every `spacing` passes, and simulates again the states in between.
     """
     code, numbers, (count, inputs), width = (
         as_scalars(plan),
@@ -172,7 +174,8 @@ def simulate(
     angles, scales = skip(code, code[ANGLES_AT]), skip(numbers, 5 * code[ENTRIES])
     circle = as_complexes(scratch)
     slopes = as_reals(skip(circle, angles[0]))
-    columns = skip(slopes, angles[0])
+    probes = max(0, code[FORMS] - FIRST_PROBE)
+    columns = skip(slopes, probes * angles[0])
     entries = skip(columns, inputs)
     tiles = skip(entries, code[ENTRIES])
     results = skip(tiles, code[TILES] * (code[TILE] + STAGGER))
@@ -202,7 +205,7 @@ def simulate(
         for word in range(words):
             results[width - words + word] = state[positions[word]]
         if task == ADJOINT:
-            clear(slopes, angles[0])
+            clear(slopes, probes * angles[0])
             for index in range(passes - 1, -1, -1):
                 before = skip(kept, index // spacing * size)
                 if index % spacing:
@@ -210,7 +213,9 @@ def simulate(
                     _run_passes(code, index - index % spacing, index, entries, tiles, state)
                     before = state
                 _pass_back(code, index, entries, tiles, before, bra, slopes)
-            add_slopes_to_columns(angles, scales, slopes, results)
+            for probe in range(probes):
+                sums = skip(results, probe * inputs)
+                add_slopes_to_columns(angles, scales, skip(slopes, probe * angles[0]), sums)
         write_columns(results, width, skip(as_scalars(out), start * width), rows)
 
 

@@ -4,20 +4,21 @@ A pass works on a few qubits. For each setting of the other qubits it copies tho
 into the first cache, applies every step that needs no other qubit, and copies them back.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from qmlbench.backends.native.noisy import kernel
-from qmlbench.backends.native.noisy.transfer import Transfer, transfers
-from qmlbench.backends.program import Noise
-from qmlbench.backends.waves import derivative_terms
-from qmlbench.circuits.circuit import Angle, Circuit
+from qmlbench.backends.native.noisy.transfer import Transfer
+from qmlbench.circuits.circuit import Angle
 from qmlbench.records.base import Array
 
 TILE_QUBITS = 4  # which is also the widest gate that a plan can hold
 _MOST_STEPS = 32  # in a pass. The backward sweep keeps a tile for each.
+
+# From a step with an angle to the terms that a backward sweep tries in its place.
+Probe: TypeAlias = Callable[[Transfer], Array]
 
 
 class NoisyPlan(NamedTuple):
@@ -30,11 +31,12 @@ class NoisyPlan(NamedTuple):
     scratch_vectors: int  # besides the states
 
 
-def make_plan(circuit: Circuit, noise: Noise, *, reading: bool = False, backward: bool = False) -> NoisyPlan:
-    """`reading` is as for `transfers`. `backward` adds the matrices that derivatives need."""
-    writer = _Writer(circuit, backward)
-    for tile, steps in _passes(transfers(circuit, noise, reading=reading), circuit.qubits):
-        writer.add_pass(tile, steps)
+def make_plan(steps: list[Transfer], columns: int, probes: Sequence[Probe] = ()) -> NoisyPlan:
+    """Every qubit must have a step. With `probes`, the plan can also be swept backwards."""
+    qubits = 1 + max(max(step.qubits) for step in steps)
+    writer = _Writer(qubits, columns, probes)
+    for tile, taken in _passes(steps, qubits):
+        writer.add_pass(tile, taken)
     return writer.finish()
 
 
@@ -74,14 +76,15 @@ def _next_tile(steps: list[Transfer], qubits: int) -> list[int]:
 
 
 class _Writer:
-    def __init__(self, circuit: Circuit, backward: bool) -> None:
-        self._backward, self._columns = backward, circuit.columns
+    def __init__(self, qubits: int, columns: int, probes: Sequence[Probe]) -> None:
+        self._probes, self._columns = probes, columns
+        self._forms = kernel.FIRST_PROBE + len(probes) if probes else 1
         # Strides are padded, since powers of two would put a whole tile into one set of the cache.
         self._strides, self._size = list[int](), 1
-        for place in range(circuit.qubits):
+        for place in range(qubits):
             self._strides.insert(0, self._size)
             self._size = 4 * self._size + 2 * (place >= 2)
-        self._tile_size = 4 ** min(circuit.qubits, TILE_QUBITS)
+        self._tile_size = 4 ** min(qubits, TILE_QUBITS)
         self._code = [np.zeros(kernel.HEADER, np.int64)]
         self._length = kernel.HEADER
         self._terms: list[Array] = []
@@ -99,10 +102,10 @@ class _Writer:
         for step in steps:
             self._touched.update(step.qubits)
             forms = [step.terms]
-            if self._backward:
-                forms += [step.terms.swapaxes(1, 2), derivative_terms(step.terms)]
+            if self._probes:
+                forms += [step.terms.swapaxes(1, 2), *(probe(step) for probe in self._probes if step.angle)]
             records += [self._matrix(tile, step, terms) for terms in forms]
-            records += [0] * (kernel.FORMS - len(forms))
+            records += [0] * (self._forms - len(forms))
         self._passes.append(self._write([self._list(origins), self._write(places), len(steps), *records]))
         self._cost += len(origins) * len(places) * (4 + 2 * len(steps))
 
@@ -111,11 +114,12 @@ class _Writer:
         scales = [[angle.offset, *(scale for _, scale in angle.terms)] for angle in self._angles]
         header = self._code[0]
         header[kernel.SIZE], header[kernel.TILE] = self._size, self._tile_size
-        header[kernel.ENTRIES] = self._entries
+        header[kernel.ENTRIES], header[kernel.FORMS] = self._entries, self._forms
         header[kernel.ANGLES_AT] = self._write(np.concatenate([[len(columns)], *columns]))
         header[kernel.MATRICES_AT] = self._list(self._matrices)
         header[kernel.PASSES_AT] = self._list(self._passes)
-        header[kernel.TILES] = tiles = _MOST_STEPS + 4 if self._backward else 2
+        header[kernel.TILES] = tiles = _MOST_STEPS + 4 if self._probes else 2
+        angle_vectors = (2 + len(self._probes)) * len(columns)
         return NoisyPlan(
             np.concatenate(self._code),
             np.concatenate([*self._terms, np.concatenate(scales) / 2]),
@@ -123,7 +127,7 @@ class _Writer:
             self._size,
             len(self._passes),
             self._cost + 4 * self._entries,
-            3 * len(columns) + self._columns + self._entries + tiles * (self._tile_size + kernel.STAGGER),
+            angle_vectors + self._columns + self._entries + tiles * (self._tile_size + kernel.STAGGER),
         )
 
     def _matrix(self, tile: list[int], step: Transfer, terms: Array) -> int:

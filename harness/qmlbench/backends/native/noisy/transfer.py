@@ -46,12 +46,17 @@ def transfers(circuit: Circuit, noise: Noise, *, reading: bool) -> list[Transfer
         if len(acting) == 1:
             steps.append(_transfer(acting[0], noise, reading))
         else:
-            turns, errors = (
-                [_transfer(gate, _NO_NOISE, reading) for gate in acting],
-                _errors(acting, noise, reading),
-            )
+            turns, errors = list(map(ideal_transfer, acting)), _errors(acting, noise, reading)
             steps += errors + turns if reading else turns + errors
-    return _fused(steps)
+    return fused(steps)
+
+
+def ideal_transfer(gate: Gate) -> Transfer:
+    return _transfer(gate, _NO_NOISE, reading=False)
+
+
+def constant_transfer(qubits: tuple[int, ...], matrix: Array) -> Transfer:
+    return Transfer(qubits, wave_terms(matrix[None]), None)
 
 
 def _transfer(gate: Gate, noise: Noise, reading: bool) -> Transfer:
@@ -62,9 +67,8 @@ def _transfer(gate: Gate, noise: Noise, reading: bool) -> Transfer:
 def _errors(pieces: list[Gate], noise: Noise, reading: bool) -> list[Transfer]:
     """The noise of a gate in several pieces, as a step for each of its qubits."""
     qubits = qubits_of(pieces)
-    channel, terms = _channel(noise, len(qubits)), np.zeros((TERMS, 4, 4))
-    terms[0] = channel.T if reading else channel
-    return [Transfer((qubit,), terms, None) for qubit in qubits]
+    channel = _channel(noise, len(qubits))
+    return [constant_transfer((qubit,), channel.T if reading else channel) for qubit in qubits]
 
 
 @lru_cache(maxsize=128)
@@ -92,7 +96,7 @@ def _channel(noise: Noise, gate_qubits: int) -> Array:
     return channel
 
 
-def _fused(steps: list[Transfer]) -> list[Transfer]:
+def fused(steps: list[Transfer]) -> list[Transfer]:
     """Multiplies neighbouring steps together wherever that saves work."""
     kept: dict[int, Transfer] = {}
     latest: dict[int, int] = {}  # for each qubit, the key of the last step on it
