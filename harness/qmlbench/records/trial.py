@@ -92,22 +92,13 @@ class InputsSeen(Strict):
     tuning_rows: int | None = None  # how many its candidates were fitted on, if that was a sample
 
 
-class Footprint(Strict):
-    """A circuit once it is routed for a device."""
-
-    device: str
-    depth: int
-    two_qubit_gates: int
-    seconds_per_shot: float
-
-
 class Testing(Strict):
     """What hardware would need to test the chosen model, with no tuning or training."""
 
     circuits: int
     shots: int = 0  # in all; none if the values were exact
     is_overlap: bool = False  # each circuit is the model's own, followed by its inverse
-    footprint: Footprint | None = None  # on a twin
+    seconds_per_shot: float | None = None  # of QPU time, if it ran on a device's twin
 
 
 class DeviceUse(Strict):
@@ -120,6 +111,18 @@ class DeviceUse(Strict):
     jobs: dict[str, float]  # the QPU seconds of each, by its ID; a job may serve several trials
 
 
+class DeviceRoute(Strict):
+    """How a circuit lay on a device. For a fidelity kernel, that is the feature map and its inverse."""
+
+    device: str
+    calibrated: str = ""  # the calibration's date, if the device gave one
+    qubits: tuple[int, ...]  # the device's own numbers, with any spare ones that swaps passed through
+    depth: int
+    two_qubit_gates: int
+    seconds: float  # of one shot's gates
+    mitigation: tuple[str, ...] = ()
+
+
 class Conditions(Strict):
     """What a trial was, as it turned out. Reports describe a method from this, never from its suite."""
 
@@ -130,6 +133,7 @@ class Conditions(Strict):
     backends: tuple[str, ...] = ()
     shots: tuple[int, ...] = ()  # for each circuit
     noise: dict[str, float] = {}
+    route: DeviceRoute | None = None  # of the last circuit that ran on a device or its twin
     settings: dict[str, Scalar] = {}  # those that were fixed; the chosen ones are among the metrics
     stopped: str = ""  # why training ended, in words that follow "stopped"
     testing: Testing | None = None
@@ -147,7 +151,15 @@ class Conditions(Strict):
             "fixed_settings": json.dumps(self.settings) if self.settings else None,
             "stopped": self.stopped,
         }
-        return {name: value for name, value in flat.items() if value}
+        columns = {name: value for name, value in flat.items() if value}
+        if self.route:
+            columns |= {
+                "device_calibrated": self.route.calibrated,
+                "device_qubits": ", ".join(map(str, self.route.qubits)),
+                "device_depth": self.route.depth,
+                "device_two_qubit_gates": self.route.two_qubit_gates,
+            }
+        return columns
 
 
 class TrialRecord(Trial):

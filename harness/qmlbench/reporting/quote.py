@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from importlib.util import find_spec
 from math import nan
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from qmlbench.backends.hardware.pace import footprint, qpu_seconds, shot_seconds, usual_delay
+from qmlbench.backends.hardware.pace import qpu_seconds, shot_seconds, usual_delay
+from qmlbench.circuits.circuit import Circuit
 from qmlbench.circuits.storage import CIRCUIT_KEY, circuit_from_arrays
 from qmlbench.errors import InputError, UnavailableError
-from qmlbench.records.trial import TESTED_CIRCUIT, Footprint, TrialRecord
+from qmlbench.records.trial import TESTED_CIRCUIT, TrialRecord
 from qmlbench.reporting import wording
 from qmlbench.reporting.prices import Tariff, load_tariffs
 from qmlbench.reporting.stored import StoredRun
@@ -22,8 +22,15 @@ COSTS = ["circuits", "shots", "qpu_s", "price"]
 _SIDES = ("quantum", "control")
 
 
-@dataclass(frozen=True)
-class Quote:
+class Footprint(NamedTuple):
+    """A circuit once it is routed for a device."""
+
+    depth: int
+    two_qubit_gates: int
+    seconds_per_shot: float
+
+
+class Quote(NamedTuple):
     table: pd.DataFrame
     notes: list[str]
 
@@ -52,7 +59,7 @@ def quote(run: StoredRun, device: str, shots: int | None = None, prices: Path | 
             return None
         try:
             circuit = circuit_from_arrays({CIRCUIT_KEY: stored}).circuit
-            return footprint(circuit, testing.is_overlap, calibration)
+            return _routed(circuit, testing.is_overlap, calibration)
         except UnavailableError as error:
             notes.append(f"{record.method} on {record.dataset} cannot run there. {error}")
             return None
@@ -136,6 +143,15 @@ def uncounted(records: Iterable[TrialRecord]) -> str:
     count = sum(record.role in _SIDES and record.metrics.get("circuits") is None for record in records)
     trials = wording.counted(count, "trial")
     return f"This leaves out {trials} with no result or with uncounted circuits." if count else ""
+
+
+def _routed(circuit: Circuit, is_overlap: bool, calibration: Any) -> Footprint:
+    from qmlbench.backends.twin.routing import route
+
+    routed = route(circuit, calibration)
+    routed = routed.there_and_back if is_overlap else routed
+    pace = shot_seconds(usual_delay(calibration.name), routed.seconds)
+    return Footprint(routed.depth, routed.two_qubit_gates, pace)
 
 
 def _check_shots(shots: int | None, *, has_exact: bool) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from qmlbench.backends.device import Demand, imposing
 from qmlbench.backends.hardware.counts import Batch, Counts, CountsBackend, answering
-from qmlbench.backends.hardware.pace import footprint
+from qmlbench.backends.hardware.pace import shot_seconds, usual_delay
 from qmlbench.backends.ledger import Ledger, unrecorded
 from qmlbench.backends.registry import get_backend, is_hardware
 from qmlbench.circuits.storage import CIRCUIT_KEY, circuit_arrays, with_plain_columns
@@ -86,12 +86,13 @@ def _cost_of_test(ledger: Ledger, stores_circuit: bool) -> Outcome:
     if not ledger.uses:
         return Outcome(metrics={})
     use = max(ledger.uses.values(), key=lambda each: len(each.circuit.gates))
-    calibration = getattr(get_backend(use.backend), "calibration", None)
     testing = Testing(
         circuits=ledger.circuits,
         shots=ledger.shots,
         is_overlap=use.is_overlap,
-        footprint=footprint(use.circuit, use.is_overlap, calibration) if calibration else None,
+        seconds_per_shot=shot_seconds(usual_delay(use.route.device), use.route.seconds)
+        if use.route
+        else None,
     )
     arrays = {}
     if stores_circuit:

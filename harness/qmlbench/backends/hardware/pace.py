@@ -2,13 +2,7 @@
 
 from functools import lru_cache
 from math import ceil
-from typing import TYPE_CHECKING, Any
-
-from qmlbench.circuits.circuit import Circuit
-from qmlbench.records.trial import Footprint
-
-if TYPE_CHECKING:  # it loads Qiskit, which a report can do without
-    from qmlbench.backends.twin.calibration import Calibration
+from typing import Any
 
 MOST_SHOTS = 10_000_000  # in one job
 SECONDS_PER_JOB = 2.0
@@ -33,19 +27,6 @@ def qpu_seconds(shots: float, seconds_per_shot: float) -> float:
 @lru_cache
 def usual_delay(device: str) -> float:
     """That of the snapshot with this name. A calibration file does not give one."""
-    from qmlbench.backends.twin.calibration import snapshots
+    from qmlbench.backends.twin.calibration import snapshots  # it loads Qiskit
 
     return shot_delay(snapshots()[device]()) if device in snapshots() else _USUAL_DELAY
-
-
-def footprint(circuit: Circuit, is_overlap: bool, calibration: "Calibration") -> Footprint:
-    from qmlbench.backends.twin.routing import route
-
-    routed = route(circuit, calibration)
-    routed = routed.there_and_back if is_overlap else routed
-    return Footprint(
-        device=calibration.name,
-        depth=routed.depth,
-        two_qubit_gates=routed.two_qubit_gates,
-        seconds_per_shot=shot_seconds(usual_delay(calibration.name), routed.seconds),
-    )

@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from qmlbench.records.trial import Footprint, TrialRecord
+from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting import wording
 from qmlbench.reporting.pages.blocks import Table
 from qmlbench.reporting.pages.cells import table_of
 from qmlbench.reporting.prices import load_tariffs
 from qmlbench.reporting.quote import (
     COSTS,
+    Footprint,
     amount_words,
     cost_table,
     has_circuits,
@@ -79,15 +80,18 @@ def _total(records: Sequence[TrialRecord], name: str) -> str:
 
 
 def _footprint(record: TrialRecord) -> Footprint | None:
-    return record.conditions.testing.footprint if record.conditions.testing else None
+    route, testing = record.conditions.route, record.conditions.testing
+    if route is None or testing is None or testing.seconds_per_shot is None:
+        return None
+    return Footprint(route.depth, route.two_qubit_gates, testing.seconds_per_shot)
 
 
 def _quotes(run: StoredRun) -> dict[str, tuple[pd.DataFrame, str]]:
     """For each twin's device: its costs, and what they assume."""
     by_device = defaultdict(list)
     for record in filter(has_circuits, run.records):
-        if routed := _footprint(record):
-            by_device[routed.device].append(record)
+        if record.conditions.route and _footprint(record):
+            by_device[record.conditions.route.device].append(record)
     quotes, tariff = {}, load_tariffs()["ibm"]
     for device, records in by_device.items():
         is_exact = any(not record.metrics.get("shots") for record in records)
