@@ -10,7 +10,7 @@ from dwave.cloud.exceptions import SolverAuthenticationError
 from dwave.system.testing import MockDWaveSampler
 
 import qmlbench as qb
-from qmlbench.backends import ledger
+from qmlbench.backends import clock
 from qmlbench.backends.samplers.cloud import QpuSampler, ServiceError
 from qmlbench.backends.samplers.reads import take_reads
 from qmlbench.backends.samplers.registry import get_sampler
@@ -155,8 +155,8 @@ def test_reads_are_split_into_jobs_within_the_solvers_limits(longest_job, anneal
 
 
 def test_the_login_is_not_timed_and_every_job_is_billed(tmp_path, service, monkeypatch):
-    jobs, logins, clock = [], [], ledger.perf_counter
-    monkeypatch.setattr(ledger, "perf_counter", lambda: clock() + 1e6 * len(logins))  # a very slow login
+    jobs, logins, usual = [], [], clock.perf_counter
+    monkeypatch.setattr(clock, "perf_counter", lambda: usual() + 1e6 * len(logins))  # a very slow login
     service(lambda: logins.append(1) or CountingQpu(jobs))
     trials = run(tmp_path, SUITE + 'retrain = { methods = ["annealed"], scenarios = ["steady"] }').trials
     assert trials[["status", "role", "hardware"]].drop_duplicates().values.tolist() == [
