@@ -178,8 +178,8 @@ def tiny(workdir):
         Path("table.csv").write_text("a,b,kind\n" + "".join(f"{a},{b},{a > b}\n" for a, b in rows))
         Path("tiny.toml").write_text(
             f'task = "kernel"\nrepeats = {repeats}\nmethods = {methods}\nlearners = ["krr"]\n'
-            'datasets = [{ name = "table", file = "table.csv", label = "kind" }]\nbudget = { candidates = 2 }\n'
-            f"{extra}"
+            'datasets = [{ name = "table", file = "table.csv", label = "kind" }]\n'
+            f"budget = {{ candidates = 2 }}\n{extra}"
         )
         return "tiny.toml"
 

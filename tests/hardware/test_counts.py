@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import qmlbench as qb
-from qmlbench.backends.hardware.counts import Batch, CountsBackend, Ticket
-from qmlbench.backends.ledger import Ledger
+from qmlbench.backends.device import Demand, imposing
+from qmlbench.backends.hardware.counts import Batch, CountsBackend, Ticket, answering
+from qmlbench.backends.ledger import Ledger, unrecorded
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 
 # No qubit mirrors another, and the gate from 0 to 2 needs a swap on a line.
@@ -32,10 +33,17 @@ class Perfect(CountsBackend):
 
     name, is_billed = "perfect", False
 
+    @unrecorded()
     def run(self, batches, ticket):
         tables = ((b, qb.get_backend("numpy").compile(b.whole).probabilities(b.rows)) for b in batches)
         return [
-            [{f"{at:03b}": round(chance * batch.shots) for at, chance in enumerate(row)} for row in table]
+            [
+                {
+                    f"{at:0{batch.circuit.qubits}b}": round(chance * batch.shots)
+                    for at, chance in enumerate(row)
+                }
+                for row in table
+            ]
             for batch, table in tables
         ]
 
@@ -99,6 +107,10 @@ def test_circuits_that_are_sent_to_ibm_are_ours(service):
     assert_agrees(qb.get_backend("ibm:ibm_nowhere"), 4000, 0.04)
     overlap = service.remote[0].pubs[1][0]
     assert overlap.count_ops()["barrier"] == 2  # one keeps the two halves from cancelling
+    flip = Batch(Circuit(qubits=3, gates=(Gate("x", (0,)),)), np.empty((2, 0)), 5)
+    assert qb.get_backend("ibm:ibm_nowhere").run([flip], Ticket(tag="other", most_seconds=9)) == [
+        [{"100": 5}] * 2
+    ]
 
 
 @pytest.mark.parametrize("provider", ["ionq", "quantinuum"])
@@ -115,3 +127,25 @@ def test_emulated_targets_of_cudaq(provider):
 def test_billed_targets_of_cudaq_are_refused_by_name(name):
     with pytest.raises(qb.InputError, match="spending cannot be limited"):
         qb.get_backend(name)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        qb.HybridClassifier(qubits=2, steps=2, random_state=0),
+        qb.VariationalClassifier("metric-learner", max_steps=2, random_state=0),
+        qb.VariationalClassifier("circuit-centric", max_steps=2, random_state=0),
+    ],
+    ids=["hybrid", "all zeros", "amplitudes"],
+)
+def test_a_model_that_was_trained_elsewhere_predicts_from_counts(model, service):
+    rows = np.random.default_rng(0).normal(size=(8, 2))
+    exact = model.fit(rows, np.arange(8) % 2).predict_proba(rows)
+    device = "ibm:ibm_nowhere"
+    with (
+        imposing(Demand(device, 10**9)),
+        answering(device, lambda batch: Perfect().run([batch], None)[0]),
+        Ledger().recording() as ledger,
+    ):
+        assert model.predict_proba(rows) == pytest.approx(exact, abs=1e-6)
+    assert {use.backend for use in ledger.uses.values()} == {device}

@@ -82,6 +82,15 @@ def test_only_the_test_is_sent_after_a_quote_and_resuming_sends_nothing(run, ser
     assert not any(service.token.encode() in path.read_bytes() for path in Path("run").rglob("*.*"))
 
 
+def test_counts_can_be_carried_into_a_new_folder(run, service):
+    run()
+    Path("run").rename("old")
+    with pytest.raises(qb.InputError, match="Nothing was sent"):
+        run(max_qpu_seconds=0)
+    Path("old/hardware").rename("run/hardware")
+    assert not run().failures and len(service.remote) == 1
+
+
 def test_scores_come_from_the_counts_of_the_device(run, service, monkeypatch):
     monkeypatch.setattr("qmlbench.backends.hardware.ibm._counts", lambda results: [
         [{"11": 64}] * result.data.c.size for result in results
@@ -104,6 +113,7 @@ def test_scores_come_from_the_counts_of_the_device(run, service, monkeypatch):
         ("", {"shots": None}, "--shots"),
         ("noise = { readout = 0.1 }", {}, "its own noise"),
         ("", {"backends": "ibm:fez"}, "ibm:ibm_fez"),
+        (f'check = {{ backends = ["{DEVICE}"] }}', {"backends": ()}, "Only a model's test rows"),
     ],
 )
 def test_a_run_is_refused_before_it_signs_in(run, tiny, service, extra, options, message):

@@ -70,6 +70,8 @@ def quote(run: StoredRun, device: str, shots: int | None = None, prices: Path | 
     summary = f"The whole study on {name}: {amount_words(total, tariff)}, at {tariff.terms}."
     if calibration is None:
         notes.append(f"There is no calibration of {name}, so depth, gates and time are unknown.")
+    else:
+        notes.append("Times assume full jobs. Training on a device would add about 2 s for each step.")
     if missing := uncounted(run.records):
         notes.append(missing)
     return Quote(table, [summary, *dict.fromkeys(notes)])

@@ -20,6 +20,8 @@ _TITLES = {name: metric.title for name, metric in METRICS.items()} | {
     "time_to_loss_s": "time to loss",
     "tts99_s": "TTS99",
     "qpu_s": "QPU time",
+    "test_qpu_s": "test QPU time",
+    "two_qubit_gates": "two-qubit gates",
     "setup_s": "set-up",
     "max_error": "largest error",
     "min_eigenvalue": "least eigenvalue",

@@ -59,7 +59,7 @@ def run_with_devices(execute: Execute, jobs: Sequence[Job], folder: Path, limit:
     journal.require_within(limit, unsent)
     # A mistake that stops the run should show before anything is paid for.
     yield from execute([job for job in jobs if job.trial.backend not in devices])
-    if unsent:
+    if any(job.backend.is_billed for job in unsent):
         print(f"Sending. Resume with --out {folder}: another folder pays again.", file=sys.stderr)
     journal.send(unsent, limit)
     answered = []

@@ -41,15 +41,15 @@ def device_named(name: str) -> CountsBackend:
 
 
 def backends_for(suite: Suite, method: BaseMethod, named: Sequence[str]) -> list[str]:
-    """Those named, and the simulators beside which each device's score is set.
-
-    Only a supervised model has a test to send. Any other method runs on `native` in a device's place.
-    """
+    """Those named, and the simulators beside which each device's score is set."""
     devices = [name for name in named if is_hardware(name)]
     if not devices:
         return list(named)
     if not isinstance(method, Method):
-        return list(dict.fromkeys(IDEAL if name in devices else name for name in named))
+        raise InputError(
+            f"Only a model's test rows are sent to {devices[0]}, and {method.name!r} of suite {suite.name!r} "
+            "has none. Name a suite that predicts labels, such as kernel or variational."
+        )
     if not method.takes("shots"):
         raise InputError(
             f"Method {method.name!r} takes one shot of each of very many circuits, which is not offered on "

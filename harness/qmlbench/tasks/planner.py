@@ -151,7 +151,7 @@ def _series(
             control_kind=method.control.kind if method.control else "",
             is_own=method.is_own,
         )
-        if backend not in named and named[0] in backends:  # it only stands beside a device, which is judged
+        if backend not in named:  # it only stands beside a device, which is judged
             first = first.model_copy(update={"role": "reference", "control": None, "control_kind": ""})
         calibration = prechecks.calibration_for(moved, method, backend)
         yield Series(first, seeds, method, decided_by + calibration)

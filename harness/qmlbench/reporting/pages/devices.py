@@ -108,7 +108,7 @@ def _what_was_sent(records: Sequence[TrialRecord]) -> Iterator[str]:
             by_backend[record.backend].append(record.conditions.device)
     for backend, uses in by_backend.items():
         jobs = {job: seconds for use in uses for job, seconds in use.jobs.items()}
-        sent = f"Models were tuned and trained on {uses[0].trained_on}, and only tested on {backend}"
+        sent = f"Models were tuned and trained on {uses[0].trained_on}, and their scores come from {backend}"
         if uses[0].is_billed:
             billed = time_words(sum(jobs.values()))
             yield f"{sent}, in {wording.counted(len(jobs), 'job')} and {billed} of QPU time."

@@ -8,6 +8,7 @@ from qmlbench.reporting.pages import methods
 from qmlbench.reporting.pages.answer import all_sides
 from qmlbench.reporting.pages.blocks import Cited
 from qmlbench.reporting.pages.cells import Cells
+from qmlbench.reporting.pages.devices import device_tables
 from qmlbench.reporting.pages.judged import JudgedSide
 from qmlbench.reporting.pages.rankings import verdict_table
 from qmlbench.reporting.pages.sentences import difference_text, interval_text, score_text, verdict_words
@@ -33,6 +34,9 @@ def paper_files(whole: StoredRun) -> dict[str, str]:
     if sides:
         files["main-table.csv"] = as_csv(verdict_table(sides).saved)
         files["main-table.tex"] = "\n".join(_main_tables(run, sides))
+    for table in device_tables(run):
+        floated = _floated(Cells.of(table.frame).latex(), latex_text(table.caption))
+        files["main-table.tex"] = files.get("main-table.tex", "") + f"\n{floated}"
     return files
 
 
