@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import qiskit_ibm_runtime as runtime
+from qiskit.circuit import Parameter
 from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError
 
 from qmlbench.backends.hardware.counts import Batch, Counts, CountsBackend, JobFailedError, Ticket
@@ -140,6 +141,10 @@ class IbmBackend(CountsBackend):
         routed, halves = self._route(batch), np.hsplit(batch.rows, 1 + batch.is_overlap)
         angles = np.hstack([batch.circuit.gate_angles(half) for half in halves])
         isa, column = routed.measured(batch.bases), {each: at for at, each in enumerate(routed.parameters)}
+        if not isa.parameters:  # Aer's Sampler then runs only the first row, so a free gate takes one
+            idle = isa.copy_empty_like()
+            idle.rz(Parameter("unused"), routed.starts[0])
+            return idle.compose(isa), np.zeros((len(angles), 1))
         return isa, angles[:, [column[parameter] for parameter in isa.parameters]]
 
     @cached_property
