@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias, get_args
 from weakref import WeakKeyDictionary
@@ -83,8 +83,11 @@ class Objective:
         return np.concatenate([np.empty(0), *values]).reshape(len(rows), len(shifts.columns))
 
 
+# The unshared program, and `_shifts_and_factors` by columns.
 # None stands for the program itself, which as a value would never be collected.
-_prepared: WeakKeyDictionary[Program, tuple[Program | None, Shifts]] = WeakKeyDictionary()
+_prepared: WeakKeyDictionary[Program, tuple[Program | None, dict[Hashable, tuple[Shifts, Array]]]] = (
+    WeakKeyDictionary()
+)
 
 
 def parameter_shift(
@@ -176,20 +179,25 @@ def default_step(program: Program, shots: int | None) -> float:
 def _parameter_shift(
     program: Program, rows: Array, objective: Objective, columns: Sequence[int] | None
 ) -> Array:
-    circuit = program.circuit
     if program not in _prepared:
-        unshared = circuit.unshared()
-        compiled = None if unshared == circuit else program.backend.compile(unshared, program.noise)
-        _prepared[program] = compiled, _gate_shifts(circuit)
-    compiled, shifts = _prepared[program]
-    scales = circuit.angle_map[0]
-    if columns is not None:
-        scales = scales[checked_columns(circuit, columns)]
-        needed = np.count_nonzero(scales, axis=0)[shifts.columns] > 0
-        shifts = shifts.only(needed)
+        unshared = program.circuit.unshared()
+        compiled = None if unshared == program.circuit else program.backend.compile(unshared, program.noise)
+        _prepared[program] = compiled, {}
+    (compiled, rules), key = _prepared[program], None if columns is None else tuple(columns)
+    if key not in rules:
+        rules[key] = _shifts_and_factors(program.circuit, columns)
+    shifts, factors = rules[key]
     program.checked_words(objective.observables)  # refused even when there is nothing to shift
-    values = objective.shifted(compiled or program, circuit.gate_angles(rows), shifts)
-    return _weighted_sums(values, shifts, scales.shape[1]) @ scales.T
+    angles = rows if compiled is None else program.circuit.gate_angles(rows)
+    return objective.shifted(compiled or program, angles, shifts) @ factors
+
+
+def _shifts_and_factors(circuit: Circuit, columns: Sequence[int] | None) -> tuple[Shifts, Array]:
+    """The shifts of gates that these columns need, and the matrix from their values to the derivatives."""
+    scales, shifts = circuit.angle_map[0][checked_columns(circuit, columns)], _gate_shifts(circuit)
+    if columns is not None:
+        shifts = shifts.only(scales.any(axis=0)[shifts.columns])
+    return shifts, (scales[:, shifts.columns] * shifts.weights).T
 
 
 def _central_difference(
@@ -197,11 +205,12 @@ def _central_difference(
 ) -> Array:
     """(f(x + step) - f(x - step)) / (2 step) for each column of each row."""
     wanted, step = checked_columns(program.circuit, columns), default_step(program, objective.shots)
-    moved = np.unique(wanted)
+    moved, places = np.unique(wanted, return_inverse=True)
     signs = np.tile([1.0, -1.0], len(moved))
     shifts = Shifts(np.repeat(moved, 2), signs * step, signs / (2 * step))
     program.checked_words(objective.observables)
-    return _weighted_sums(objective.run_shifted(program, rows, shifts), shifts, rows.shape[1])[:, wanted]
+    terms = objective.run_shifted(program, rows, shifts) * shifts.weights
+    return (terms[:, ::2] + terms[:, 1::2])[:, places]
 
 
 def _spsa(program: Program, rows: Array, objective: Objective, columns: Sequence[int] | None) -> Array:
@@ -227,11 +236,3 @@ def _gate_shifts(circuit: Circuit) -> Shifts:
     terms = [(index, *term) for index, gate in enumerate(parametric) for term in _rule(gate)]
     columns, amounts, weights = np.reshape(terms, (-1, 3)).T
     return Shifts(columns.astype(np.intp), amounts, weights)
-
-
-def _weighted_sums(values: Array, shifts: Shifts, columns: int) -> Array:
-    """From the values at the shifts, (rows, shifts), to their weighted sums by column."""
-    sums = np.zeros((len(values), columns))
-    shifted, firsts = np.unique(shifts.columns, return_index=True)
-    sums[:, shifted] = np.add.reduceat(values * shifts.weights, firsts, axis=1)
-    return sums

@@ -1,14 +1,18 @@
 """Numba compilation, cached on disk wherever a folder is writable."""
 
+import gc
+import threading
 import zlib
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_loading = threading.Lock()
 
 
 def jit(*, callees: Path | Sequence[Path] = (), **options: Any) -> Callable[[Function], Function]:
@@ -28,3 +32,15 @@ def jit(*, callees: Path | Sequence[Path] = (), **options: Any) -> Callable[[Fun
         return kernel
 
     return decorate
+
+
+@cache
+def load_kernel(kernel: Any, signature: tuple[Any, ...]) -> None:
+    """Compile, or read from the cache, the one version of a kernel that serves every call."""
+    with _loading, ExitStack() as afterwards:
+        if gc.isenabled():  # collections would add a fifth to the wait
+            gc.disable()
+            afterwards.callback(gc.enable)
+        if not kernel.signatures:  # another thread may have come first
+            kernel.compile(signature)
+            kernel.disable_compile()

@@ -21,6 +21,7 @@ from qmlbench.backends.gradients import (
 )
 from qmlbench.backends.ledger import CircuitUse, charge, unrecorded
 from qmlbench.backends.memory import require_memory
+from qmlbench.backends.shots import sample_signs
 from qmlbench.backends.uncompute import pair_by_pair
 from qmlbench.circuits.circuit import Circuit, Gate, as_one_gate
 from qmlbench.circuits.pauli import PauliWord, parse_pauli
@@ -125,7 +126,7 @@ class Program(ABC):
 
     has_adjoint = False
     has_noisy_overlaps = False
-    has_shift_shortcut = False  # `_shifted_expectations` is quicker than running each shifted circuit
+    has_shift_shortcut = False  # with shots, parameter shift may then go through `sample_shifted`
 
     def __init__(self, backend: Backend, circuit: Circuit, noise: Noise) -> None:
         self.backend, self.circuit, self.noise = backend, circuit, noise
@@ -246,8 +247,8 @@ class Program(ABC):
         require_memory(24 * circuits, f"The values of {circuits:,} shifted circuits")
         total = circuits * _checked_shots(shots)
         charge(circuits=circuits, simulations=len(rows), shots=total, use=self.use, shots_per_circuit=shots)
-        values = self._shifted_expectations(rows, words, shifts) * self._contrasts(words)
-        return 2 * rng.binomial(shots, np.clip((1 + values) / 2, 0, 1)) / shots - 1
+        values = self._shifted_expectations(rows, words, shifts)
+        return sample_signs(values * self._contrasts(words) if self.noise.readout else values, shots, rng)
 
     def gradient(
         self,
@@ -339,10 +340,24 @@ class Program(ABC):
     def _expectations(self, rows: Array, words: Sequence[PauliWord]) -> Array: ...
 
     def _shifted_expectations(self, rows: Array, words: Sequence[PauliWord], shifts: Shifts) -> Array:
-        charge(simulations=len(rows) * len(shifts.columns))
-        values = [self._expectations(batch, words) for batch, _ in shifts.batches(rows, rows.shape[1])]
-        shape = len(rows), len(shifts.columns), len(words)
-        return np.concatenate([np.empty((0, len(words))), *values]).reshape(shape)
+        is_short = self._shortens(len(rows), len(words), shifts)
+        if is_short.all() and len(is_short):
+            return self._by_shortcut(rows, words, shifts)
+        values, others = np.empty((len(rows), len(is_short), len(words))), shifts.only(~is_short)
+        if is_short.any():
+            values[:, is_short] = self._by_shortcut(rows, words, shifts.only(is_short))
+        if runs := len(rows) * len(others.columns):
+            charge(simulations=runs)
+            found = [self._expectations(batch, words) for batch, _ in others.batches(rows, rows.shape[1])]
+            values[:, ~is_short] = np.concatenate(found).reshape(len(rows), -1, len(words))
+        return values
+
+    def _shortens(self, rows: int, words: int, shifts: Shifts) -> Array:
+        """Which of parameter shift's circuits `_by_shortcut` need not run. Each column turns one gate."""
+        return np.zeros(len(shifts.columns), bool)
+
+    def _by_shortcut(self, rows: Array, words: Sequence[PauliWord], shifts: Shifts) -> Array:
+        raise NotImplementedError
 
     def _sample(self, rows: Array, qubits: tuple[int, ...], shots: int, rng: np.random.Generator) -> Array:
         chances = np.maximum(self._misread(self._probabilities(rows, qubits)), 0, dtype=np.float64)

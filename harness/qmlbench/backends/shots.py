@@ -1,4 +1,4 @@
-"""Shots on a Gram matrix. An overlap is the probability of reading all zeros, so its count is binomial.
+"""Shots on overlaps and on Pauli words. Each has two outcomes, so its count is binomial.
 
 Small means are drawn by inversion and large ones by rejection. Neither approximates the distribution.
 """
@@ -8,10 +8,8 @@ from math import floor, lgamma, log, sqrt
 import numpy as np
 from numba import typeof, types
 
-from qmlbench.backends.jit import jit
+from qmlbench.backends.jit import jit, load_kernel
 from qmlbench.backends.ledger import charge, unrecorded
-from qmlbench.backends.native.execution import load_kernel
-from qmlbench.backends.program import Seed
 from qmlbench.backends.threads import in_parallel
 from qmlbench.records.base import Array
 
@@ -25,14 +23,27 @@ _LOG_FACTORIALS = np.array([lgamma(count + 1) for count in range(1 << 14)])
 _SIGNATURE = (types.float64[:, :], types.int64, types.boolean, typeof(np.random.default_rng(0)), types.int64)
 
 
-def sample_overlaps(gram: Array, shots: int, seed: Seed, *, square: bool, diagonal: bool) -> None:
+def sample_signs(means: Array, shots: int, rng: np.random.Generator) -> Array:
+    """The mean of so many readings of 1 or -1, for each exact mean."""
+    shares = (1 + means.reshape(1, -1)) / 2
+    if shots > _MOST_SHOTS:
+        shares = rng.binomial(shots, shares.clip(0, 1)) / shots
+    else:
+        load_kernel(_sample_band, _SIGNATURE)
+        _sample_band(shares, 0, False, rng, shots)
+    return 2 * shares.reshape(means.shape) - 1
+
+
+def sample_overlaps(
+    gram: Array, shots: int, rng: np.random.Generator | int, *, square: bool, diagonal: bool
+) -> None:
     """Replace each exact overlap, in place, by the share of `shots` that read all zeros.
 
     A `square` matrix is measured above its diagonal and mirrored. Unless its `diagonal` is measured too,
     that is 1.
 
     >>> gram = np.array([[1.0, 0.0], [0.0, 1.0]])
-    >>> sample_overlaps(gram, 100, seed=0, square=True, diagonal=False)
+    >>> sample_overlaps(gram, 100, 0, square=True, diagonal=False)
     >>> gram.tolist()
     [[1.0, 0.0], [0.0, 1.0]]
     """
@@ -41,7 +52,7 @@ def sample_overlaps(gram: Array, shots: int, seed: Seed, *, square: bool, diagon
     rows = len(gram)
     measured = rows * (rows - 1) // 2 + (rows if diagonal else 0) if square else gram.size
     charge(shots=measured * int(shots), shots_per_circuit=shots)
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(rng)
     if shots <= _MOST_SHOTS:
         _sample_in_bands(gram, rng, shots, square)
     else:

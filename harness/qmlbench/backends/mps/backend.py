@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from qmlbench.backends.jit import load_kernel
 from qmlbench.backends.ledger import charge, record_truncation, unrecorded
 from qmlbench.backends.memory import require_memory
 from qmlbench.backends.mps import kernel, readout
@@ -17,7 +18,7 @@ from qmlbench.backends.mps.contraction import (
     sparse_contraction,
 )
 from qmlbench.backends.mps.operators import Operators
-from qmlbench.backends.native.execution import load_kernel, scratch
+from qmlbench.backends.native.execution import scratch
 from qmlbench.backends.native.kernels.lanes import LANES
 from qmlbench.backends.native.overlaps import Place, Product, gram_matrix
 from qmlbench.backends.program import Backend, Noise, Program

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numba import types
 
-from qmlbench.backends.jit import jit
-from qmlbench.backends.native.execution import load_kernel
+from qmlbench.backends.jit import jit, load_kernel
 from qmlbench.records.base import Array
 
 

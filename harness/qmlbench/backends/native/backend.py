@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from qmlbench.backends.gradients import Shifts
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.backends.native.blocked.simulator import BlockedSimulator, blocked_simulator, is_worth_blocking
 from qmlbench.backends.native.execution import NO_REQUEST, NO_TABLE, execute, load_kernels
@@ -14,8 +15,10 @@ from qmlbench.backends.native.noisy.program import noisy_program
 from qmlbench.backends.native.overlaps import overlaps
 from qmlbench.backends.native.plan import Plan, Start, make_plan, walk
 from qmlbench.backends.native.product import ProductProgram, is_wide_product
+from qmlbench.backends.native.shifts import half_turn_values
 from qmlbench.backends.program import Backend, Noise, Program
 from qmlbench.circuits.circuit import Circuit
+from qmlbench.circuits.gate_matrices import GENERATORS
 from qmlbench.circuits.pauli import PauliWord
 from qmlbench.records.base import Array
 
@@ -46,6 +49,7 @@ class NativeBackend(Backend):
 
 class NativeProgram(Program):
     has_adjoint = True
+    has_shift_shortcut = True
 
     def __init__(self, backend: Backend, circuit: Circuit, noise: Noise) -> None:
         super().__init__(backend, circuit, noise)
@@ -92,6 +96,25 @@ class NativeProgram(Program):
         if blocked := self._blocked(len(rows)):
             return blocked.expectations(rows, request)
         return execute(self._plan, rows, layout.EXPECTATIONS, request, out)
+
+    def _shortens(self, rows: int, words: int, shifts: Shifts) -> Array:
+        return self._is_plain_rotation[shifts.columns] & (not is_worth_blocking(self.circuit.qubits, rows))
+
+    @cached_property
+    def _is_plain_rotation(self) -> Array:
+        turned = (gate for gate in self.circuit.gates if gate.is_parametric)
+        return np.array([gate.name in GENERATORS and not gate.controls for gate in turned], bool)
+
+    def _by_shortcut(self, rows: Array, words: Sequence[PauliWord], shifts: Shifts) -> Array:
+        request = pauli_request(tuple(words), self.circuit.qubits)
+        columns = shifts.columns[::2]  # each has +pi/2 and then -pi/2
+        turned = half_turn_values(self._plan, rows, request, columns)
+        values = np.empty((len(rows), len(columns), 2, len(words)))
+        for index, word in enumerate(words):
+            value, slopes = self._adjoint(rows, word)
+            middle, slopes = (value[:, None] + turned[:, :, index]) / 2, slopes[:, columns]
+            values[:, :, 0, index], values[:, :, 1, index] = middle + slopes, middle - slopes
+        return values.reshape(len(rows), len(shifts.columns), len(words))
 
     def _adjoint(self, rows: Array, word: PauliWord) -> tuple[Array, Array]:
         request, out = (

@@ -1,14 +1,11 @@
 """Runs a plan over rows: shares them among threads, within a bound on memory."""
 
-import gc
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
-from functools import cache
-from typing import Any
 
 import numpy as np
 
+from qmlbench.backends.jit import load_kernel
 from qmlbench.backends.memory import memory_limit, require_memory
 from qmlbench.backends.native.kernels import gram, layout, simulate
 from qmlbench.backends.native.kernels.lanes import LANES
@@ -21,7 +18,6 @@ NO_TABLE = np.empty((0, 0))
 CYCLES_PER_THREAD = 300_000  # less work than this does not repay waking one
 _KEPT_BYTES = 20 << 20
 _kept = threading.local()
-_loading = threading.Lock()
 # task: (states in scratch, copies of the results there, cost in forward runs)
 _NEEDS = {
     layout.STATES: (1, 0, 1),
@@ -35,18 +31,6 @@ _NEEDS = {
 def load_kernels() -> None:
     load_kernel(simulate.simulate, simulate.SIGNATURE)
     load_kernel(gram.fill_gram, gram.SIGNATURE)
-
-
-@cache
-def load_kernel(kernel: Any, signature: tuple[Any, ...]) -> None:
-    """Compile, or read from the cache, the one version of a kernel that serves every call."""
-    with _loading, ExitStack() as afterwards:
-        if gc.isenabled():  # collections would add a fifth to the wait
-            gc.disable()
-            afterwards.callback(gc.enable)
-        if not kernel.signatures:  # another thread may have come first
-            kernel.compile(signature)
-            kernel.disable_compile()
 
 
 def aligned_floats(floats: int) -> Array:

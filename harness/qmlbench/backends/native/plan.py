@@ -50,6 +50,7 @@ class Plan(NamedTuple):
     has_wide_gates: bool
     scratch_floats: int
     varying_angles: int  # so many come first in the list of angles, and the others read no varying column
+    column_places: Array  # (columns, 2): for a column that turns one gate, its step and its angle
 
 
 def make_plan(
@@ -108,6 +109,7 @@ class _Writer:
         self._code = [0] * layout.HEADER
         self._steps: list[int] = []
         self.angles: dict[_AngleKey, int] = {}
+        self._column_places = np.zeros((circuit.columns, 2), np.int64)
         self._numbers = [_NAMED_NUMBERS]
         self._number_count = len(_NAMED_NUMBERS)
         self._unitaries: dict[Unitary, int] = {}
@@ -181,6 +183,7 @@ class _Writer:
             self._widest >= layout.WIDE,
             scratch_floats(self._workspace, len(self.angles), self._columns),
             varying_angles,
+            self._column_places,
         )
 
     def _turns(self, runs: list[list[Gate]]) -> None:
@@ -235,7 +238,10 @@ class _Writer:
         return self._write(walk(first, [1, *directions] if split else directions))
 
     def _angle(self, angle: Angle, rate: float) -> int:
-        return self.angles.setdefault((angle.terms, angle.offset, rate), len(self.angles))
+        index = self.angles.setdefault((angle.terms, angle.offset, rate), len(self.angles))
+        for column, _ in angle.terms:
+            self._column_places[column] = len(self._steps), index
+        return index
 
     def _matrix(self, unitary: Unitary) -> int:
         if unitary not in self._unitaries:

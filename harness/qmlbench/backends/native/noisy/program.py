@@ -7,8 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from qmlbench.backends.gradients import Shifts
+from qmlbench.backends.jit import load_kernel
 from qmlbench.backends.ledger import unrecorded
-from qmlbench.backends.native.execution import NO_TABLE, load_kernel, scratch, share_rows
+from qmlbench.backends.native.execution import NO_TABLE, scratch, share_rows
 from qmlbench.backends.native.kernels import gram
 from qmlbench.backends.native.kernels.lanes import LANES
 from qmlbench.backends.native.noisy import kernel
@@ -112,22 +113,22 @@ class PauliProgram(Program):
             return super()._weighted_adjoint(rows, words, weights, initial)
         return self._sweep_back(rows, words, weights)[:, : rows.shape[1]]
 
-    def _shifted_expectations(self, rows: Array, words: Sequence[PauliWord], shifts: Shifts) -> Array:
-        """A sweep back holds a step's state and observable, and so the value of any other step between."""
+    def _shortens(self, rows: int, words: int, shifts: Shifts) -> Array:
         is_swept = self._turns_one_step[shifts.columns]
-        if np.count_nonzero(is_swept) < _RUNS_PER_SWEEP * len(words):
-            return super()._shifted_expectations(rows, words, shifts)
-        values = np.empty((len(rows), len(is_swept), len(words)))
-        values[:, ~is_swept] = super()._shifted_expectations(rows, words, shifts.only(~is_swept))
-        amounts, probes = np.unique(shifts.amounts[is_swept], return_inverse=True)
+        return is_swept & (np.count_nonzero(is_swept) > _RUNS_PER_SWEEP * words)
+
+    def _by_shortcut(self, rows: Array, words: Sequence[PauliWord], shifts: Shifts) -> Array:
+        """A sweep back holds a step's state and observable, and so the value of any other step between."""
+        values = np.empty((len(rows), len(shifts.columns), len(words)))
+        amounts, probes = np.unique(shifts.amounts, return_inverse=True)
         key = tuple(amounts.tolist())
         if key not in self._shifting_plans:
             self._shifting_plans[key] = self._planned(*(partial(_change, amount) for amount in key))
-        places, ones = probes * rows.shape[1] + shifts.columns[is_swept], np.ones((len(rows), 1))
+        places, ones = probes * rows.shape[1] + shifts.columns, np.ones((len(rows), 1))
         out = np.empty((len(rows), len(amounts) * rows.shape[1] + 1))
         for index, word in enumerate(words):
             _execute(self._shifting_plans[key], rows, ones, kernel.ADJOINT, self._positions([word]), out)
-            values[:, is_swept, index] = out[:, -1:] + out[:, places]
+            values[:, :, index] = out[:, -1:] + out[:, places]
         return values
 
     @cached_property
