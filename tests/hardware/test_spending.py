@@ -82,6 +82,12 @@ def test_only_the_test_is_sent_after_a_quote_and_resuming_sends_nothing(run, ser
     assert not any(service.token.encode() in path.read_bytes() for path in Path("run").rglob("*.*"))
 
 
+def test_a_rerun_sends_nothing(run, service, command):
+    run()
+    status, _, error = command("rerun", "run", "--out", "again", "--data", "table.csv", "--workers", 0)
+    assert status == 2 and "without --max-qpu-seconds" in error and len(service.remote) == 1
+
+
 def test_counts_can_be_carried_into_a_new_folder(run, service):
     run()
     Path("run").rename("old")

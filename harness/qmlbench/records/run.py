@@ -43,9 +43,14 @@ class DatasetInfo(Strict):
     encoding: dict[str, Any]  # how a user's columns became features, for reading new rows
     design: str = ""  # how its repeats share rows, one of `data.designs.Design`; empty in format 1
     blocks: int = 0  # how many the table was cut into, in that design; a seed has number `seed % blocks`
-    metric: str = ""  # the one that is judged; empty for clustering, and in format 1
+    metric: str = ""  # the one that is judged; empty for clustering
     label_spread: float | None = None  # a numeric label's standard deviation, to which RMSE's margin scales
     left_out: dict[str, str] = {}  # the methods that do not fit it, each with its reason
+
+    @property
+    def is_predicted(self) -> bool:
+        """Whether methods learned its label from training rows, where otherwise they clustered it."""
+        return bool(self.metric)
 
 
 def table_notes(datasets: Iterable[DatasetInfo]) -> list[str]:
@@ -59,12 +64,17 @@ class RunManifest(Strict):
     stored_version: int = FORMAT_VERSION  # the format that the trials ran under, which their arrays follow
     run_id: str = ""  # shared by the copies of a run, such as its baseline; format 1 had none
     started: str  # ISO 8601, UTC
-    command: str  # reproduces the run
+    command: str  # that started the run
     only_methods: tuple[str, ...] = ()  # those given to --method, which also switches other stages off
     suites: dict[str, dict[str, Any]]  # by name, resolved: defaults and overrides filled in
     datasets: tuple[DatasetInfo, ...]
     planned_trials: int
     environment: Environment
+
+    def tables(self, key: str) -> list[str]:
+        """The paths of the user's tables under this key of a dataset, `file` or `test_file`."""
+        specs = (spec for suite in self.suites.values() for spec in suite["datasets"])
+        return list(dict.fromkeys(spec[key] for spec in specs if spec.get(key)))
 
     def environment_changes(self, other: "RunManifest") -> list[str]:
         """What would make any trials of the two runs unfit to mix."""

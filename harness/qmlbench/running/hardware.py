@@ -32,7 +32,7 @@ def check_limit(jobs: Iterable[Job], limit: float | None) -> None:
         if devices:
             raise InputError(
                 f"Backend {devices[0]!r} is a device, and nothing is sent to one without --max-qpu-seconds "
-                "(max_qpu_seconds in Python). Give 0 to see the quote."
+                "(max_qpu_seconds in Python), which only `run` takes. Give 0 to see the quote."
             )
     elif isinstance(limit, bool) or not isinstance(limit, Real) or not isfinite(limit) or limit < 0:
         raise InputError(f"--max-qpu-seconds must be a finite number of at least 0, not {limit!r}.")

@@ -2,7 +2,7 @@
 
 import secrets
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import partial
@@ -24,6 +24,7 @@ from qmlbench.running.hardware import check_limit, run_with_devices
 from qmlbench.running.plan import RunPlan, make_plan
 from qmlbench.running.plug_ins import require_plug_ins
 from qmlbench.running.request import Request
+from qmlbench.running.snapshot import store_modules, store_snapshot
 from qmlbench.running.user_code import CodeWatch, changed_code
 from qmlbench.tasks.estimators import estimator_entry
 
@@ -155,11 +156,29 @@ def run(
         methods=_several(methods, "a method's name"),
         estimators=[*_entries(estimators, "classical"), *_entries(quantum, "quantum")],
     )
+    return run_request(
+        request, out, workers, threads, scheduler, report=report, max_qpu_seconds=max_qpu_seconds
+    )
+
+
+def run_request(
+    request: Request,
+    out: str | Path | None,
+    workers: int | None,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    *,
+    report: bool,
+    max_qpu_seconds: float | None = None,  # no part of the request, which is stored and can be rerun
+    check: Callable[[RunPlan], None] = lambda _: None,
+) -> Run:
+    """`check` may refuse the plan before anything is written."""
     folder = _fresh_folder() if out is None else Path(out)
     workers, threads = _share_cores(folder, workers, threads, scheduler)
     already_loaded = set(sys.modules)
     plan = make_plan(request)
     check_limit(plan.jobs, max_qpu_seconds)
+    check(plan)
     require_plug_ins(plan.study)
     code = CodeWatch(plan.study, threads, unrelated=already_loaded)
     if not (workers or scheduler):
@@ -175,6 +194,7 @@ def run(
                 partial(changed_code, today=manifest.environment),
             )
         )
+        store_snapshot(folder, request, plan.study, manifest.environment.sources)
         if writer.resumption is not None:
             print(writer.resumption.summary(len(plan.jobs)), file=sys.stderr)
         for note in table_notes(plan.datasets):
@@ -188,6 +208,8 @@ def run(
             execute = partial(executors.run_in_process, plan.study, threads=threads, code=code)
         _store(run_with_devices(execute, jobs, folder, max_qpu_seconds), writer, len(plan.jobs))
         finished = load(folder)
+        met_in_trials = {name for worker in finished.workers.values() for name in worker.sources}
+        store_modules(folder, met_in_trials - manifest.environment.sources.keys())
         if report:
             finished.write_report()
     return finished

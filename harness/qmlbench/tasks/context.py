@@ -53,6 +53,7 @@ class Outcome:
     is_random: bool = False  # a random stream moves every score, as it does with shots
     inputs: InputsSeen | None = None
     settings: dict[str, Scalar] = field(default_factory=dict)  # fixed ones that the method did not know ahead
+    searched: dict[str, tuple[Scalar, ...]] = field(default_factory=dict)  # as in `Conditions`
     stopped: str = ""  # why training ended
     role: Role | None = None  # in place of the trial's, when running it showed which side it is on
     testing: Testing | None = None
@@ -63,6 +64,7 @@ class Outcome:
         self.metrics |= other.metrics
         self.checks += other.checks
         self.settings |= other.settings
+        self.searched |= other.searched
         self.stopped = other.stopped or self.stopped
         self.testing = other.testing or self.testing
         self.asked = other.asked or self.asked

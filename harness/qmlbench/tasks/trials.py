@@ -54,6 +54,7 @@ def conditions_of(method: BaseMethod, outcome: Outcome, ledger: Ledger) -> Condi
         },
         route=next((use.route for use in ledger.uses.values() if use.route), None),
         settings={**method.settings, **outcome.settings},
+        searched=outcome.searched,
         stopped=outcome.stopped,
         testing=outcome.testing,
     )
