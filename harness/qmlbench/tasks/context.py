@@ -23,6 +23,7 @@ SuiteT = TypeVar("SuiteT", bound=Suite)
 AT_STEP_LIMIT = "at the limit of steps"
 CLASSICAL_BACKEND = "classical"  # the backend column of a method that needs none
 OWN_BACKEND = "own"  # and of a user's quantum estimator, where the run names no backend
+IDEAL_BACKEND = "native"  # whose scores are set beside a device's
 
 
 class DeviceTest(NamedTuple):

@@ -20,12 +20,10 @@ from qmlbench.errors import InputError, RefusedError, UnavailableError
 from qmlbench.records.base import Array
 from qmlbench.records.trial import TESTED_CIRCUIT, Testing
 from qmlbench.tasks.base_method import BaseMethod
-from qmlbench.tasks.context import Context, DeviceTest, Outcome
+from qmlbench.tasks.context import IDEAL_BACKEND, Context, DeviceTest, Outcome
 from qmlbench.tasks.protocol.method import Method
 from qmlbench.tasks.protocol.model import Model
 from qmlbench.tasks.suite import Suite
-
-IDEAL = "native"
 
 
 class Tested(NamedTuple):
@@ -59,7 +57,7 @@ def backends_for(suite: Suite, method: BaseMethod, named: Sequence[str]) -> list
         raise InputError(f"Backend {devices[0]!r} returns only counts. Say how many with --shots.")
     if suite.noise:
         raise InputError(f"Backend {devices[0]!r} has its own noise. Leave `noise` out of the suite.")
-    return list(dict.fromkeys([*named, *(device_named(name).stand_in for name in devices), IDEAL]))
+    return list(dict.fromkeys([*named, *(device_named(name).stand_in for name in devices), IDEAL_BACKEND]))
 
 
 def on_stand_in(context: Context[Any]) -> Context[Any]:

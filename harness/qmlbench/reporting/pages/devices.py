@@ -22,7 +22,7 @@ from qmlbench.reporting.quote import (
     uncounted,
 )
 from qmlbench.reporting.stored import StoredRun
-from qmlbench.tasks.hardware import IDEAL
+from qmlbench.tasks.context import IDEAL_BACKEND
 
 _SHOTS_IF_EXACT = 1000
 
@@ -126,8 +126,8 @@ def _side_by_side(run: StoredRun) -> pd.DataFrame:
             first, use = repeats[0], repeats[0].conditions.device
             assert use is not None
             metric = metrics[first.suite, first.dataset] or ""
-            columns = {"ideal": IDEAL, "twin": use.trained_on, "hardware": backend}
-            if use.trained_on == IDEAL:
+            columns = {"ideal": IDEAL_BACKEND, "twin": use.trained_on, "hardware": backend}
+            if use.trained_on == IDEAL_BACKEND:
                 del columns["twin"]
             scores = pd.DataFrame(
                 {name: _score(finished, record, place, metric) for name, place in columns.items()}
