@@ -36,7 +36,7 @@ from qmlbench.records.base import Array
 
 
 def half_turn_values(plan: Plan, rows: Array, request: Array, columns: Array) -> Array:
-    """(rows, columns, words). Each of the columns must be the whole angle of one rotation without controls."""
+    """(rows, columns, words). Each column must be the whole angle of one rotation without controls."""
     load_kernel(_simulate_turned, _SIGNATURE)
     places, out = plan.column_places[columns], np.empty((len(rows), len(columns) * request[0]))
     order = places[:, 0].argsort()
