@@ -76,6 +76,9 @@ def run(
     backend: Annotated[list[str] | None, Option(metavar="NAME", help="Run trials here. Repeatable.")] = None,
     shots: Annotated[int | None, Option(metavar="N", help="Sample circuits, with this many shots.")] = None,
     qubits: Annotated[int | None, Option(metavar="N", help="The width that circuits get.")] = None,
+    max_qpu_seconds: Annotated[
+        float | None, Option(metavar="S", help="The most QPU time to pay for. A device needs it.")
+    ] = None,
     metric: Annotated[
         str | None,
         Option(
@@ -134,6 +137,7 @@ def run(
         backends=backend or (),
         shots=shots,
         qubits=qubits,
+        max_qpu_seconds=max_qpu_seconds,
         metric=metric,
         data=data,
         label=label,
@@ -202,6 +206,27 @@ def export(
         sys.stdout.writelines(exported_predictions(qmlbench.load(folder), table_format))
     else:
         sys.stdout.write(exported_table(qmlbench.load(folder), table_format, verdicts=verdicts))
+
+
+@app.command()
+def quote(
+    folder: RunFolder,
+    device: Annotated[
+        str,
+        Option(metavar="NAME", help="Such as fez, iqm-garnet, or a calibration file."),
+    ],
+    shots: Annotated[int | None, Option(metavar="N", help="For each circuit of an exact trial.")] = None,
+    prices: Annotated[Path | None, Option(metavar="FILE", help="Your own prices, as TOML.")] = None,
+    table_format: Annotated[TableFormat, Option("--format", help="How to write it.")] = TableFormat.markdown,
+) -> None:
+    """Say what a run would cost on a device: the whole study, and testing the final model alone."""
+    from qmlbench.reporting.export import table_text
+    from qmlbench.reporting.formats import one_line
+    from qmlbench.reporting.quote import quote as make_quote
+
+    quoted = make_quote(qmlbench.load(folder), device, shots, prices)
+    sys.stdout.write(table_text(quoted.table, table_format))
+    print(*map(one_line, quoted.notes), sep="\n", file=sys.stderr)
 
 
 @app.command()

@@ -20,6 +20,7 @@ from qmlbench.records.store import MANIFEST, read_manifest
 from qmlbench.records.writer import RunWriter, open_run
 from qmlbench.reporting.run import Run, load
 from qmlbench.running import executors
+from qmlbench.running.hardware import check_limit, run_with_devices
 from qmlbench.running.plan import RunPlan, make_plan
 from qmlbench.running.plug_ins import require_plug_ins
 from qmlbench.running.request import Request
@@ -41,6 +42,7 @@ def run(
     backends: str | Sequence[str] = (),
     shots: int | None = None,
     qubits: int | None = None,
+    max_qpu_seconds: float | None = None,
     metric: str | None = None,
     data: "str | Path | pd.DataFrame | None" = None,
     label: str | None = None,
@@ -76,6 +78,9 @@ def run(
         Shots for each circuit. By default the suite's, and without those, values are exact.
     qubits : int, optional
         The width of circuits, to which PCA reduces a wider table. A circuit of fixed size needs no telling.
+    max_qpu_seconds : float, optional
+        The most QPU time that the run may use, with all its resumptions. Nothing is sent to a device
+        without it.
     metric : str, optional
         The score that is judged: "accuracy", "balanced_accuracy", "auc", "f1", "brier", "log_loss", "r2" or
         "rmse". By default each dataset gets one that suits its label.
@@ -155,7 +160,9 @@ def run(
         methods=_several(methods, "a method's name"),
         estimators=[*_entries(estimators, "classical"), *_entries(quantum, "quantum")],
     )
-    return run_request(request, out, workers, threads, scheduler, report=report)
+    return run_request(
+        request, out, workers, threads, scheduler, report=report, max_qpu_seconds=max_qpu_seconds
+    )
 
 
 def run_request(
@@ -166,6 +173,7 @@ def run_request(
     scheduler: str | None = None,
     *,
     report: bool,
+    max_qpu_seconds: float | None = None,  # no part of the request, which is stored and can be rerun
     check: Callable[[RunPlan], None] = lambda _: None,
 ) -> Run:
     """`check` may refuse the plan before anything is written."""
@@ -173,6 +181,7 @@ def run_request(
     workers, threads = _share_cores(folder, workers, threads, scheduler)
     already_loaded = set(sys.modules)
     plan = make_plan(request)
+    check_limit(plan.jobs, max_qpu_seconds)
     check(plan)
     require_plug_ins(plan.study)
     code = CodeWatch(plan.study, threads, unrelated=already_loaded)
@@ -196,12 +205,12 @@ def run_request(
             print(note, file=sys.stderr)
         jobs = [job for job in plan.jobs if job.id not in writer.finished]
         if client is not None:
-            results = executors.run_on_cluster(plan.study, jobs, threads, client)
+            execute = partial(executors.run_on_cluster, plan.study, threads=threads, client=client)
         elif workers:
-            results = executors.run_on_workers(plan.study, jobs, threads, workers)
+            execute = partial(executors.run_on_workers, plan.study, threads=threads, workers=workers)
         else:
-            results = executors.run_in_process(plan.study, jobs, threads, code)
-        _store(results, writer, len(plan.jobs))
+            execute = partial(executors.run_in_process, plan.study, threads=threads, code=code)
+        _store(run_with_devices(execute, jobs, folder, max_qpu_seconds), writer, len(plan.jobs))
         finished = load(folder)
         met_in_trials = {name for worker in finished.workers.values() for name in worker.sources}
         store_modules(folder, met_in_trials - manifest.environment.sources.keys())

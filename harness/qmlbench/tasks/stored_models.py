@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
-from qmlbench.backends.registry import get_backend
+from qmlbench.backends.registry import get_backend, has_own_noise
 from qmlbench.data.preparation import Preparation
 from qmlbench.errors import UnavailableError
 from qmlbench.models.clustering.classical import KCentres
@@ -36,11 +36,13 @@ def stored_predictions(
         }
     method = stored_method(suite.with_network_of(record.dataset), record.method, is_own=record.is_own)
     assert isinstance(method, Method)
+    device = record.conditions.device  # no prediction is ever sent to one
+    backend = device.trained_on if device else record.backend
     setup = Setup(
         features=len(arrays["preparation_scale"]),
         classes=len(classes),
         seed=record.seed,
-        backend=_available(record.backend) if method.runs_circuits else CLASSICAL_BACKEND,
+        backend=_available(backend) if method.runs_circuits else CLASSICAL_BACKEND,
         shots=suite.shots if method.runs_circuits else None,
         noise=(suite.noise or None) if method.runs_circuits else None,
         predicting=True,
@@ -68,5 +70,7 @@ def _available(backend: str) -> str:
     try:
         get_backend(backend)
     except UnavailableError:
+        if has_own_noise(backend):  # without that noise, it would be another model
+            raise
         return "native"
     return backend

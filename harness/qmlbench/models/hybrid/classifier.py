@@ -1,9 +1,10 @@
 """The hybrid network as a scikit-learn classifier."""
 
 import json
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 from zipfile import BadZipFile
 
 import numpy as np
@@ -16,7 +17,7 @@ from qmlbench.backends.program import Noise
 from qmlbench.errors import InputError
 from qmlbench.models.hybrid.estimator import NetworkClassifier
 from qmlbench.models.hybrid.layer import MAX_DEPTH, MAX_QUBITS, QuantumLayer
-from qmlbench.models.hybrid.networks import HybridNetwork
+from qmlbench.models.hybrid.networks import HybridNetwork, Network
 from qmlbench.models.hybrid.training import scaled_penalty
 from qmlbench.records.base import Array
 from qmlbench.records.writer import write_arrays
@@ -168,6 +169,15 @@ class HybridClassifier(NetworkClassifier):
 
     def _network(self) -> HybridNetwork:
         return HybridNetwork(self.n_features_in_, self.quantum_layer, self.frozen)
+
+    def _running(self) -> Network:
+        """A run may test on a device what it trained on a simulator."""
+        network = cast(HybridNetwork, self.network_)
+        layer = network.layer
+        device = device_for(layer.backend, layer.shots, layer.noise)
+        if device == (layer.backend, layer.shots, layer.noise):
+            return network
+        return replace(network, layer=replace(layer, **device._asdict()))
 
     def _penalty(self, inputs: Array) -> float:
         return scaled_penalty(self.penalty, inputs)

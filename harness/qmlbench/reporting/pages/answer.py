@@ -11,6 +11,7 @@ from qmlbench.reporting import wording
 from qmlbench.reporting.pages import sentences
 from qmlbench.reporting.pages.blocks import Alarm, Answer
 from qmlbench.reporting.pages.caveats import caveats, truncation
+from qmlbench.reporting.pages.devices import cost_remarks
 from qmlbench.reporting.pages.sentences import place_words, verdict_words
 from qmlbench.reporting.pages.subjects import Subject
 from qmlbench.reporting.pages.sweep_curves import curves, turning_point
@@ -118,6 +119,7 @@ def details(subject: Subject) -> str:
 def remarks(run: StoredRun, subjects: Sequence[Subject]) -> Iterator[str]:
     """What stands under the answers."""
     yield from filter(None, [_positive_control(subjects), *map(truncation, run.views)])
+    yield from cost_remarks(run)
 
 
 def _headline(subject: Subject, rows: Sequence[Verdict]) -> str:

@@ -19,6 +19,7 @@ from qmlbench.reporting.pages.blocks import (
 )
 from qmlbench.reporting.pages.cautions import cautions
 from qmlbench.reporting.pages.costs import rank_and_cost_blocks
+from qmlbench.reporting.pages.devices import device_tables
 from qmlbench.reporting.pages.intervals import interval_figure
 from qmlbench.reporting.pages.sections import section_of
 from qmlbench.reporting.pages.subjects import Subject, all_subjects
@@ -114,6 +115,7 @@ def _answer(run: SharedRun, subjects: Sequence[Subject]) -> Iterator[Block]:
     if subjects:
         yield Answers([answer.answer(subject) for subject in subjects])
     yield from (Text(text) for text in answer.remarks(run, subjects))
+    yield from device_tables(run)
     if run.has_a_table:
         yield Text(_WHAT_IS_LEFT_OUT)
 
