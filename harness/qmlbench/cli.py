@@ -75,6 +75,10 @@ def run(
     repeats: Annotated[int | None, Option(metavar="N", help="Seeds for each method.")] = None,
     backend: Annotated[list[str] | None, Option(metavar="NAME", help="Run trials here. Repeatable.")] = None,
     shots: Annotated[int | None, Option(metavar="N", help="Sample circuits, with this many shots.")] = None,
+    qubits: Annotated[int | None, Option(metavar="N", help="The width that circuits get.")] = None,
+    max_qpu_seconds: Annotated[
+        float | None, Option(metavar="S", help="The most QPU time to pay for. A device needs it.")
+    ] = None,
     metric: Annotated[
         str | None,
         Option(
@@ -132,6 +136,8 @@ def run(
         repeats=repeats,
         backends=backend or (),
         shots=shots,
+        qubits=qubits,
+        max_qpu_seconds=max_qpu_seconds,
         metric=metric,
         data=data,
         label=label,
@@ -219,6 +225,27 @@ def export(
 
 
 @app.command()
+def quote(
+    folder: RunFolder,
+    device: Annotated[
+        str,
+        Option(metavar="NAME", help="Such as fez, iqm-garnet, or a calibration file."),
+    ],
+    shots: Annotated[int | None, Option(metavar="N", help="For each circuit of an exact trial.")] = None,
+    prices: Annotated[Path | None, Option(metavar="FILE", help="Your own prices, as TOML.")] = None,
+    table_format: Annotated[TableFormat, Option("--format", help="How to write it.")] = TableFormat.markdown,
+) -> None:
+    """Say what a run would cost on a device: the whole study, and testing the final model alone."""
+    from qmlbench.reporting.export import table_text
+    from qmlbench.reporting.formats import one_line
+    from qmlbench.reporting.quote import quote as make_quote
+
+    quoted = make_quote(qmlbench.load(folder), device, shots, prices)
+    sys.stdout.write(table_text(quoted.table, table_format))
+    print(*map(one_line, quoted.notes), sep="\n", file=sys.stderr)
+
+
+@app.command()
 def report(
     folders: Annotated[list[Path], Argument(metavar="RUN...", help="One run, or several, oldest first.")],
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: the (last) run's folder.")] = None,
@@ -267,6 +294,44 @@ def bisect(
     from qmlbench.ci.bisect import judge_commit
 
     raise typer.Exit(judge_commit(base, suites, timing=timing))
+
+
+@app.command()
+def versus(
+    folder: RunFolder,
+    first: Annotated[str, Argument(metavar="A", help="A method, or 'METHOD on BACKEND'.")],
+    second: Annotated[str, Argument(metavar="B", help="The method to set it against.")],
+    table_format: Annotated[TableFormat | None, Option("--format", help="A table, not sentences.")] = None,
+) -> None:
+    """Compare any two methods of a run, on each dataset and across them."""
+    from qmlbench.reporting.export import table_text
+    from qmlbench.reporting.terminal import print_versus
+
+    if table_format:
+        sys.stdout.write(table_text(qmlbench.load(folder).versus(first, second), table_format))
+    else:
+        print_versus(qmlbench.load(folder), first, second)
+
+
+@app.command()
+def rerun(
+    folder: RunFolder,
+    out: Annotated[Path, Option(metavar="DIR", help="The new run's folder.")],
+    data: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="The run's table, if it had one. Repeatable.")
+    ] = None,
+    test: Annotated[list[Path] | None, Option(metavar="FILE", help="Its test table. Repeatable.")] = None,
+    workers: Annotated[int | None, Option(metavar="N", help="Processes. Default: as for run.")] = None,
+    report: Annotated[bool, Option(help="Draw report.html and report.md.")] = True,
+) -> None:
+    """Make a run again from its folder, and compare the two. This executes the code stored in it."""
+    from qmlbench.running.rerun import rerun
+
+    original = qmlbench.load(folder)
+    finished = rerun(original, out, data or (), test or (), workers=workers, report=report)
+    drifted = _show_drift(qmlbench.compare(original, finished))
+    print(f"Report: {finished.path / 'report.html'}" if report else f"Run: {finished.path}")
+    raise typer.Exit(1 if finished.failures or drifted else 0)
 
 
 @app.command()

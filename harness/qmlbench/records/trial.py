@@ -15,6 +15,7 @@ Precision: TypeAlias = Literal["double", "single"]
 Role: TypeAlias = Literal["quantum", "quantum-inspired", "classical", "control", "reference"]
 # Arrays whose names begin so have an entry for each test row, such as its label or its prediction.
 PER_ROW_PREFIX = "test_"
+TESTED_CIRCUIT = "tested_circuit"  # the array that holds the chosen model's circuit, in the first repeat
 
 
 class Trial(Strict):
@@ -30,6 +31,7 @@ class Trial(Strict):
     role: Role = "reference"
     control: str | None = None  # the method that is this one with its quantum part taken away
     control_kind: str = ""  # how the control differs, such as "without entanglement"
+    further_controls: tuple[str, ...] = ()  # other methods that are this one with a part changed
     is_own: bool = False  # the method is the user's estimator, circuit or `Method`
 
     @property
@@ -44,8 +46,12 @@ class Trial(Strict):
         return {name: getattr(self, name) for name in named} | self.params
 
     @property
+    def setting(self) -> str:
+        return " ".join(f"{name}={value}" for name, value in sorted(self.params.items()))
+
+    @property
     def label(self) -> str:
-        sweep = "".join(f" {name}={value}" for name, value in sorted(self.params.items()))
+        sweep = f" {self.setting}" if self.params else ""
         place = f"{self.suite}/{self.stage}/{self.dataset}/{self.method}"
         return f"{place}{sweep} on {self.backend}, seed {self.seed}"
 
@@ -87,6 +93,37 @@ class InputsSeen(Strict):
     tuning_rows: int | None = None  # how many its candidates were fitted on, if that was a sample
 
 
+class Testing(Strict):
+    """What hardware would need to test the chosen model, with no tuning or training."""
+
+    circuits: int
+    shots: int = 0  # in all; none if the values were exact
+    is_overlap: bool = False  # each circuit is the model's own, followed by its inverse
+    seconds_per_shot: float | None = None  # of QPU time, if it ran on a device's twin
+
+
+class DeviceUse(Strict):
+    """What a device ran for a trial, which is only its test."""
+
+    trained_on: str
+    is_billed: bool  # false for a local imitation of a device
+    circuits: int
+    shots: int
+    jobs: dict[str, float]  # the QPU seconds of each, by its ID; a job may serve several trials
+
+
+class DeviceRoute(Strict):
+    """How a circuit lay on a device. For a fidelity kernel, that is the feature map and its inverse."""
+
+    device: str
+    calibrated: str = ""  # the calibration's date, if the device gave one
+    qubits: tuple[int, ...]  # the device's own numbers, with any spare ones that swaps passed through
+    depth: int
+    two_qubit_gates: int
+    seconds: float  # of one shot's gates
+    mitigation: tuple[str, ...] = ()
+
+
 class Conditions(Strict):
     """What a trial was, as it turned out. Reports describe a method from this, never from its suite."""
 
@@ -97,8 +134,12 @@ class Conditions(Strict):
     backends: tuple[str, ...] = ()
     shots: tuple[int, ...] = ()  # for each circuit
     noise: dict[str, float] = {}
+    route: DeviceRoute | None = None  # of the last circuit that ran on a device or its twin
     settings: dict[str, Scalar] = {}  # those that were fixed; the chosen ones are among the metrics
+    searched: dict[str, tuple[Scalar, ...]] = {}  # in a first repeat: each setting's range, or all its values
     stopped: str = ""  # why training ended, in words that follow "stopped"
+    testing: Testing | None = None
+    device: DeviceUse | None = None
 
     @property
     def columns(self) -> dict[str, Scalar]:
@@ -110,9 +151,20 @@ class Conditions(Strict):
             "circuit_shots": self.shots[0] if len(self.shots) == 1 else ", ".join(map(str, self.shots)),
             "circuit_noise": ", ".join(f"{kind} {rate:g}" for kind, rate in self.noise.items()),
             "fixed_settings": json.dumps(self.settings) if self.settings else None,
+            "searched": "; ".join(
+                " ".join(map(str, (name, *tried))) for name, tried in self.searched.items()
+            ),
             "stopped": self.stopped,
         }
-        return {name: value for name, value in flat.items() if value}
+        columns = {name: value for name, value in flat.items() if value}
+        if self.route:
+            columns |= {
+                "device_calibrated": self.route.calibrated,
+                "device_qubits": ", ".join(map(str, self.route.qubits)),
+                "device_depth": self.route.depth,
+                "device_two_qubit_gates": self.route.two_qubit_gates,
+            }
+        return columns
 
 
 class TrialRecord(Trial):

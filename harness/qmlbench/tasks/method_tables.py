@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from qmlbench.circuits.feature_maps import NAMED_MAPS, Entanglement
+from qmlbench.circuits.sources import is_name
 from qmlbench.errors import unknown_name
+from qmlbench.integrations.width import ansatz_width, kernel_width
 from qmlbench.records.base import Strict
 from qmlbench.records.trial import Role
 from qmlbench.tasks.own_circuits import circuit_sha256, imported_circuit, is_imported, read_qasm
@@ -73,12 +75,13 @@ class KernelSpec(Strict):
 
     def source(self, features: int) -> Any:
         """What `QuantumKernel` takes. This imports the user's module, so never call it for a stored run."""
-        if not self.is_imported:
+        if self.feature_map is None or not self.is_imported:
             return self.feature_map
         return imported_circuit(self.feature_map, features, self.circuit_sha256)
 
 
-SEARCHED_KEYS = ("layers", "repeats", "copies", "observable", "learning_rate")
+SEARCHED_KEYS = ("layers", "depth", "repeats", "copies", "observable", "input_scale", "learning_rate")
+_Sizes: TypeAlias = PositiveInt | tuple[PositiveInt, ...]
 _one_or_more = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else (value,))
 
 
@@ -89,11 +92,13 @@ class ModelSpec(Strict):
     model: str  # a built-in model, MODULE:NAME of the user's circuit, or OpenQASM text
     file: str | None = None  # OpenQASM, read into `model` at once so that a run does not depend on it
     feature_parameters: str | tuple[str | int, ...] | None = None
-    weight_shape: PositiveInt | tuple[PositiveInt, ...] | None = None
+    weight_shape: _Sizes | dict[str, _Sizes | dict[str, _Sizes]] | None = None
     layers: Annotated[tuple[PositiveInt, ...], _one_or_more] = ()
+    depth: Annotated[tuple[PositiveInt, ...], _one_or_more] = ()
     repeats: Annotated[tuple[PositiveInt, ...], _one_or_more] = ()
     copies: Annotated[tuple[PositiveInt, ...], _one_or_more] = ()
     observable: Annotated[tuple[str, ...], _one_or_more] = ()
+    input_scale: Annotated[tuple[PositiveFloat, ...], _one_or_more] = ()
     learning_rate: Annotated[tuple[PositiveFloat, ...], _one_or_more] = ()
     circuit_sha256: str | None = None  # of a MODULE:NAME circuit; filled in when a run is planned
 
@@ -107,6 +112,12 @@ class ModelSpec(Strict):
                 raise ValueError("give `file` or `model`, not both.")
             return values | {"file": None, "model": read_qasm(path)}
         return {"model": values.get("name")} | values
+
+    def source(self, features: int) -> Any:
+        """What a variational estimator takes. This imports the user's module, as a kernel's `source` does."""
+        if not is_imported(self.model):
+            return self.model
+        return imported_circuit(self.model, features, self.circuit_sha256, self.weight_shape)
 
 
 MethodEntry: TypeAlias = KernelSpec | ModelSpec | str
@@ -123,6 +134,16 @@ def method_entry(entry: Any, usual: type[KernelSpec | ModelSpec]) -> MethodEntry
 
 def name_of(entry: MethodEntry) -> str:
     return entry if isinstance(entry, str) else entry.name
+
+
+def fixed_features(entry: MethodEntry, usual: int) -> int | None:
+    """How many features the user's circuit takes, if the usual number does not suit it."""
+    width = None
+    if isinstance(entry, KernelSpec) and entry.is_own:
+        width = kernel_width(entry.source, usual)
+    elif isinstance(entry, ModelSpec) and (is_imported(entry.model) or not is_name(entry.model)):
+        width = ansatz_width(entry.source, usual, feature_parameters=entry.feature_parameters)
+    return width.features if width else None
 
 
 def pinned(entry: MethodEntry, features: int) -> MethodEntry:

@@ -12,8 +12,8 @@ from qmlbench.tasks.suite import Suite
 
 SuiteT = TypeVar("SuiteT", bound=Suite)
 
-DEVICE_KEYS = ("shots", *Noise.model_fields)
-SUITE_KEYS = (*DEVICE_KEYS, "qubits", "train_rows")  # any other key is a generator's option
+DEVICE_KEYS = ("device", "shots", *Noise.model_fields)
+SUITE_KEYS = (*DEVICE_KEYS, "qubits", "depth", "train_rows")  # any other key is a generator's option
 
 
 def sweep_column(key: str) -> str:
@@ -38,9 +38,11 @@ def suite_at(suite: SuiteT, params: Mapping[str, Scalar]) -> SuiteT:
     }
     if not point:
         return suite
-    changes: dict[str, Any] = {key: point[key] for key in ("shots", "train_rows") if key in point}
+    changes: dict[str, Any] = {key: point[key] for key in ("shots", "depth", "train_rows") if key in point}
     if noise := {key: value for key, value in point.items() if key in Noise.model_fields}:
         changes["noise"] = Noise(**suite.noise.model_dump() | noise)
+    if "device" in point:
+        changes["backends"] = (point["device"],)
     if "qubits" in point:
         changes |= suite.with_qubits(point["qubits"])
     changes["datasets"] = tuple(_with_options(spec, point) for spec in suite.datasets)

@@ -38,7 +38,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> Array:
         """The probability of each class, (rows, classes), for X of shape (rows, features)."""
         inputs = self._inputs(X)
-        return probabilities_of(self.network_.outputs(self.parameters_, inputs, self.seed_))
+        return probabilities_of(self._running().outputs(self.parameters_, inputs, self.seed_))
 
     def predict(self, X: ArrayLike) -> Array:
         """The likeliest class, (rows,), for X of shape (rows, features)."""
@@ -48,7 +48,7 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
     def layers(self, X: ArrayLike) -> dict[str, Array]:
         """Each layer's values in order, as (networks, rows) or (networks, rows, units)."""
         inputs = self._inputs(X)
-        return self.network_.forward(self.parameters_, inputs, self.seed_)
+        return self._running().forward(self.parameters_, inputs, self.seed_)
 
     def to_arrays(self) -> dict[str, Array]:
         fitted = {"parameters": self.parameters_, "classes": self.classes_, "seed": np.array(self.seed_)}
@@ -81,6 +81,10 @@ class NetworkClassifier(ClassifierMixin, BaseEstimator):
 
     def _network(self) -> Network:
         raise NotImplementedError
+
+    def _running(self) -> Network:
+        """The fitted network, as it is to be run now."""
+        return self.network_
 
     def _penalty(self, inputs: Array) -> float:
         return self.penalty
