@@ -141,6 +141,14 @@ def test_bad_input_writes_nothing(origin, command, monkeypatch, tmp_path_factory
     assert "top of a repository" in command("init", "--ci", "kernel")[2]
 
 
+def test_a_suite_on_a_device_is_refused(origin, command):
+    pytest.importorskip("qiskit_ibm_runtime")
+    Path("suite.toml").write_text(
+        Path("suite.toml").read_text().replace("numpy", "ibm:fake_manila") + "shots = 10"
+    )
+    assert "is a device" in command("init", "--ci", "suite.toml")[2]
+
+
 @pytest.mark.parametrize(
     ("remote", "link"),
     [

@@ -11,6 +11,7 @@ from qmlbench.backends.threads import pinned_threads
 from qmlbench.errors import UnavailableError
 from qmlbench.records.trial import TrialRecord
 from qmlbench.running.environment import describe_environment
+from qmlbench.running.hardware import check_limit
 from qmlbench.running.plan import make_plan
 from qmlbench.running.request import Request
 from qmlbench.running.trial import Job, Study, run_trial
@@ -49,6 +50,7 @@ def suite_cases(suite: Path, project: Path | None = None) -> dict[str, SuiteCase
         checkout = Path(os.environ.get("ASV_ENV_DIR", os.devnull), "project")
         sys.path.append(str(checkout if checkout.is_dir() else project))
     plan = make_plan(Request(suites=[suite]))
+    check_limit(plan.jobs, None)  # a benchmark runs again and again, so it never goes to a device
     return {
         backend: SuiteCase(plan.study, [job for job in plan.jobs if job.trial.backend == backend])
         for backend in sorted({job.trial.backend for job in plan.jobs})

@@ -7,11 +7,10 @@ import tomllib
 from pathlib import Path
 from string import Template
 
+from qmlbench.ci.cases import suite_cases
 from qmlbench.ci.origins import Wheel, qmlbench_source, web_links
 from qmlbench.errors import InputError
 from qmlbench.running.environment import git_output
-from qmlbench.running.plan import make_plan
-from qmlbench.running.request import Request
 from qmlbench.running.suites import bundled_suites
 
 # A folder of its own leaves any benchmarks of the project's alone, and the hyphen keeps build tools
@@ -40,7 +39,8 @@ def set_up_ci(suite: str) -> str:
         files[path] = bundled_suites()[suite].read_bytes()
     else:
         path = _inside(project, suite)
-    make_plan(Request(suites=[suite]))  # a fault in the suite shows now, and not in CI
+    # A fault in the suite shows now, and not in CI.
+    suite_cases(bundled_suites().get(suite, project / path))
     argument = shlex.quote(f"./{path}")
     files.update(_qmlbench_files())
     files.update(_project_files(project, path, argument))

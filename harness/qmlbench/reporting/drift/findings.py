@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from qmlbench.circuits.storage import CIRCUIT_KEY
 from qmlbench.records.base import Scalar
-from qmlbench.records.trial import Trial, TrialRecord
+from qmlbench.records.trial import TESTED_CIRCUIT, Trial, TrialRecord
 
 # Causes come before their effects, and alerts are listed in this order.
 Kind: TypeAlias = Literal[
@@ -64,7 +64,7 @@ class Pair:
     def is_compared(self, name: str) -> bool:
         """Times have a comparison of their own, and a stored circuit is judged by the numbers it gives."""
         is_only_shown = name in self.base.uncompared or name in self.new.uncompared
-        return not (is_only_shown or name.endswith(("_s", CIRCUIT_KEY)))
+        return not (is_only_shown or name.endswith(("_s", CIRCUIT_KEY, TESTED_CIRCUIT)))
 
     def is_exact(self, name: str) -> bool:
         return self.is_compared(name) and name not in self.base.sampled and name not in self.new.sampled

@@ -24,7 +24,7 @@ _LEAST_CPU_SHARE = 0.1
 
 def runs_elsewhere(backend: str) -> bool:
     """Whether this is a GPU or a service, whose work our CPU time leaves out."""
-    return re.fullmatch(r"cupy|cudaq:nvidia.*|dwave|dwave-hybrid|ibm:.*", backend) is not None
+    return re.fullmatch(r"cupy|cudaq:nvidia.*|dwave|dwave-hybrid", backend) is not None
 
 
 def on_like_machines(pairs: Sequence[Pair], base: StoredRun, new: StoredRun) -> list[Pair]:
