@@ -7,7 +7,11 @@ from sklearn.svm import SVC
 
 import qmlbench as qb
 from qmlbench.backends import registry
+from qmlbench.backends.ledger import CircuitUse
 from qmlbench.backends.numpy_backend import NumpyBackend
+from qmlbench.backends.program import Noise
+from qmlbench.backends.spot_check import spot_check
+from qmlbench.circuits.circuit import Circuit, Gate, as_one_gate
 from qmlbench.reporting.pages.agreement import FAILS, agreement
 
 SUITE = """task = "kernel"
@@ -55,3 +59,9 @@ def test_a_wrong_backend_fails_the_run_by_name(keys, options):
     table = agreement(run)
     assert set(table.loc[table["result"] == FAILS, "backend"]) == {"faulty"}
     assert run.failures and all("faulty" in failure for failure in run.failures)
+
+
+def test_a_long_circuit_is_not_cut_within_a_gate():
+    pieces = as_one_gate([Gate("h", (0,)), Gate("x", (0,)), Gate("x", (5,), controls=(0,))])
+    circuit = Circuit(qubits=6, gates=(*as_one_gate([Gate("h", (0,))] * 7) * 50, *pieces))
+    assert spot_check(CircuitUse(circuit, "native", Noise(depolarizing=0.01))).passed

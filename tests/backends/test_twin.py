@@ -2,6 +2,7 @@
 
 import json
 from functools import cache, reduce
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,10 +20,14 @@ from qmlbench.backends.gradients import _gate_shifts
 from qmlbench.backends.ledger import Ledger
 from qmlbench.backends.spot_check import spot_check
 from qmlbench.backends.twin import channels, routing
+from qmlbench.backends.twin.calibration import find_calibration
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.circuits.feature_maps import feature_map
 from qmlbench.errors import UnavailableError
 from qmlbench.models.hybrid.layer import layered_circuit
+from qmlbench.reporting.pages.conditions import device_sentences
+from qmlbench.running.plan import make_plan
+from qmlbench.running.request import Request
 
 DEVICES = {
     "nairobi": fake_provider.FakeNairobiV2,  # CNOT
@@ -185,12 +190,13 @@ def test_the_spot_check_passes_a_twin_and_catches_a_fault(monkeypatch):
     assert not spot_check.__wrapped__(use).passed
 
 
-@settings(max_examples=6)
-@given(st.integers(0, 2**32), st.sampled_from(["native", "twin:nairobi"]))
-def test_values_at_shifts_are_those_of_the_shifted_circuits(seed, backend):
+@settings(max_examples=9)
+@given(st.integers(0, 2**32), st.sampled_from(["pure", "noisy", "twin"]))
+def test_values_at_shifts_are_those_of_the_shifted_circuits(seed, kind):
     gates = (Gate("rx", (0,), Angle.of(0), (1,)), Gate("phase", (2,), Angle.of(1), (0,)))
     circuit = layered_circuit(3, 1).then(Circuit(qubits=3, gates=gates, columns=2)).then(ZZ).unshared()
-    noise = qb.Noise(depolarizing=0.01, amplitude_damping=0.02) if backend == "native" else None
+    noise = qb.Noise(depolarizing=0.01, amplitude_damping=0.02) if kind == "noisy" else None
+    backend = "twin:nairobi" if kind == "twin" else "native"
     program, shifts = qb.get_backend(backend).compile(circuit, noise), _gate_shifts(circuit)
     rows, observables = np.random.default_rng(seed).uniform(-3, 3, (9, circuit.columns)), ["Z0 Z2", "Y1"]
     ((batch, _),) = shifts.batches(rows, 1)
@@ -234,7 +240,10 @@ def test_corrections_bring_a_kernel_nearer_and_are_charged(shots):
 @pytest.mark.parametrize("shots", [None, 200])
 def test_variational_and_hybrid_models_learn_on_a_twin(shots):
     rows = np.random.default_rng(0).uniform(-1, 1, (60, 2))
-    labels, device = rows[:, 0] > 0, {"backend": "twin:nairobi", "shots": shots, "random_state": 0}
+    labels, device = (
+        rows[:, 0] > 0,
+        {"backend": device_and_aer("nairobi")[0], "shots": shots, "random_state": 0},
+    )
     for model in (
         qb.VariationalClassifier(max_steps=60, learning_rate=0.1, **device),
         qb.HybridClassifier(qubits=2, steps=60, **device),
@@ -242,3 +251,71 @@ def test_variational_and_hybrid_models_learn_on_a_twin(shots):
         with Ledger().recording() as ledger:
             assert model.fit(rows, labels).score(rows, labels) > 0.8
         assert [use.route.device for use in ledger.uses.values()] == ["nairobi"]
+
+
+@pytest.mark.parametrize("noise", [None, qb.Noise(readout=0.1), qb.Noise(depolarizing=0.02, readout=0.1)])
+def test_shots_of_parameter_shift_have_its_charge_and_its_distribution(noise):
+    circuit, rows, shots = layered_circuit(3, 1), 4000, 50
+    program, row = qb.get_backend("native").compile(circuit, noise), np.linspace(0.1, 0.9, 9)
+    with Ledger().recording() as ledger:
+        drawn = program.gradient(np.tile(row, (rows, 1)), ["Z0 Z2"], [1.0], shots, seed=0)
+    assert (ledger.circuits, ledger.shots) == (rows * 18, rows * 18 * shots)
+    ahead, behind = (program.expectation(row + sign * np.pi / 2 * np.eye(9), "Z0 Z2") for sign in (1, -1))
+    variance = (2 - ahead**2 - behind**2) / (4 * shots)
+    assert np.abs((drawn.mean(axis=0) - (ahead - behind) / 2) / np.sqrt(variance / rows)).max() < 4.5
+    np.testing.assert_allclose(drawn.var(axis=0), variance, rtol=4.5 * (2 / rows) ** 0.5)
+    np.testing.assert_allclose(drawn * shots, np.round(drawn * shots), atol=1e-9)
+
+
+def test_a_sweep_over_devices_records_each_route(small_suite):
+    suite = small_suite('[sweep]\ndevice = ["native", "twin:nairobi"]', repeats=1)
+    run = qb.run(suite, out="run", workers=0, report=False)
+    assert set(run.trials["status"]) == {"ok"}
+    assert list(run.trials.query("method == 'rbf'")["backend"]) == ["classical"]
+    (record,) = (each for each in run.records if (each.method, each.backend) == ("zz", "twin:nairobi"))
+    route = record.conditions.route
+    assert (route.calibrated, len(route.qubits), route.two_qubit_gates) == ("2024-05-27", 2, 8)
+    assert [check.passed for check in record.checks] == [True]
+    (sentence,) = device_sentences([record])
+    assert "nairobi as calibrated on 2024-05-27" in sentence
+    assert f"depth {route.depth}; two-qubit gates: 8" in sentence
+    assert "without noise" not in sentence
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ("noise = { readout = 0.1 }", "own noise"),
+        ("[sweep]\nreadout = [0.0, 0.1]", "own noise"),
+        ('[sweep]\ndevice = ["lima"]', "such as native or twin:fez"),
+        ('[sweep]\ndevice = ["twin:lima"]', "chooses its backends"),
+    ],
+)
+def test_a_run_is_refused_before_it_starts(small_suite, keys, message):
+    with pytest.raises(qb.InputError, match=message):
+        qb.run(small_suite(keys), backends="twin:nairobi", out="run", workers=0)
+    assert not Path("run").exists()
+
+
+def test_a_new_calibration_is_not_resumed_as_the_old_one(small_suite):
+    def ids(error):
+        properties = fake_provider.FakeNairobiV2().properties().to_dict()
+        properties["gates"][-8]["parameters"][0]["value"] = error
+        Path("device.json").write_text(json.dumps(properties, default=str))
+        find_calibration.cache_clear()
+        qb.get_backend.cache_clear()
+        plan = make_plan(Request(suites=[small_suite()], backends=("twin:device.json",)))
+        return {job.id for job in plan.jobs if job.trial.backend != "classical"}
+
+    assert ids(0.01) == ids(0.01)
+    assert ids(0.01).isdisjoint(ids(0.02))
+
+
+def test_values_at_shifts_of_a_pure_state_for_every_gate():
+    circuit = every_gate(3, 2).unshared()
+    program, shifts = qb.get_backend("native").compile(circuit), _gate_shifts(circuit)
+    rows, observables = np.random.default_rng(0).uniform(-3, 3, (9, circuit.columns)), ["Z0 X1", "Y2"]
+    ((batch, _),) = shifts.batches(rows, 1)
+    found = program._shifted_expectations(rows, program.checked_words(observables), shifts)
+    expected = qb.get_backend("numpy").compile(circuit).expectations(batch, observables)
+    np.testing.assert_allclose(found.reshape(-1, 2), expected, atol=1e-12)

@@ -147,7 +147,9 @@ class Program(ABC):
     def states(self, params: ArrayLike) -> Array:
         """Amplitudes, (rows, 2**qubits). Qubit 0 is the most significant bit."""
         if self.is_noisy:
-            raise InputError("A noisy circuit has no state vector. Ask for probabilities or expectations.")
+            raise UnavailableError(
+                "A noisy circuit has no state vector. Ask for probabilities or expectations."
+            )
         rows = self.checked_rows(params)
         require_memory(len(rows) * 16 << self.circuit.qubits, f"{len(rows)} states")
         charge(circuits=len(rows), simulations=len(rows), use=self.use)

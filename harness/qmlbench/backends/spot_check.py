@@ -9,7 +9,7 @@ import numpy as np
 from qmlbench.backends.ledger import CircuitUse, Ledger
 from qmlbench.backends.program import Program
 from qmlbench.backends.registry import TWIN, get_backend
-from qmlbench.circuits.circuit import Circuit
+from qmlbench.circuits.circuit import Circuit, qubits_of, written_gates
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Check
 
@@ -60,5 +60,7 @@ def spot_check(use: CircuitUse) -> Check:
 
 
 def _first_part(circuit: Circuit, qubits: int, gates: int = _MOST_GATES) -> Circuit:
-    inside = [gate for gate in circuit.gates if all(qubit < qubits for qubit in gate.qubits)]
-    return replace(circuit, qubits=min(qubits, circuit.qubits), gates=tuple(inside[:gates]))
+    """It keeps or drops together the pieces of a gate, which share their noise."""
+    inside = [pieces for pieces in written_gates(circuit.gates) if max(qubits_of(pieces), default=0) < qubits]
+    kept = tuple(gate for pieces in inside[:gates] for gate in pieces)
+    return replace(circuit, qubits=min(qubits, circuit.qubits), gates=kept)

@@ -148,8 +148,7 @@ def _series(
             control_kind=method.control.kind if method.control else "",
             is_own=method.is_own,
         )
-        calibration = prechecks.calibration_for(moved, method, backend)
-        yield Series(first, seeds, method, decided_by + calibration)
+        yield Series(first, seeds, method, decided_by + prechecks.calibration_for(moved, backend))
 
 
 def _is_moved_by(key: str, suite: Suite, method: BaseMethod, dataset: Dataset | None) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qmlbench.backends.program import Noise
-from qmlbench.backends.registry import TWIN, check_backend_name, get_backend
+from qmlbench.backends.registry import TWIN, get_backend, is_backend_name
 from qmlbench.circuits.circuit import Circuit
 from qmlbench.data.catalog import source_options
 from qmlbench.data.dataset import Dataset
@@ -45,15 +45,10 @@ def check_device(suite: Suite, method: BaseMethod) -> None:
         )
 
 
-def calibration_for(suite: Suite, method: BaseMethod, backend: str) -> str:
-    """A hash of a twin's calibration, which decides its results, or nothing for any other backend."""
+def calibration_for(suite: Suite, backend: str) -> str:
+    """A hash of a twin's calibration, which decides its results, or nothing. A twin refuses `noise`."""
     if not backend.startswith(TWIN):
         return ""
-    if isinstance(method, Probe):
-        raise InputError(
-            f"Suite {suite.name!r} checks {method.name!r} against exact values, which {backend} is not meant "
-            "to give. Run a twin on the suites that compare methods, such as kernel, variational or devices."
-        )
     twin: Any = get_backend(backend)
     twin.require_room(Circuit(qubits=1, gates=()), suite.noise)
     return twin.calibration.digest
@@ -76,7 +71,8 @@ def check_sweep_keys(suite: Suite) -> None:
         if key not in known:
             raise unknown_name("key of [sweep],", key, known)
     for name in suite.sweep.get("device", ()):
-        check_backend_name(str(name))
+        if not is_backend_name(str(name)):
+            raise InputError(f"A swept `device` is a backend, such as native or twin:fez, and not {name!r}.")
     if "device" in suite.sweep and suite.backends != ("native",):
         raise InputError(
             f"Suite {suite.name!r} sweeps `device`, which chooses its backends. "

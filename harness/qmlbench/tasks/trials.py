@@ -10,9 +10,9 @@ from threadpoolctl import ThreadpoolController
 from qmlbench.backends.device import Demand, imposing
 from qmlbench.backends.ledger import Ledger
 from qmlbench.backends.program import Noise
-from qmlbench.backends.registry import get_backend
+from qmlbench.backends.registry import get_backend, has_own_noise
 from qmlbench.backends.spot_check import spot_check
-from qmlbench.errors import OverBudgetError, RefusedError
+from qmlbench.errors import OverBudgetError, RefusedError, UnavailableError
 from qmlbench.records.trial import Conditions
 from qmlbench.tasks.backend_names import of_kind
 from qmlbench.tasks.base_method import BaseMethod, Probe
@@ -25,6 +25,8 @@ _thread_pools = cache(ThreadpoolController)
 
 def run_method(context: Context[Any], method: BaseMethod) -> Outcome:
     """In a worker process, with no state from any other trial."""
+    if isinstance(method, Probe) and has_own_noise(context.trial.backend):
+        raise UnavailableError("This trial checks exact values, which a device is not meant to give.")
     context = get_preset(context.suite.task).prepared(context)
     with ExitStack() as stack:
         if not isinstance(method, Probe):

@@ -15,7 +15,7 @@ from qmlbench.backends.native.noisy.program import noisy_program
 from qmlbench.backends.native.overlaps import overlaps
 from qmlbench.backends.native.plan import Plan, Start, make_plan, walk
 from qmlbench.backends.native.product import ProductProgram, is_wide_product
-from qmlbench.backends.native.shifts import half_turn_values
+from qmlbench.backends.native.shifts import first_alike, half_turn_values
 from qmlbench.backends.program import Backend, Noise, Program
 from qmlbench.circuits.circuit import Circuit
 from qmlbench.circuits.gate_matrices import GENERATORS
@@ -105,10 +105,14 @@ class NativeProgram(Program):
         turned = (gate for gate in self.circuit.gates if gate.is_parametric)
         return np.array([gate.name in GENERATORS and not gate.controls for gate in turned], bool)
 
+    @cached_property
+    def _first_alike(self) -> Array:
+        return first_alike(self.circuit)
+
     def _by_shortcut(self, rows: Array, words: Sequence[PauliWord], shifts: Shifts) -> Array:
         request = pauli_request(tuple(words), self.circuit.qubits)
         columns = shifts.columns[::2]  # each has +pi/2 and then -pi/2
-        turned = half_turn_values(self._plan, rows, request, columns)
+        turned = half_turn_values(self._plan, rows, request, self._first_alike[columns])
         values = np.empty((len(rows), len(columns), 2, len(words)))
         for index, word in enumerate(words):
             value, slopes = self._adjoint(rows, word)

@@ -32,14 +32,30 @@ from qmlbench.backends.native.kernels.readout import clear, expectation, read_co
 from qmlbench.backends.native.kernels.simulate import STAGGER
 from qmlbench.backends.native.kernels.turns import apply_turn
 from qmlbench.backends.native.plan import Plan
+from qmlbench.circuits.circuit import Circuit
 from qmlbench.records.base import Array
+
+
+def first_alike(circuit: Circuit) -> Array:
+    """For each parametric gate, the first in its run of like rotations on one qubit, whose angles add."""
+    firsts: list[int] = []
+    runs: dict[int, tuple[str, int]] = {}  # by qubit: the name of its latest rotations, and their first
+    for gate in circuit.gates:
+        if gate.is_parametric and len(gate.qubits) == 1:
+            if runs.get(gate.qubits[0], ("",))[0] != gate.name:
+                runs[gate.qubits[0]] = gate.name, len(firsts)
+            firsts.append(runs[gate.qubits[0]][1])
+        else:
+            firsts += [len(firsts)] * gate.is_parametric
+            runs = {qubit: run for qubit, run in runs.items() if qubit not in gate.qubits}
+    return np.array(firsts, np.intp)
 
 
 def half_turn_values(plan: Plan, rows: Array, request: Array, columns: Array) -> Array:
     """(rows, columns, words). Each column must be the whole angle of one rotation without controls."""
     load_kernel(_simulate_turned, _SIGNATURE)
     places, out = plan.column_places[columns], np.empty((len(rows), len(columns) * request[0]))
-    order = places[:, 0].argsort()
+    order = places[:, 1].argsort()  # a plan numbers its angles in the order of its steps
     floats = plan.scratch_floats + LANES * ((2 * plan.planes << plan.qubits) + out.shape[1])
 
     def work(start: int, stop: int) -> None:
@@ -88,20 +104,21 @@ def _simulate_turned(
     turned = skip(before, length + STAGGER)
     results = skip(turned, length)
     for start in range(0, count, LANES):
-        rows, reached = min(LANES, count - start), 0
+        rows, reached, last_turned = min(LANES, count - start), 0, -1
         read_columns(skip(as_scalars(params), start * inputs), inputs, rows, columns)
         evaluate_angles(angles, scales, columns, circle)
         clear(before, length)
         before[0] = spread(1.0)
         for place in order:
             step, angle = places[place, 0], places[place, 1]
-            _run_steps(code, numbers, circle, workspace, reached, step, as_complexes(before))
-            reached, kept = step, circle[angle]
-            for index in range(length):
-                turned[index] = before[index]
-            circle[angle] = kept * join(0.0, 1.0)  # it holds half the angle, and either way round will do
-            _run_steps(code, numbers, circle, workspace, step, steps, as_complexes(turned))
-            circle[angle] = kept
+            if angle != last_turned:
+                _run_steps(code, numbers, circle, workspace, reached, step, as_complexes(before))
+                reached, last_turned, kept = step, angle, circle[angle]
+                for index in range(length):
+                    turned[index] = before[index]
+                circle[angle] = kept * join(0.0, 1.0)  # it holds half the angle, and either way round will do
+                _run_steps(code, numbers, circle, workspace, step, steps, as_complexes(turned))
+                circle[angle] = kept
             for word in range(words[0]):
                 value = expectation(as_complexes(turned), size, planes, skip(words, 4 * word + 1))
                 results[place * words[0] + word] = value
