@@ -194,7 +194,7 @@ def _parameter_shift(
 
 def _shifts_and_factors(circuit: Circuit, columns: Sequence[int] | None) -> tuple[Shifts, Array]:
     """The shifts of gates that these columns need, and the matrix from their values to the derivatives."""
-    scales, shifts = circuit.angle_map[0][checked_columns(circuit, columns)], _gate_shifts(circuit)
+    scales, shifts = circuit.angle_map[0][checked_columns(circuit, columns)], gate_shifts(circuit)
     if columns is not None:
         shifts = shifts.only(scales.any(axis=0)[shifts.columns])
     return shifts, (scales[:, shifts.columns] * shifts.weights).T
@@ -231,7 +231,7 @@ def _rule(gate: Gate) -> _Rule:
     return _FOUR_TERMS if gate.controls and gate.name not in ("phase", "global_phase") else _TWO_TERMS
 
 
-def _gate_shifts(circuit: Circuit) -> Shifts:
+def gate_shifts(circuit: Circuit) -> Shifts:
     parametric = (gate for gate in circuit.gates if gate.is_parametric)
     terms = [(index, *term) for index, gate in enumerate(parametric) for term in _rule(gate)]
     columns, amounts, weights = np.reshape(terms, (-1, 3)).T

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from qmlbench.backends.hardware.counts import CountsProgram
 from qmlbench.backends.program import Program, Seed
 from qmlbench.backends.shots import sample_overlaps
 from qmlbench.backends.uncompute import all_zeros, pair_by_pair
@@ -14,6 +15,8 @@ def measure_gram(
     program: Program, left: Array, right: Array | None, shots: int | None, seed: Seed, *, pairs: bool = False
 ) -> Array:
     """(left rows, right rows), or square with no right rows. `pairs` simulates a circuit for each entry."""
+    if isinstance(program, CountsProgram):
+        return program.counted_overlaps(left, right, shots)
     mitigation, rng = program.backend.mitigation, np.random.default_rng(seed)
     if pairs or (shots and "readout" in mitigation):  # which needs every reading's count, not only zero's
         gram = pair_by_pair(program, left, right, shots, rng)

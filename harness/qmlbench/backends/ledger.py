@@ -21,6 +21,7 @@ class CircuitUse(NamedTuple):
     backend: str
     noise: Any  # a `Noise`
     route: DeviceRoute | None = None  # on a device or its twin
+    is_overlap: bool = False  # hardware would follow the circuit with its inverse
 
 
 @dataclass(kw_only=True)

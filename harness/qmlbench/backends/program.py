@@ -80,6 +80,7 @@ class Backend(ABC):
     name: str
     precision: Precision = "double"
     applies_noise = False
+    gives_only_counts = False
     has_own_noise = False  # as a device has, so that even a circuit compiled without `noise` is noisy
     mitigation: tuple[str, ...] = ()  # "readout" and "diagonal", where it corrects for that noise
 
@@ -142,7 +143,9 @@ class Program(ABC):
     @cached_property
     def there_and_back(self) -> "Program":
         """This circuit and then its inverse, whose columns come after ours."""
-        return self.backend.compile(self.circuit.then(self.circuit.inverse()), self.noise)
+        doubled = self.backend.compile(self.circuit.then(self.circuit.inverse()), self.noise)
+        doubled.use = doubled.use._replace(circuit=self.circuit, is_overlap=True)
+        return doubled
 
     def states(self, params: ArrayLike) -> Array:
         """Amplitudes, (rows, 2**qubits). Qubit 0 is the most significant bit."""
@@ -167,12 +170,13 @@ class Program(ABC):
         require_memory(8 * len(left) * width, f"A {len(left)} x {width} Gram matrix")
         if self.is_noisy and not self.has_noisy_overlaps:
             return pair_by_pair(self, left, right)
+        use = self.use._replace(is_overlap=True)
         if right is not None:
-            charge(circuits=len(left) * width, simulations=len(left) + width, use=self.use)
+            charge(circuits=len(left) * width, simulations=len(left) + width, use=use)
         elif self.is_noisy:  # only noise makes a row's overlap with itself worth measuring
-            charge(circuits=width * (width + 1) // 2, simulations=2 * width, use=self.use)
+            charge(circuits=width * (width + 1) // 2, simulations=2 * width, use=use)
         else:
-            charge(circuits=width * (width - 1) // 2, simulations=width, use=self.use)
+            charge(circuits=width * (width - 1) // 2, simulations=width, use=use)
         return self._overlaps(left, right)
 
     def probabilities(self, params: ArrayLike, qubits: Sequence[int] | None = None) -> Array:
@@ -459,12 +463,18 @@ def _checked_shots(shots: int) -> int:
 
 def measurement_bases(words: Sequence[PauliWord]) -> int:
     """How many circuits hardware needs, when words that agree on every shared qubit use one."""
-    bases: list[dict[int, str]] = []
-    for word in words:
-        for basis in bases:
+    return len(shared_bases(words))
+
+
+def shared_bases(words: Sequence[PauliWord]) -> list[tuple[dict[int, str], list[int]]]:
+    """For each of those circuits, the axis of each qubit that matters, and the places of its words."""
+    bases: list[tuple[dict[int, str], list[int]]] = []
+    for place, word in enumerate(words):
+        for basis, places in bases:
             if all(basis.get(qubit, axis) == axis for qubit, axis in word):
                 basis.update(word)
+                places.append(place)
                 break
         else:
-            bases.append(dict(word))
-    return len(bases)
+            bases.append((dict(word), [place]))
+    return bases

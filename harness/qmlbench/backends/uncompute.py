@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from qmlbench.backends.memory import require_memory
 from qmlbench.records.base import Array
 
 if TYPE_CHECKING:
+    from qmlbench.backends.hardware.counts import CountsProgram
     from qmlbench.backends.program import Program, Seed
 
 _BLOCK_AMPLITUDES = 1 << 20
@@ -44,6 +45,8 @@ def pair_by_pair(
 
 def all_zeros(program: Program, params: Array, shots: int | None, rng: np.random.Generator) -> Array:
     """How often every qubit reads 0, for each row."""
+    if program.backend.gives_only_counts:
+        return cast("CountsProgram", program).all_zeros(params, shots)
     frequencies, step = np.empty(len(params)), _block_rows(program)
     for start in range(0, len(params), step):
         rows = params[start : start + step]

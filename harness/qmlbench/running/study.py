@@ -2,7 +2,7 @@
 
 import secrets
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import partial
@@ -20,9 +20,11 @@ from qmlbench.records.store import MANIFEST, read_manifest
 from qmlbench.records.writer import RunWriter, open_run
 from qmlbench.reporting.run import Run, load
 from qmlbench.running import executors
+from qmlbench.running.hardware import check_limit, run_with_devices
 from qmlbench.running.plan import RunPlan, make_plan
 from qmlbench.running.plug_ins import require_plug_ins
 from qmlbench.running.request import Request
+from qmlbench.running.snapshot import store_modules, store_snapshot
 from qmlbench.running.user_code import CodeWatch, changed_code
 from qmlbench.tasks.estimators import estimator_entry
 
@@ -39,6 +41,8 @@ def run(
     repeats: int | None = None,
     backends: str | Sequence[str] = (),
     shots: int | None = None,
+    qubits: int | None = None,
+    max_qpu_seconds: float | None = None,
     metric: str | None = None,
     data: "str | Path | pd.DataFrame | None" = None,
     label: str | None = None,
@@ -72,6 +76,11 @@ def run(
         Where circuits and annealing run, in place of the suites' own backends.
     shots : int, optional
         Shots for each circuit. By default the suite's, and without those, values are exact.
+    qubits : int, optional
+        The width of circuits, to which PCA reduces a wider table. A circuit of fixed size needs no telling.
+    max_qpu_seconds : float, optional
+        The most QPU time that the run may use, with all its resumptions. Nothing is sent to a device
+        without it.
     metric : str, optional
         The score that is judged: "accuracy", "balanced_accuracy", "auc", "f1", "brier", "log_loss", "r2" or
         "rmse". By default each dataset gets one that suits its label.
@@ -98,8 +107,8 @@ def run(
     methods : str or list of str
         Run only these methods and their controls. "MODULE:NAME" names a `Method` of your own.
     estimators : estimator, list or dict
-        Your scikit-learn estimators, as classical rivals. Each is a class, an instance or "MODULE:CLASS".
-        A dictionary gives them names.
+        Your models, as classical rivals: PyTorch modules, or anything with `fit` and `predict`. Each is a
+        class, an instance, a function that makes one, or "MODULE:NAME". A dictionary gives them names.
     quantum : estimator, list or dict
         Your estimators that are judged as the quantum side, in the same forms.
     workers : int, optional
@@ -136,6 +145,7 @@ def run(
         repeats=repeats,
         backends=_several(backends, "a backend's name"),
         shots=shots,
+        qubits=qubits,
         metric=metric,
         data=data,
         label=_column(label, "label"),
@@ -150,10 +160,29 @@ def run(
         methods=_several(methods, "a method's name"),
         estimators=[*_entries(estimators, "classical"), *_entries(quantum, "quantum")],
     )
+    return run_request(
+        request, out, workers, threads, scheduler, report=report, max_qpu_seconds=max_qpu_seconds
+    )
+
+
+def run_request(
+    request: Request,
+    out: str | Path | None,
+    workers: int | None,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    *,
+    report: bool,
+    max_qpu_seconds: float | None = None,  # no part of the request, which is stored and can be rerun
+    check: Callable[[RunPlan], None] = lambda _: None,
+) -> Run:
+    """`check` may refuse the plan before anything is written."""
     folder = _fresh_folder() if out is None else Path(out)
     workers, threads = _share_cores(folder, workers, threads, scheduler)
     already_loaded = set(sys.modules)
     plan = make_plan(request)
+    check_limit(plan.jobs, max_qpu_seconds)
+    check(plan)
     require_plug_ins(plan.study)
     code = CodeWatch(plan.study, threads, unrelated=already_loaded)
     if not (workers or scheduler):
@@ -169,19 +198,22 @@ def run(
                 partial(changed_code, today=manifest.environment),
             )
         )
+        store_snapshot(folder, request, plan.study, manifest.environment.sources)
         if writer.resumption is not None:
             print(writer.resumption.summary(len(plan.jobs)), file=sys.stderr)
         for note in table_notes(plan.datasets):
             print(note, file=sys.stderr)
         jobs = [job for job in plan.jobs if job.id not in writer.finished]
         if client is not None:
-            results = executors.run_on_cluster(plan.study, jobs, threads, client)
+            execute = partial(executors.run_on_cluster, plan.study, threads=threads, client=client)
         elif workers:
-            results = executors.run_on_workers(plan.study, jobs, threads, workers)
+            execute = partial(executors.run_on_workers, plan.study, threads=threads, workers=workers)
         else:
-            results = executors.run_in_process(plan.study, jobs, threads, code)
-        _store(results, writer, len(plan.jobs))
+            execute = partial(executors.run_in_process, plan.study, threads=threads, code=code)
+        _store(run_with_devices(execute, jobs, folder, max_qpu_seconds), writer, len(plan.jobs))
         finished = load(folder)
+        met_in_trials = {name for worker in finished.workers.values() for name in worker.sources}
+        store_modules(folder, met_in_trials - manifest.environment.sources.keys())
         if report:
             finished.write_report()
     return finished

@@ -18,6 +18,7 @@ from qmlbench.tasks import prechecks
 from qmlbench.tasks.backend_names import of_kind
 from qmlbench.tasks.base_method import BaseMethod
 from qmlbench.tasks.context import CLASSICAL_BACKEND
+from qmlbench.tasks.hardware import backends_for
 from qmlbench.tasks.preset import Experiment
 from qmlbench.tasks.presets import get_preset, validate_suite
 from qmlbench.tasks.suite import Suite
@@ -133,7 +134,9 @@ def _series(
     seeds = (suite.seeds_of(dataset) if dataset else suite.seeds)[: experiment.repeats]
     moved = suite_at(suite, coordinates)
     decided_by = _decided_by(moved, experiment, method, dataset)
-    for params, backend in product(experiment.points, _backends(moved, experiment, method)):
+    named = _backends(moved, experiment, method)
+    backends = backends_for(moved, method, named)
+    for params, backend in product(experiment.points, backends):
         first = Trial(
             suite=suite.name,
             stage=experiment.stage,
@@ -146,8 +149,11 @@ def _series(
             role="quantum" if backend in QUANTUM_SAMPLERS else method.role,
             control=method.control.method if method.control else None,
             control_kind=method.control.kind if method.control else "",
+            further_controls=tuple(control.name for control in method.further_controls),
             is_own=method.is_own,
         )
+        if backend not in named:  # it only stands beside a device, which is judged
+            first = first.model_copy(update={"role": "reference", "control": None, "control_kind": ""})
         yield Series(first, seeds, method, decided_by + prechecks.calibration_for(moved, backend))
 
 

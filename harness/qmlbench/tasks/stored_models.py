@@ -36,11 +36,13 @@ def stored_predictions(
         }
     method = stored_method(suite.with_network_of(record.dataset), record.method, is_own=record.is_own)
     assert isinstance(method, Method)
+    device = record.conditions.device  # no prediction is ever sent to one
+    backend = device.trained_on if device else record.backend
     setup = Setup(
         features=len(arrays["preparation_scale"]),
         classes=len(classes),
         seed=record.seed,
-        backend=_available(record.backend) if method.runs_circuits else CLASSICAL_BACKEND,
+        backend=_available(backend) if method.runs_circuits else CLASSICAL_BACKEND,
         shots=suite.shots if method.runs_circuits else None,
         noise=(suite.noise or None) if method.runs_circuits else None,
         predicting=True,

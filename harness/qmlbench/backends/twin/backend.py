@@ -117,7 +117,9 @@ class TwinProgram(PauliProgram):
         with unrecorded(compiling=True):
             circuit = self.circuit.then(self.circuit.inverse())
             angles = _gate_angles(self.circuit.then(self.circuit))  # the inverse route negates its own
-            return type(self)(self.backend, circuit, self.route.there_and_back, angles, is_kernel=True)
+            doubled = type(self)(self.backend, circuit, self.route.there_and_back, angles, is_kernel=True)
+            doubled.use = doubled.use._replace(circuit=self.circuit, is_overlap=True)
+            return doubled
 
     def _flips(self, qubits: Sequence[int]) -> Array:
         """Those that exact values are left with, (qubits, 2)."""
