@@ -16,7 +16,7 @@ from sklearn.base import clone
 
 import qmlbench as qb
 from qmlbench.backends.conformance import every_gate
-from qmlbench.backends.gradients import _gate_shifts
+from qmlbench.backends.gradients import gate_shifts
 from qmlbench.backends.ledger import Ledger
 from qmlbench.backends.spot_check import spot_check
 from qmlbench.backends.twin import channels, routing
@@ -197,7 +197,7 @@ def test_values_at_shifts_are_those_of_the_shifted_circuits(seed, kind):
     circuit = layered_circuit(3, 1).then(Circuit(qubits=3, gates=gates, columns=2)).then(ZZ).unshared()
     noise = qb.Noise(depolarizing=0.01, amplitude_damping=0.02) if kind == "noisy" else None
     backend = "twin:nairobi" if kind == "twin" else "native"
-    program, shifts = qb.get_backend(backend).compile(circuit, noise), _gate_shifts(circuit)
+    program, shifts = qb.get_backend(backend).compile(circuit, noise), gate_shifts(circuit)
     rows, observables = np.random.default_rng(seed).uniform(-3, 3, (9, circuit.columns)), ["Z0 Z2", "Y1"]
     ((batch, _),) = shifts.batches(rows, 1)
     found = program._shifted_expectations(rows, program.checked_words(observables), shifts)
@@ -313,7 +313,7 @@ def test_a_new_calibration_is_not_resumed_as_the_old_one(small_suite):
 
 def test_values_at_shifts_of_a_pure_state_for_every_gate():
     circuit = every_gate(3, 2).unshared()
-    program, shifts = qb.get_backend("native").compile(circuit), _gate_shifts(circuit)
+    program, shifts = qb.get_backend("native").compile(circuit), gate_shifts(circuit)
     rows, observables = np.random.default_rng(0).uniform(-3, 3, (9, circuit.columns)), ["Z0 X1", "Y2"]
     ((batch, _),) = shifts.batches(rows, 1)
     found = program._shifted_expectations(rows, program.checked_words(observables), shifts)

@@ -196,7 +196,7 @@ def _shifts_and_factors(circuit: Circuit, columns: Sequence[int] | None) -> tupl
     """The shifts of gates that these columns need, and the matrix from their values to the derivatives."""
     scales, shifts = circuit.angle_map[0][checked_columns(circuit, columns)], gate_shifts(circuit)
     if columns is not None:
-        shifts = shifts.only(scales.any(axis=0)[shifts.columns])
+        shifts = shifts.only(np.count_nonzero(scales, axis=0)[shifts.columns] > 0)
     return shifts, (scales[:, shifts.columns] * shifts.weights).T
 
 

@@ -156,7 +156,7 @@ class Conditions(Strict):
             ),
             "stopped": self.stopped,
         }
-        columns = {name: value for name, value in flat.items() if value}
+        columns: dict[str, Scalar] = {name: value for name, value in flat.items() if value}
         if self.route:
             columns |= {
                 "device_calibrated": self.route.calibrated,

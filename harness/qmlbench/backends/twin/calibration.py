@@ -55,7 +55,7 @@ class Calibration:
 
 def snapshots() -> dict[str, Any]:
     """The classes of the devices that ship with qiskit-ibm-runtime, by their short names."""
-    classes = (each for each in vars(fake_provider).values() if isinstance(each, type))
+    classes: list[Any] = [each for each in vars(fake_provider).values() if isinstance(each, type)]
     return {
         each.backend_name.removeprefix("fake_"): each for each in classes if issubclass(each, FakeBackendV2)
     }

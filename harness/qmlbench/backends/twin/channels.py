@@ -118,7 +118,9 @@ def _turns(operation: Any, angles: Mapping[Any, Angle]) -> Iterator[Gate]:
             yield gate
             continue
         assert gate.angle is not None
-        total = gate.angle.offset + sum(scale * operation.params[place] for place, scale in gate.angle.terms)
+        total: Any = gate.angle.offset + sum(
+            scale * operation.params[place] for place, scale in gate.angle.terms
+        )
         symbols = sorted(total.parameters, key=str) if isinstance(total, ParameterExpression) else []
         offset = float(total.bind(dict.fromkeys(symbols, 0)) if symbols else total)
         yield replace(gate, angle=Angle(offset=offset))

@@ -59,7 +59,7 @@ def _readings(routed: Route, angles: Array, *, noisy: bool) -> Array:
                 errors[name, physical] = _gate_error(calibration, name, physical)
             state = state.evolve(errors[name, physical], places)
     chances = state.probabilities(list(reversed(range(len(routed.ends)))))
-    confusion = np.ones((1, 1))
+    confusion: Array = np.ones((1, 1))
     for qubit in routed.ends:
         up, down = calibration.flips[qubit] if noisy else (0, 0)
         confusion = np.kron(confusion, [[1 - up, down], [up, 1 - down]])

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from qmlbench.backends.jit import load_kernel
 from qmlbench.backends.ledger import charge
 from qmlbench.backends.memory import require_memory
 from qmlbench.backends.native.blocked import kernels
@@ -13,7 +14,6 @@ from qmlbench.backends.native.execution import (
     NO_REQUEST,
     NO_TABLE,
     aligned_floats,
-    load_kernel,
     scratch,
 )
 from qmlbench.backends.native.kernels import layout, simulate
