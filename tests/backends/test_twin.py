@@ -319,3 +319,8 @@ def test_values_at_shifts_of_a_pure_state_for_every_gate():
     found = program._shifted_expectations(rows, program.checked_words(observables), shifts)
     expected = qb.get_backend("numpy").compile(circuit).expectations(batch, observables)
     np.testing.assert_allclose(found.reshape(-1, 2), expected, atol=1e-12)
+
+
+def test_clustering_refuses_a_twin(workdir):
+    with pytest.raises(qb.InputError, match="cannot run on a device's twin"):
+        qb.run("clustering", backends="twin:nairobi", out="run", workers=0)

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
+from qmlbench.backends.registry import has_own_noise
 from qmlbench.data.dataset import Dataset
 from qmlbench.records.base import Strict
 from qmlbench.tasks.rules import VerdictRule
@@ -89,6 +90,8 @@ class ClusteringSuite(Suite):
     def _can_be_run(self) -> Self:
         if self.noise:
             raise ValueError("The clustering task has no noise model: remove `noise`.")
+        if any(map(has_own_noise, self.backends)):
+            raise ValueError("The clustering task has no noise model, so it cannot run on a device's twin.")
         if CIRCUIT_METHOD in self.methods:
             raise ValueError(f"Enter {CIRCUIT_METHOD!r} by naming its datasets in `circuit.scored`.")
         return self
