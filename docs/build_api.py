@@ -37,6 +37,7 @@ PARTS = {
         "VariationalClassifier": [*_VARIATIONAL, "predict_proba", "decision_function"],
         "VariationalRegressor": _VARIATIONAL,
         "fit_together": [],
+        "TorchLayer": [],
         "HybridClassifier": ["fit", "predict", "predict_proba", "layers", "save", "load"],
         "AnnealedKANRegressor": _KAN,
         "AnnealedKANClassifier": [*_KAN, "predict_proba"],

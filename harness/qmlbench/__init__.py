@@ -1,6 +1,7 @@
 """A fair, fast benchmark harness for quantum machine learning."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.2.0"
@@ -27,6 +28,7 @@ _HOMES = {
     "QCPCA": "models.clustering.qcpca",
     "QuantumKernel": "models.kernels.quantum",
     "Run": "reporting.run",
+    "TorchLayer": "integrations.torch_layer",
     "VariationalClassifier": "models.variational.classifier",
     "VariationalRegressor": "models.variational.regressor",
     "compare": "reporting.drift.compare",
@@ -36,7 +38,8 @@ _HOMES = {
     "predict": "running.predict",
     "run": "running.study",
 }
-__all__ = sorted(_HOMES)
+# Without PyTorch, `import *` and `help` must still work.
+__all__ = sorted(name for name in _HOMES if name != "TorchLayer" or find_spec("torch"))
 
 
 def __getattr__(name: str) -> Any:

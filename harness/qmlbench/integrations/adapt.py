@@ -1,5 +1,6 @@
 """The one way in for a user's model: whatever it is, it comes out as a scikit-learn estimator."""
 
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -13,7 +14,9 @@ from qmlbench.integrations.width import Width, own_circuit_width
 
 # From the module that defines a model's class, or one of its bases, to a function from its `Recipe` to an
 # estimator, which is best an `Adapter`. They are named, so that only a user of a library pays for its import.
-ADAPTERS: dict[str, str] = {}
+ADAPTERS = {
+    "torch.nn": "qmlbench.integrations.torch_module:adapt",
+}
 
 
 def is_model(given: Any) -> bool:
@@ -23,6 +26,8 @@ def is_model(given: Any) -> bool:
 def as_estimator(recipe: Recipe) -> Any:
     """Unfitted, with the recipe's settings."""
     model = recipe.given if recipe.is_instance else recipe.make()
+    if not recipe.is_instance and not isinstance(recipe.given, type) and model is recipe.make():
+        recipe = replace(recipe, given=model, settings=recipe.further_settings)  # it hands out one instance
     if name := _adapter_name(model):
         estimator = resolve_name(name)(recipe)
     elif hasattr(model, "__sklearn_tags__") and hasattr(model, "fit"):

@@ -87,12 +87,18 @@ class Recipe:
 class Adapter(BaseEstimator):
     """A scikit-learn estimator around a foreign model, with what a trial asks of it besides."""
 
-    runs_circuits = False  # if so, it is on the quantum side without being told
+    is_network = False  # if so, the protocol searches its learning rate and stops it early
+    has_foreign_circuits_ = False  # some of its circuits ran where they cannot be counted
     stopped_ = ""  # why its training ended, in words that follow "stopped"
 
     def __init__(self, recipe: Recipe, random_state: int | None = None) -> None:
         self.recipe = recipe
         self.random_state = random_state
+
+    @property
+    def runs_circuits(self) -> bool:
+        """If so, it is on the quantum side without being told."""
+        return False
 
     def input_width(self, usual: int, columns: int) -> Width | None:
         """The width that it must have on a table of so many columns. With None, the suite decides."""

@@ -9,7 +9,7 @@ from qmlbench.circuits.feature_maps import MapFamily, feature_map
 from qmlbench.circuits.sources import is_name
 from qmlbench.errors import InputError
 
-_WIDTHS = (*range(1, 65), 128, 256, 512, 1024)  # the larger ones are for amplitudes
+WIDTHS = (*range(1, 65), 128, 256, 512, 1024)  # the larger ones are for amplitudes
 _ANY_WIDTH = 33  # a function that takes so many angles is taken to grow with its rows
 
 
@@ -18,7 +18,7 @@ class Width(NamedTuple):
     qubits: int | None = None  # None for a model without a circuit
 
 
-def kernel_width(source: Callable[[int], Any], usual: int, columns: int = _WIDTHS[-1]) -> Width | None:
+def kernel_width(source: Callable[[int], Any], usual: int, columns: int = WIDTHS[-1]) -> Width | None:
     """Of the feature map that `source` gives for a number of features."""
 
     def qubits(features: int) -> int | None:
@@ -29,7 +29,7 @@ def kernel_width(source: Callable[[int], Any], usual: int, columns: int = _WIDTH
 
 
 def ansatz_width(
-    source: Callable[[int], Any], usual: int, columns: int = _WIDTHS[-1], **options: Any
+    source: Callable[[int], Any], usual: int, columns: int = WIDTHS[-1], **options: Any
 ) -> Width | None:
     """Of the trainable circuit that `source` gives for a number of features. `options` are for `ansatz`."""
     return _fixed_width(lambda n: ansatz(source(n), n, **options).circuit.qubits, usual, columns)
@@ -67,13 +67,13 @@ def _fixed_width(convert: Callable[[int], int | None], usual: int, columns: int)
             return None
         # An embedding takes a short row too, and would leave some of its amplitudes or qubits empty.
         amplitudes = 2**qubits
-        if qubits_at(usual + 1) == qubits and amplitudes in _WIDTHS and qubits_at(amplitudes) == qubits:
+        if qubits_at(usual + 1) == qubits and amplitudes in WIDTHS and qubits_at(amplitudes) == qubits:
             return None if qubits_at(amplitudes + 1) else Width(min(amplitudes, columns), qubits)
         if usual + 1 >= _ANY_WIDTH or qubits_at(_ANY_WIDTH):
             return None
         most = next(features for features in range(usual + 1, _ANY_WIDTH) if not qubits_at(features + 1))
         return Width(min(most, columns), qubits_at(most))
-    for features in (*range(usual - 1, 0, -1), *(each for each in _WIDTHS if each > usual)):
+    for features in (*range(usual - 1, 0, -1), *(each for each in WIDTHS if each > usual)):
         if qubits := qubits_at(features):
             return None if qubits_at(features + 1) else Width(features, qubits)
     return None

@@ -91,7 +91,8 @@ def compared_methods(
         entered.setdefault(CONSTANT, _made(suite, CONSTANT)[0])
     check_entries(suite.estimators, entered)
     own = partial(own_estimator, suite) if suite.splits_rows else own_clusterer
-    return [*entered.values(), *(own(spec, dataset) for spec in suite.estimators)]
+    users = [own(spec, dataset) for spec in suite.estimators]
+    return [*entered.values(), *(each for method in users for each in (method, *method.further_controls))]
 
 
 def stored_method(suite: Any, name: str, *, is_own: bool) -> BaseMethod:

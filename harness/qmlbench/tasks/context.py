@@ -20,6 +20,7 @@ from qmlbench.tasks.sweeps import sweep_column
 
 SuiteT = TypeVar("SuiteT", bound=Suite)
 AT_STEP_LIMIT = "at the limit of steps"
+COUNTS = ("circuits", "shots", "simulations")  # empty where circuits ran on another library
 CLASSICAL_BACKEND = "classical"  # the backend column of a method that needs none
 OWN_BACKEND = "own"  # and of a user's quantum estimator, where the run names no backend
 

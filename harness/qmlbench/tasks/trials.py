@@ -16,7 +16,7 @@ from qmlbench.errors import OverBudgetError, RefusedError
 from qmlbench.records.trial import Conditions
 from qmlbench.tasks.backend_names import of_kind
 from qmlbench.tasks.base_method import BaseMethod, Probe
-from qmlbench.tasks.context import CLASSICAL_BACKEND, OWN_BACKEND, Context, Outcome
+from qmlbench.tasks.context import CLASSICAL_BACKEND, COUNTS, OWN_BACKEND, Context, Outcome
 from qmlbench.tasks.presets import get_preset
 from qmlbench.tasks.sweeps import DEVICE_KEYS
 
@@ -78,7 +78,7 @@ def _run_users_code(context: Context[Any], method: BaseMethod) -> Outcome:
     if context.ledger.uses and method.role == "classical":
         outcome.role = "quantum"
     elif not context.ledger.uses and method.role != "classical":  # they ran where we cannot count them
-        outcome.metrics |= dict.fromkeys(("circuits", "shots", "simulations"))
+        outcome.metrics |= dict.fromkeys(COUNTS)
     return outcome
 
 
@@ -119,6 +119,6 @@ def _require_reached(context: Context[Any], method: BaseMethod, demand: Demand) 
         )
         raise RefusedError(
             f"Cannot apply {' or '.join(missed)} to {method.name!r}, which {cause}. Build it on "
-            "qb.QuantumKernel or qb.VariationalClassifier, which take your circuit, or leave the setting "
-            "out of the run and make it inside your model."
+            "qb.QuantumKernel, qb.VariationalClassifier or qb.TorchLayer, which take your circuit, or leave "
+            "the setting out of the run and make it inside your model."
         )

@@ -15,7 +15,7 @@ from qmlbench.integrations.recipe import Adapter, Sizes
 from qmlbench.integrations.width import Width
 from qmlbench.records.base import Array
 from qmlbench.records.trial import Role
-from qmlbench.tasks.context import OWN_BACKEND, Context, Outcome
+from qmlbench.tasks.context import COUNTS, OWN_BACKEND, Context, Outcome
 from qmlbench.tasks.estimators import (
     build_estimator,
     declared_role,
@@ -33,6 +33,7 @@ from qmlbench.tasks.protocol.outputs import (
     compares_pairs,
     votes_of_pairs,
 )
+from qmlbench.tasks.protocol.own_network import network_method
 from qmlbench.tasks.protocol.space import Settings
 from qmlbench.tasks.suite import EstimatorSpec
 
@@ -104,25 +105,34 @@ def own_estimator(
     labels, example = _labels(spec, dataset), _example(suite, spec, dataset)
     role = role or declared_role(spec, example)
 
-    def build(settings: Settings, setup: Setup) -> LabelledEstimator:
+    def make(settings: Settings, setup: Setup) -> Any:
         sizes = _sizes(suite, dataset)._replace(features=setup.features)
-        return LabelledEstimator(build_estimator(spec, settings, setup.seed, sizes), labels)
+        return build_estimator(spec, settings, setup.seed, sizes)
 
-    def describe(fit: Fit) -> Outcome:
-        fitted = fit.model.estimator.estimator
-        if isinstance(fitted, Adapter):
-            return Outcome(metrics={}, settings=fixed_settings(spec, fitted), stopped=fitted.stopped_)
-        return Outcome(metrics={}, settings=fixed_settings(spec, example))
-
-    return OwnEstimator(
+    method = OwnEstimator(
         **shared_fields(spec, role),
         spec=spec,
-        build=build,
+        build=lambda settings, setup: LabelledEstimator(make(settings, setup), labels),
         space=grid_space(spec),
         inputs=Inputs(scaling="suite", reduced=role != "classical"),
         outputs=LabelledEstimator.outputs,
-        details=describe,
+        details=partial(_describe, spec, example),
         precheck=partial(_check_width, spec),
+    )
+    if isinstance(example, Adapter) and example.is_network:
+        return network_method(method, suite, spec, example, make)
+    return method
+
+
+def _describe(spec: EstimatorSpec, example: Any, fit: Fit) -> Outcome:
+    if not isinstance(example, Adapter):
+        return Outcome(metrics={}, settings=fixed_settings(spec, example))
+    fitted = fit.model.estimator if example.is_network else fit.model.estimator.estimator
+    return Outcome(
+        metrics=dict.fromkeys(COUNTS) if fitted.has_foreign_circuits_ else {},
+        settings=fixed_settings(spec, fitted),
+        stopped=fitted.stopped_,
+        is_random=fitted.is_network,  # a long training in single precision magnifies a machine's rounding
     )
 
 
