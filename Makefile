@@ -49,7 +49,7 @@ baseline: .venv/installed
 .venv-peers/installed: pyproject.toml constraints.txt
 	test -x .venv-peers/bin/python || $(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet --editable '.[peers,cudaq]'
-	.venv-peers/bin/python -m pip install --quiet --no-deps mindquantum
+	.venv-peers/bin/python -m pip install --quiet --no-deps mindquantum torchquantum-ng torchpack
 	touch $@
 
 peers: .venv-peers/installed

@@ -1,5 +1,6 @@
 """A PyTorch network as a scikit-learn estimator: Adam on batches, until the validation loss stops falling."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -86,19 +87,18 @@ class NetworkEstimator(Adapter):
 
     def input_width(self, usual: int, columns: int) -> Width | None:
         """All columns if it takes them, unless its circuits would grow with them. Else the most it takes."""
+        narrow = self._qubits_at(usual)
+        if narrow and usual < columns and (self._qubits_at(usual + 1) or 0) > narrow:
+            self._require_outputs(self._first_form([usual]))
+            return None
         with _seeded(0):
             declared = {getattr(each, "in_features", 0) for each in fresh_network(self.recipe).modules()}
         widths = sorted({*WIDTHS, *declared, columns} - {0}, key=lambda n: (n > columns, abs(n - columns)))
         form = self._first_form(widths)
         self._require_outputs(form)
-        qubits = form.survey.qubits
-        if qubits and usual < form.features and not form.refusal:
-            try:
-                if (self._survey(usual, takes_over=True).qubits or qubits) < qubits:
-                    return None
-            except Exception:  # the user's code may raise anything
-                return Width(form.features, qubits)
-        return Width(form.features, qubits)
+        if form.refusal:
+            warnings.warn(f"PennyLane runs this network's circuits, uncounted. {form.refusal}", stacklevel=1)
+        return Width(form.features, form.survey.qubits)
 
     def fit(self, X: Array, y: Array, validation: tuple[Array, Array] | None = None) -> Self:
         """With `validation`, the weights that did best on those rows are kept."""
@@ -164,6 +164,12 @@ class NetworkEstimator(Adapter):
                 else:
                     return _Form(features, survey, errors.get((True, features), ""))
         raise InputError(f"The network cannot take rows of {widths[0]} features. {errors[False, widths[0]]}")
+
+    def _qubits_at(self, features: int) -> int | None:
+        try:
+            return self._first_form([features]).survey.qubits
+        except InputError:
+            return None
 
     def _require_outputs(self, form: _Form) -> None:
         outputs, classes = int(np.prod(form.survey.signals[""].outputs[1:])), self._classes

@@ -180,7 +180,7 @@ def surveyed(network: nn.Module, features: int) -> Survey:
 
     with unrecorded(compiling=True), torch.no_grad():
         run()
-        with _watching_qnodes() as calls:  # only now, since converting a layer calls its QNode too
+        with _watching_qnodes() as qnode_widths:  # only now, since converting a layer calls its QNode
             for _ in range(_PROBE_DRAWS):
                 for weights in network.parameters():
                     weights.normal_(std=3)
@@ -190,11 +190,11 @@ def surveyed(network: nn.Module, features: int) -> Survey:
         name: Signal(tuple(pairs[0][0].shape), tuple(pairs[0][1].shape), _kind([out for _, out in pairs]))
         for name, pairs in seen.items()
     }
-    ours = [layer for layer in layers.values() if isinstance(layer, TorchLayer)]
-    is_foreign = (
-        calls or len(ours) < len(layers) or any(_is_from(m, "torchquantum") for m in network.modules())
-    )
-    return Survey(signals, max((layer.qubits for layer in ours), default=None), bool(is_foreign))
+    ours = [layer.qubits for layer in layers.values() if isinstance(layer, TorchLayer)]
+    qiskits = [getattr(getattr(layer, "neural_network", None), "circuit", None) for layer in layers.values()]
+    widths = [*ours, *qnode_widths, *(circuit.num_qubits for circuit in qiskits if circuit is not None)]
+    has_others = len(ours) < len(layers) or any(_is_from(each, "torchquantum") for each in network.modules())
+    return Survey(signals, max(widths, default=None), has_others or bool(qnode_widths))
 
 
 def _kind(outputs: list[torch.Tensor]) -> Kind:
@@ -208,19 +208,19 @@ def _kind(outputs: list[torch.Tensor]) -> Kind:
 
 
 @contextmanager
-def _watching_qnodes() -> Iterator[list[Any]]:
-    """The QNodes that PennyLane itself runs, as when `forward` calls one."""
-    calls: list[Any] = []
+def _watching_qnodes() -> Iterator[list[int]]:
+    """The widths of the QNodes that PennyLane itself runs, as when `forward` calls one."""
+    widths: list[int] = []
     with ExitStack() as stack:
         if pennylane := sys.modules.get("pennylane"):
             call = pennylane.QNode.__call__
 
             def watched(qnode: Any, /, *args: Any, **kwargs: Any) -> Any:
-                calls.append(qnode)
+                widths.append(len(qnode.device.wires or qnode.construct(args, kwargs).wires))
                 return call(qnode, *args, **kwargs)
 
             stack.enter_context(patch.object(pennylane.QNode, "__call__", watched))
-        yield calls
+        yield widths
 
 
 def _is_from(module: nn.Module, *libraries: str) -> bool:
