@@ -154,7 +154,7 @@ def test_training_stops_early_and_keeps_the_best_weights():
 def test_cross_validation_chooses_the_steps_of_the_last_fit(study):
     suite = SUITE.replace("60", "20") + "split.validation = 0"
     trial = study(suite, estimators=nn.Linear(8, 2)).trials.query("is_own").iloc[0]
-    assert (trial.role, json.loads(trial.settings)) == ("classical", {"learning_rate": 0.01, "steps": 20})
+    assert (trial.role, json.loads(trial.settings)) == ("classical", {"learning_rate": 0.02, "steps": 20})
     assert "cross-validation" in trial.stopped
 
 

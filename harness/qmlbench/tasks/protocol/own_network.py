@@ -14,7 +14,7 @@ from qmlbench.tasks.protocol.space import Choice, Settings
 from qmlbench.tasks.suite import EstimatorSpec
 
 MethodT = TypeVar("MethodT", bound=Method)
-_LOWEST_RATE, _HIGHEST_RATE, _MOST_RATES = 0.001, 0.1, 5
+_LOWEST_RATE, _HIGHEST_RATE, _MOST_RATES = 0.001, 0.3, 6
 _SUITE_KEYS = ("batch_size", "max_steps")
 _TRAINING = ("learning_rate", "steps", *_SUITE_KEYS)
 
