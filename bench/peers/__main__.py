@@ -19,6 +19,7 @@ WORKLOADS = {
     "jacobian": "bench.peers.gates:jacobian_cases",
     "training": "bench.peers.training:cases",
     "torch": "bench.peers.torch_layer:cases",
+    "qiskit-ml": "bench.peers.qiskit_ml:cases",
     "noisy-pairs": "bench.peers.noise:pair_cases",
     "noisy-gram": "bench.peers.noise:gram_cases",
     "noisy-expectations": "bench.peers.noise:expectation_cases",

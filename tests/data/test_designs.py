@@ -100,7 +100,9 @@ def test_repeats_of_one_split_train_on_different_rows_and_test_on_the_same(field
 
 
 def test_no_repeat_in_time_order_loses_a_class_that_came_in_one_burst():
-    dataset = table(500, times=np.arange(500), target=(np.arange(500) // 3 == 40).astype(int))
+    dataset = table(
+        500, times=np.arange(500), target=np.isin(np.arange(500) // 3, (40, 110, 150)).astype(int)
+    )
     assert all(dataset.target[parts(dataset, seed)[0]].any() for seed in range(30))
 
 

@@ -14,8 +14,10 @@ from qmlbench.integrations.width import Width, own_circuit_width
 
 # From the module that defines a model's class, or one of its bases, to a function from its `Recipe` to an
 # estimator, which is best an `Adapter`. They are named, so that only a user of a library pays for its import.
+# The first that fits is taken, since Qiskit's TorchConnector belongs to both.
 ADAPTERS = {
     "torch.nn": "qmlbench.integrations.torch_module:adapt",
+    "qiskit_machine_learning": "qmlbench.integrations.qiskit_ml:adapt",
 }
 
 
@@ -80,4 +82,4 @@ def _columns_after(steps: Pipeline, columns: int) -> int | None:
 
 def _adapter_name(model: Any) -> str | None:
     homes = [f"{kind.__module__}." for kind in type(model).__mro__]
-    return next((ADAPTERS[key] for home in homes for key in ADAPTERS if home.startswith(f"{key}.")), None)
+    return next((ADAPTERS[key] for key in ADAPTERS for home in homes if home.startswith(f"{key}.")), None)

@@ -185,6 +185,9 @@ class _WorkerProcess:
         with self._ending:
             if self._family is not None:
                 self._family.end()
+                # A worker may die halfway through sending a result. loky would wait for the rest for ever,
+                # unless our own copy of the pipe's sending end is closed too.
+                self._executor._result_queue._writer.close()
             self._family = None
             self._executor.shutdown(kill_workers=True)
 

@@ -34,7 +34,7 @@ from qmlbench.tasks.protocol.outputs import (
     votes_of_pairs,
 )
 from qmlbench.tasks.protocol.own_network import network_method
-from qmlbench.tasks.protocol.space import Settings
+from qmlbench.tasks.protocol.space import INPUT_SCALES, Settings
 from qmlbench.tasks.suite import EstimatorSpec
 
 
@@ -104,16 +104,21 @@ def own_estimator(
     """A classical estimator gets all columns. A quantum one, or its control, gets the rows of circuits."""
     labels, example = _labels(spec, dataset), _example(suite, spec, dataset)
     role = role or declared_role(spec, example)
+    takes_a_scale = isinstance(example, Adapter) and "input_scale" in example.get_params()
+    is_open = takes_a_scale and "input_scale" not in {*spec.params, *spec.grid}
+    scales = {"input_scale": INPUT_SCALES} if is_open else {}
 
     def make(settings: Settings, setup: Setup) -> Any:
         sizes = _sizes(suite, dataset)._replace(features=setup.features)
-        return build_estimator(spec, settings, setup.seed, sizes)
+        users = {name: value for name, value in settings.items() if name not in scales}
+        estimator = build_estimator(spec, users, setup.seed, sizes)
+        return estimator.set_params(**{name: settings[name] for name in scales})
 
     method = OwnEstimator(
         **shared_fields(spec, role),
         spec=spec,
         build=lambda settings, setup: LabelledEstimator(make(settings, setup), labels),
-        space=grid_space(spec),
+        space={**grid_space(spec), **scales},
         inputs=Inputs(scaling="suite", reduced=role != "classical"),
         outputs=LabelledEstimator.outputs,
         details=partial(_describe, spec, example),
