@@ -47,12 +47,17 @@ def test_the_tutorial_can_be_followed(command):
             exec(compile(text, str(TUTORIAL), "exec"), namespace)
         elif language == "sh":
             for _, *arguments in (shlex.split(line, comments=True) for line in text.splitlines()):
-                quickly = ["--workers", 0, "--repeats", 2, "--no-report"] if arguments[0] == "run" else []
+                quickly = ["--workers", 0, "--no-report"] if arguments[0] in ("run", "rerun") else []
+                quickly += ["--repeats", 2] if arguments[0] == "run" else []
                 status, _, errors = command(*arguments, *quickly)
                 assert status == 0, errors
-    assert set(namespace["primary"]["method"]) == {"my-pennylane", "my-qiskit"}
-    assert set(qb.load("sweep").verdicts["shots_per_circuit"]) == {10, 1000}
-    assert "my-qiskit" in Path("study/paper/main-table.tex").read_text()
+    assert set(namespace["primary"]["method"]) == {"my-hybrid", "my-vqc"}
+    first, again = (qb.load(folder).trials for folder in ("study", "again"))
+    assert first.brier.tolist() == again.brier.tolist()
+    own = first.groupby("method")[["input_features", "circuits"]].min().loc[["my-hybrid", "my-vqc"]]
+    assert own.input_features.tolist() == [30, 3]
+    assert (own.circuits > 0).all()
+    assert "my-vqc" in Path("study/paper/main-table.tex").read_text()
     for path in re.findall(r"`(study/[\w./-]+)`", TUTORIAL.read_text()):
         assert Path(path).exists()
 
