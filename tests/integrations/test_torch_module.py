@@ -76,6 +76,14 @@ def test_a_hybrid_is_trained_counted_and_described_beside_its_controls(study):
     ]
 
 
+def test_a_new_instance_resumes_a_run_and_another_network_does_not(study):
+    suite = SUITE.replace("60", "1")
+    first, again = (study(suite, quantum=Hybrid(8, 2), out="run").trials for _ in range(2))
+    assert first.wall_s.tolist() == again.wall_s.tolist()
+    with pytest.raises(qb.InputError, match="Cannot resume"):
+        study(suite, quantum=Hybrid(8, 1), out="run")
+
+
 def test_the_runs_shots_noise_and_backend_reach_pennylanes_layers(study):
     suite = SUITE.replace("60", "2") + "noise.readout = 0.1"
     trials = study(suite, quantum=Hybrid, shots=20, backends="numpy").trials.set_index("method")
@@ -173,6 +181,48 @@ def test_no_fit_starts_from_weights_that_existed_before(form):
     assert not np.allclose(start(0, value=1), start(1, value=1))
 
 
+class ReadsItself(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.turn, self.wire = nn.Parameter(torch.ones(())), 0
+
+        def bare(x):
+            qml.RY(x[:, 0] + self.turn, self.wire)
+            return qml.probs(self.wire)
+
+        def inner(inputs, weights):
+            qml.RY(inputs[0] - inputs[1] + weights, self.wire)
+            return qml.probs(self.wire)
+
+        self.bare, self.last = (
+            qml.QNode(bare, qml.device("default.qubit")),
+            qb.TorchLayer(inner, {"weights": 1}),
+        )
+
+    def forward(self, x):
+        return self.last(self.bare(x))
+
+
+def test_the_copy_of_an_instance_trains_the_weights_that_its_closures_read():
+    given = ReadsItself()
+    given.turn.data.fill_(5)
+    turn = estimator(given, steps=1).fit(ROWS, LABELS).network_.turn
+    assert abs(turn.item() - 1) == pytest.approx(0.01, rel=1e-3)  # Adam's first step is its rate
+    assert (given.turn.item(), given.turn.grad) == (5, None)
+
+
+def test_a_fit_leaves_the_users_initial_values_alone():
+    start = torch.ones(2, 2, 3)
+    qnode = qml.QNode(circuit, qml.device("default.qubit"))
+    fitted = estimator(
+        lambda: qml.qnn.TorchLayer(qnode, {"weights": start.shape}, {"weights": start}), steps=1
+    )
+    assert (fitted.fit(ROWS[:, :2], LABELS).network_.weights.detach() - 1).abs().max() == pytest.approx(
+        0.01, rel=1e-3
+    )
+    assert (start == 1).all()
+
+
 def test_weights_that_cannot_be_drawn_again_are_refused():
     network = nn.Sequential(nn.Linear(8, 2))
     network.offset = nn.Parameter(torch.ones(2))
@@ -227,5 +277,6 @@ def test_the_classical_control_keeps_the_form_of_a_circuits_outputs(returned):
 
 
 def test_nothing_imports_pytorch_unless_a_model_does():
-    code = "import sys, qmlbench.running.study, qmlbench.tasks.catalog as c; c.catalog(); print('torch' in sys.modules)"
+    code = "import sys, qmlbench.running.study, qmlbench.tasks.catalog as c; c.catalog()"
+    code += "; print('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"

@@ -1,12 +1,13 @@
 """How to make a user's model afresh, whether it was given as a class, a function or an instance."""
 
+import pickle
 from collections.abc import Mapping
-from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from inspect import Parameter, isroutine, signature
 from typing import Any, NamedTuple
 
+import cloudpickle
 from sklearn.base import BaseEstimator
 
 from qmlbench.integrations.width import Width
@@ -41,6 +42,11 @@ def is_maker(given: Any) -> bool:
     return isinstance(given, type | partial) or isroutine(given)
 
 
+def copy_of(model: Any) -> Any:
+    """`deepcopy` would leave a closure, such as a QNode that reads `self.weights`, tied to the original."""
+    return pickle.loads(cloudpickle.dumps(model))
+
+
 @dataclass(frozen=True)
 class Recipe:
     given: Any
@@ -53,8 +59,8 @@ class Recipe:
         return not is_maker(self.given)
 
     def make(self) -> Any:
-        """A new model, or a deep copy of the instance."""
-        model = deepcopy(self.given) if self.is_instance else self.given(**self.arguments)
+        """A new model, or a copy of the instance."""
+        model = copy_of(self.given) if self.is_instance else self.given(**self.arguments)
         for name, value in self.further_settings.items():
             if hasattr(model, name):
                 setattr(model, name, value)

@@ -13,7 +13,7 @@ from qmlbench.backends.program import Noise
 from qmlbench.circuits.ansatz import ansatz
 from qmlbench.circuits.lifting import Lifted
 from qmlbench.circuits.pauli import Observable
-from qmlbench.circuits.sources import PicklesFunctions, convert
+from qmlbench.circuits.sources import convert
 from qmlbench.errors import InputError
 from qmlbench.integrations.layer_circuit import Evaluation, LayerCircuit
 from qmlbench.records.base import Array
@@ -33,7 +33,7 @@ class _Converted(NamedTuple):
     layout: Layout
 
 
-class TorchLayer(PicklesFunctions, torch.nn.Module):
+class TorchLayer(torch.nn.Module):
     """A circuit as a PyTorch layer. It takes the place of `qml.qnn.TorchLayer`, with the same arguments.
 
     It maps inputs of shape (..., features) to (..., outputs) in their own dtype, and has first derivatives

@@ -238,7 +238,9 @@ class NetworkEstimator(Adapter):
         trained = [each for each in network.parameters() if each.requires_grad]
         if not trained:
             raise InputError("The network has no weights to train.")
-        optimiser = torch.optim.Adam(trained, self.learning_rate, fused=True)
+        optimiser = torch.optim.Adam(
+            trained, self.learning_rate, fused=not any(map(torch.is_complex, trained))
+        )
         least, best, self.steps_, self.stopped_ = inf, None, limit, "at the limit of steps"
         if self.steps:
             self.stopped_ = "after as many steps as did best in cross-validation"

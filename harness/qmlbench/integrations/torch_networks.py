@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from copy import deepcopy
 from inspect import signature
+from itertools import filterfalse
 from math import prod
 from typing import Any, Literal, NamedTuple, TypeAlias
 from unittest.mock import patch
@@ -16,7 +16,7 @@ from torch import nn
 from qmlbench.backends.ledger import unrecorded
 from qmlbench.errors import InputError
 from qmlbench.integrations.layer_circuit import Evaluation
-from qmlbench.integrations.recipe import Recipe
+from qmlbench.integrations.recipe import Recipe, copy_of
 from qmlbench.integrations.torch_layer import TorchLayer
 
 # What a module's outputs are by construction. A "signed" one lies in [-1, 1], as an expectation does.
@@ -45,14 +45,20 @@ def fresh_network(recipe: Recipe) -> nn.Module:
         network, other = recipe.given, recipe.given
     else:  # a function may reuse a layer from outside, which every fit would then go on training
         network, other = recipe.make(), recipe.make()
-    reused = {id(module) for module in other.modules()}
-    old = [name for name, module in network.named_modules() if id(module) in reused]
+    reused = {id(each) for each in (*other.modules(), *other.parameters())}
+    old = [
+        name
+        for name, module in network.named_modules()
+        if not reused.isdisjoint(map(id, (module, *module.parameters(recurse=False))))
+    ]
     if not old:
+        for weights in filterfalse(nn.parameter.is_lazy, network.parameters()):
+            weights.data = weights.data.clone()  # it may share the memory of the user's initial values
         return network
-    network = recipe.make() if recipe.is_instance else deepcopy(network)
+    network = recipe.make() if recipe.is_instance else copy_of(network)
     if recipe.is_instance and not signature(type(network)).parameters:
         with suppress(RuntimeError):  # its layers were changed after it was made
-            network.load_state_dict(type(network)().state_dict())
+            network.load_state_dict(fresh_network(Recipe(type(network))).state_dict())
             return network
     for name in reversed(old):  # a parent's own reset has the last word
         _reset(network.get_submodule(name), name, keeps_frozen=not recipe.is_instance)

@@ -1,7 +1,7 @@
 """How many features a user's model takes, where its circuit leaves no choice."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 from qmlbench.circuits.ansatz import ansatz
@@ -10,6 +10,7 @@ from qmlbench.circuits.sources import is_name
 from qmlbench.errors import InputError
 
 WIDTHS = (*range(1, 65), 128, 256, 512, 1024)  # the larger ones are for amplitudes
+_CIRCUIT_NAMES = ("feature_map", "model", "circuit")  # under which our estimators keep a user's circuit
 _ANY_WIDTH = 33  # a function that takes so many angles is taken to grow with its rows
 
 
@@ -39,14 +40,14 @@ def own_circuit_width(estimator: Any, usual: int, columns: int) -> Width | None:
     """Of the user's circuit, if this is one of our kernels or variational estimators and holds one."""
     if not any(kind.__module__.startswith("qmlbench.models") for kind in type(estimator).__mro__):
         return None
-    if hasattr(estimator, "weight_shape"):
-        options = {name: getattr(estimator, name) for name in ("feature_parameters", "weight_shape")}
-        source, width = estimator.model, partial(ansatz_width, **options)
-    else:
-        source, width = getattr(estimator, "feature_map", None), partial(kernel_width)
+    is_trainable = hasattr(estimator, "weight_shape")
+    source = next((vars(estimator)[name] for name in _CIRCUIT_NAMES if name in vars(estimator)), None)
     if source is None or is_name(source) or isinstance(source, MapFamily):
         return None
-    return width(lambda features: source, usual, columns)
+    if not is_trainable:
+        return kernel_width(lambda features: source, usual, columns)
+    options = {name: getattr(estimator, name, None) for name in ("feature_parameters", "weight_shape")}
+    return ansatz_width(lambda features: source, usual, columns, **options)
 
 
 def _fixed_width(convert: Callable[[int], int | None], usual: int, columns: int) -> Width | None:

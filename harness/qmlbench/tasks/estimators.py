@@ -1,6 +1,5 @@
 """Users' models: how they are entered, built and checked."""
 
-import hashlib
 import pickle
 import re
 from collections.abc import Container, Sequence
@@ -14,6 +13,7 @@ from qmlbench.backends.ledger import unrecorded
 from qmlbench.circuits.sources import is_name
 from qmlbench.errors import InputError, UnavailableError, unknown_name
 from qmlbench.integrations.adapt import as_estimator, is_model, parts_of
+from qmlbench.integrations.identity import model_sha256
 from qmlbench.integrations.recipe import Adapter, Recipe, Sizes, is_maker
 from qmlbench.records.base import Scalar
 from qmlbench.records.trial import Role
@@ -48,8 +48,7 @@ def estimator_entry(given: Any, role: str, name: str | None = None) -> dict[str,
         pickled = cloudpickle.dumps(given)
     except Exception as error:  # pickling runs the user's code, which may raise anything
         raise InputError(f"Cannot send estimator {kind.__name__} to a worker: {error}") from error
-    # cloudpickle tags each class with a random number, which says nothing of its code.
-    sha256 = hashlib.sha256(re.sub(rb"[0-9a-f]{32}", b"", pickled)).hexdigest()
+    sha256 = model_sha256(given)
     own_name = kind.__name__.strip("<>")  # as of a lambda
     path = f"{kind.__module__}:{own_name}"
     return {"name": name or own_name, "path": path, "role": role, "pickled": pickled, "sha256": sha256}
