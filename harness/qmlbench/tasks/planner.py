@@ -18,6 +18,7 @@ from qmlbench.tasks import prechecks
 from qmlbench.tasks.backend_names import of_kind
 from qmlbench.tasks.base_method import BaseMethod
 from qmlbench.tasks.context import CLASSICAL_BACKEND
+from qmlbench.tasks.hardware import backends_for
 from qmlbench.tasks.preset import Experiment
 from qmlbench.tasks.presets import get_preset, validate_suite
 from qmlbench.tasks.suite import Suite
@@ -131,8 +132,11 @@ def _series(
     swept = [key for key in suite.sweep if experiment.is_swept and _is_moved_by(key, suite, method, dataset)]
     coordinates = {sweep_column(key): point[sweep_column(key)] for key in swept}
     seeds = (suite.seeds_of(dataset) if dataset else suite.seeds)[: experiment.repeats]
-    decided_by = _decided_by(suite_at(suite, coordinates), experiment, method, dataset)
-    for params, backend in product(experiment.points, _backends(suite, experiment, method)):
+    moved = suite_at(suite, coordinates)
+    decided_by = _decided_by(moved, experiment, method, dataset)
+    named = _backends(moved, experiment, method)
+    backends = backends_for(moved, method, named)
+    for params, backend in product(experiment.points, backends):
         first = Trial(
             suite=suite.name,
             stage=experiment.stage,
@@ -148,14 +152,17 @@ def _series(
             further_controls=tuple(control.name for control in method.further_controls),
             is_own=method.is_own,
         )
-        yield Series(first, seeds, method, decided_by)
+        if backend not in named:  # it only stands beside a device, which is judged
+            first = first.model_copy(update={"role": "reference", "control": None, "control_kind": ""})
+        calibration = prechecks.calibration_for(moved, method, backend)
+        yield Series(first, seeds, method, decided_by + calibration)
 
 
 def _is_moved_by(key: str, suite: Suite, method: BaseMethod, dataset: Dataset | None) -> bool:
     if key == "train_rows":
         return suite.splits_rows
     if key in SUITE_KEYS:
-        return method.takes("noise" if key in Noise.model_fields else key)
+        return method.takes("noise" if key in ("device", *Noise.model_fields) else key)
     return any(takes_option(spec, key) for spec in suite.datasets if dataset and spec.name == dataset.name)
 
 

@@ -7,6 +7,7 @@ from qmlbench.reporting.formats import as_csv, latex_tabular, latex_text
 from qmlbench.reporting.pages import methods
 from qmlbench.reporting.pages.blocks import Cited
 from qmlbench.reporting.pages.cells import Cells
+from qmlbench.reporting.pages.devices import device_tables
 from qmlbench.reporting.pages.rankings import verdict_table
 from qmlbench.reporting.pages.sentences import dataset_words, verdict_words
 from qmlbench.reporting.pages.subjects import Subject, all_subjects, other_own_models
@@ -32,6 +33,9 @@ def paper_files(whole: StoredRun) -> dict[str, str]:
     if tabled := sorted([*subjects, *other_own_models(run)], key=lambda subject: not subject.is_own):
         files["main-table.csv"] = as_csv(verdict_table(tabled).saved)
         files["main-table.tex"] = "\n".join(_main_tables(run, tabled))
+    for table in device_tables(run):
+        floated = _floated(Cells.of(table.frame).latex(), latex_text(table.caption))
+        files["main-table.tex"] = files.get("main-table.tex", "") + f"\n{floated}"
     return files
 
 
