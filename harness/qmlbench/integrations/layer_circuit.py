@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qmlbench.backends.device import Device
-from qmlbench.backends.gradients import Objective, from_forward_runs
+from qmlbench.backends.gradients import Objective, Shifts, from_forward_runs
 from qmlbench.backends.program import Program
 from qmlbench.backends.registry import get_backend
 from qmlbench.circuits.formulas.columns import depending_on
@@ -156,3 +156,8 @@ class _SampledObjective(Objective):
     def __call__(self, program: Program, batch: Array, rows: Array) -> Array:
         assert self.shots and self.weights is not None
         return (self.sampler(program, batch, self.shots, self.rng) * self.weights[rows]).sum(axis=1)
+
+    def shifted(self, program: Program, rows: Array, shifts: Shifts) -> Array:
+        """A backend's shortcut would give each word shots of its own, and charge a circuit for each."""
+        run = self.run_shifted if len(self.sampler.shared) > 1 else super().shifted
+        return run(program, rows, shifts)
