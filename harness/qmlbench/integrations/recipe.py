@@ -1,12 +1,13 @@
 """How to make a user's model afresh, whether it was given as a class, a function or an instance."""
 
+import pickle
 from collections.abc import Mapping
-from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from inspect import Parameter, isroutine, signature
 from typing import Any, NamedTuple
 
+import cloudpickle
 from sklearn.base import BaseEstimator
 
 from qmlbench.integrations.width import Width
@@ -41,6 +42,11 @@ def is_maker(given: Any) -> bool:
     return isinstance(given, type | partial) or isroutine(given)
 
 
+def copy_of(model: Any) -> Any:
+    """`deepcopy` would leave a closure, such as a QNode that reads `self.weights`, tied to the original."""
+    return pickle.loads(cloudpickle.dumps(model))
+
+
 @dataclass(frozen=True)
 class Recipe:
     given: Any
@@ -53,8 +59,8 @@ class Recipe:
         return not is_maker(self.given)
 
     def make(self) -> Any:
-        """A new model, or a deep copy of the instance."""
-        model = deepcopy(self.given) if self.is_instance else self.given(**self.arguments)
+        """A new model, or a copy of the instance."""
+        model = copy_of(self.given) if self.is_instance else self.given(**self.arguments)
         for name, value in self.further_settings.items():
             if hasattr(model, name):
                 setattr(model, name, value)
@@ -87,12 +93,18 @@ class Recipe:
 class Adapter(BaseEstimator):
     """A scikit-learn estimator around a foreign model, with what a trial asks of it besides."""
 
-    runs_circuits = False  # if so, it is on the quantum side without being told
+    is_network = False  # if so, the protocol searches its learning rate and stops it early
+    has_foreign_circuits_ = False  # some of its circuits ran where they cannot be counted
     stopped_ = ""  # why its training ended, in words that follow "stopped"
 
     def __init__(self, recipe: Recipe, random_state: int | None = None) -> None:
         self.recipe = recipe
         self.random_state = random_state
+
+    @property
+    def runs_circuits(self) -> bool:
+        """If so, it is on the quantum side without being told."""
+        return False
 
     def input_width(self, usual: int, columns: int) -> Width | None:
         """The width that it must have on a table of so many columns. With None, the suite decides."""
