@@ -1,23 +1,26 @@
-"""What the `cirq` and `cudaq` adapters cost over the best direct use of each SDK.
+"""What each adapter costs over the best direct use of its SDK, in CPU time.
 
-Run `python bench/adapters.py [cirq] [cudaq]`. Contenders take turns, each keeps its best time, and all must
+Run `python bench/adapters.py [NAME ...]`. Contenders take turns, each keeps its best time, and all must
 give the same answer. A ratio under 1.10 meets the target.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
-from time import perf_counter
+from time import process_time
 from typing import Any
 
 import numpy as np
 
 from qmlbench.backends.cudaq_runtime import load_cudaq
+from qmlbench.backends.program import Noise
 from qmlbench.backends.registry import get_backend
+from qmlbench.backends.threads import thread_count
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.records.base import Array
 
-LAYERS, ROUNDS = 2, 5
+LAYERS, ROUNDS = 2, 9
+ERROR, MOST_NOISY_QUBITS = 0.01, 8
 ROWS_BY_QUBITS = {2: 64, 8: 16, 12: 4, 16: 1}
 Ways = dict[str, dict[str, Callable[[], Any]]]  # question: {way: run}
 
@@ -95,15 +98,179 @@ def direct_cudaq(qubits: int, rows: Array) -> Ways:
     }
 
 
+def direct_aer(qubits: int, rows: Array) -> Ways:
+    from qiskit.circuit import ParameterVector, QuantumCircuit
+    from qiskit.quantum_info import Pauli
+    from qiskit_aer import AerSimulator
+    from qiskit_aer.noise import NoiseModel, depolarizing_error
+
+    last, symbols = qubits - 1, ParameterVector("a", rows.shape[1])
+
+    def build(angles: Any, key: str) -> Any:
+        circuit = QuantumCircuit(qubits)
+        ladder(
+            qubits, lambda c, q: circuit.ry(angles[c], last - q), lambda q: circuit.cx(last - q, last - q - 1)
+        )
+        if key == "statevector":
+            circuit.save_statevector()
+        else:
+            circuit.save_expectation_value(Pauli("Z"), [last])
+        return circuit
+
+    def ways(key: str, **options: Any) -> dict[str, Callable[[], Any]]:
+        symbolic = build(symbols, key)
+        simulator = AerSimulator(max_parallel_threads=thread_count(), max_parallel_experiments=0, **options)
+
+        def run(circuits: Any, **binding: Any) -> Array:
+            result = simulator.run(circuits, shots=1, **binding).result()
+            return np.array([np.asarray(result.data(row)[key]) for row in range(len(rows))])
+
+        def bound(at_runtime: bool) -> Array:
+            values = dict(zip(symbols, rows.T.tolist(), strict=True))
+            return run(symbolic, parameter_binds=[values], runtime_parameter_bind_enable=at_runtime)
+
+        return {
+            "a circuit a row": lambda: run([build(row, key) for row in rows.tolist()]),
+            "parameter_binds": partial(bound, False),
+            "bound at runtime": partial(bound, True),
+        }
+
+    model, error = NoiseModel(), depolarizing_error(4 / 3 * ERROR, 1)
+    model.add_all_qubit_quantum_error(error, "ry")
+    model.add_all_qubit_quantum_error(error.tensor(error), "cx")
+    return {
+        "states": ways("statevector", method="statevector"),
+        "expectation": ways("expectation_value", method="statevector"),
+        "noisy expectation": ways("expectation_value", method="density_matrix", noise_model=model),
+    }
+
+
+def direct_lightning(qubits: int, rows: Array) -> Ways:
+    import pennylane as qml
+    from pennylane_lightning import lightning_qubit_ops as bindings
+
+    device, state = qml.device("lightning.qubit", wires=qubits), bindings.StateVectorC128(qubits)
+    steps = ladder(
+        qubits, lambda c, q: ("RY", [q], slice(c, c + 1)), lambda q: ("CNOT", [q, q + 1], slice(0))
+    )
+    names, wires, columns = zip(*steps, strict=True)
+    z, nothing = bindings.observables.NamedObsC128("PauliZ", [0]), [[]] * len(steps)
+    rest = wires, [False] * len(steps), [np.empty(0, complex)] * len(steps), nothing, nothing
+
+    def on_device(method: Callable[[Any], Any], measurement: Any) -> Array:
+        def gates(row: list[float]) -> list[Any]:
+            return ladder(qubits, lambda c, q: qml.RY(row[c], q), lambda q: qml.CNOT([q, q + 1]))
+
+        return np.array(method([qml.tape.QuantumScript(gates(row), [measurement]) for row in rows.tolist()]))
+
+    def simulated() -> Iterator[list[float]]:
+        for row in rows.tolist():
+            state.resetStateVector()
+            for name, on, own in steps:
+                getattr(state, name)(on, False, row[own])
+            yield row
+
+    def states() -> Array:
+        table = np.empty((len(rows), 1 << qubits), complex)
+        for index, _ in enumerate(simulated()):
+            state.getState(table[index])
+        return table
+
+    def slopes(row: list[float]) -> Array:
+        operations = bindings.algorithms.create_ops_listC128(names, [row[own] for own in columns], *rest)
+        return bindings.algorithms.AdjointJacobianC128()(state, [z], operations, list(range(len(row))))
+
+    return {
+        "states": {"tapes": partial(on_device, device.execute, qml.state()), "bindings": states},
+        "expectation": {
+            "tapes": partial(on_device, device.execute, qml.expval(qml.Z(0))),
+            "bindings": lambda: [bindings.MeasurementsC128(state).expval("PauliZ", [0]) for _ in simulated()],
+        },
+        "gradient": {
+            "tapes": partial(on_device, device.compute_derivatives, qml.expval(qml.Z(0))),
+            "bindings": lambda: np.array([slopes(row) for row in simulated()]),
+        },
+    }
+
+
+def direct_qulacs(qubits: int, rows: Array) -> Ways:
+    import qulacs
+    from qulacs.circuit import QuantumCircuitOptimizer
+
+    last, z = qubits - 1, qulacs.Observable(qubits)
+    z.add_operator(1.0, f"Z {last}")
+
+    def parametric(*, noisy: bool) -> Any:
+        circuit = qulacs.ParametricQuantumCircuit(qubits)
+
+        def add(name: str, wires: list[int], *angle: float) -> None:
+            getattr(circuit, name)(*wires, *angle)
+            for wire in wires if noisy else ():
+                circuit.add_gate(qulacs.gate.DepolarizingNoise(wire, ERROR))
+
+        ladder(
+            qubits,
+            lambda _, q: add("add_parametric_RY_gate", [last - q], 0.0),
+            lambda q: add("add_CNOT_gate", [last - q, last - q - 1]),
+        )
+        return circuit
+
+    def bound(circuit: Any) -> Iterator[Any]:
+        for row in (-rows).tolist():
+            for index, angle in enumerate(row):
+                circuit.set_parameter(index, angle)
+            yield circuit
+
+    def fused() -> Iterator[Any]:
+        for row in (-rows).tolist():
+            circuit = qulacs.QuantumCircuit(qubits)
+            for gate in ladder(
+                qubits,
+                lambda c, q, row=row: qulacs.gate.RY(last - q, row[c]),
+                lambda q: qulacs.gate.CNOT(last - q, last - q - 1),
+            ):
+                circuit.add_gate(gate)
+            QuantumCircuitOptimizer().optimize_light(circuit)
+            yield circuit
+
+    def read(circuits: Callable[[], Iterator[Any]], measure: Any, kind: Any = qulacs.QuantumState) -> Array:
+        state, values = kind(qubits), []
+        for circuit in circuits():
+            state.set_zero_state()
+            circuit.update_quantum_state(state)
+            values.append(measure(state))
+        return np.array(values)
+
+    ideal, noisy = partial(bound, parametric(noisy=False)), partial(bound, parametric(noisy=True))
+    ways = {"set_parameter": ideal, "optimize_light": fused}
+    return {
+        "states": {name: partial(read, way, qulacs.QuantumState.get_vector) for name, way in ways.items()},
+        "expectation": {name: partial(read, way, z.get_expectation_value) for name, way in ways.items()},
+        "gradient": {"backprop": lambda: -np.array([circuit.backprop(z) for circuit in ideal()])},
+        "noisy expectation": {
+            "set_parameter": partial(read, noisy, z.get_expectation_value, qulacs.DensityMatrix)
+        },
+    }
+
+
+DIRECT = {
+    "cirq": direct_cirq,
+    "cudaq": direct_cudaq,
+    "aer": direct_aer,
+    "lightning": direct_lightning,
+    "qulacs": direct_qulacs,
+}
+
+
 def race(ways: dict[str, Callable[[], Any]]) -> dict[str, float]:
     answers = [run() for run in ways.values()]  # also the warm-up
     for answer in answers:
         np.testing.assert_allclose(answer, answers[0], rtol=0, atol=1e-10)
     best = dict.fromkeys(ways, np.inf)
     for name, run in [*ways.items()] * ROUNDS:
-        start = perf_counter()
+        start = process_time()
         run()
-        best[name] = min(best[name], perf_counter() - start)
+        best[name] = min(best[name], process_time() - start)
     return best
 
 
@@ -116,14 +283,19 @@ def main(sdks: list[str]) -> None:
             gates = ladder(
                 qubits, lambda c, q: Gate("ry", (q,), Angle.of(c)), lambda q: Gate("x", (q + 1,), None, (q,))
             )
-            program = get_backend(sdk).compile(
-                Circuit(qubits=qubits, gates=tuple(gates), columns=rows.shape[1])
-            )
+            circuit = Circuit(qubits=qubits, gates=tuple(gates), columns=rows.shape[1])
+            program = get_backend(sdk).compile(circuit)
             ours = {
                 "states": partial(program.states, rows),
                 "expectation": partial(program.expectation, rows, "Z0"),
+                "gradient": partial(program.jacobian, rows, "Z0"),
             }
-            for question, ways in {"cirq": direct_cirq, "cudaq": direct_cudaq}[sdk](qubits, rows).items():
+            if qubits <= MOST_NOISY_QUBITS and get_backend(sdk).applies_noise:
+                noisy = get_backend(sdk).compile(circuit, Noise(depolarizing=ERROR))
+                ours["noisy expectation"] = partial(noisy.expectation, rows, "Z0")
+            for question, ways in DIRECT[sdk](qubits, rows).items():
+                if question not in ours:
+                    continue
                 times = race({"adapter": ours[question], **ways})
                 adapter, (direct, way) = times.pop("adapter"), min((t, name) for name, t in times.items())
                 cells = f"{adapter / count * 1e6:,.0f} | {direct / count * 1e6:,.0f} | {way}"
@@ -131,4 +303,4 @@ def main(sdks: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["cirq", "cudaq"])
+    main(sys.argv[1:] or list(DIRECT))

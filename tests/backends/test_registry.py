@@ -71,7 +71,8 @@ from qmlbench.backends.samplers import registry as samplers
 registry.gpu_model = lambda: None
 reasons = [registry.why_backend_is_unavailable(name) for name in registry.backend_names()]
 reasons += [samplers.why_sampler_is_unavailable(name) for name in samplers.sampler_names()]
-print(sys.modules.keys() & {"cirq", "cudaq", "cupy", "dimod", "dwave.system", "numba"})
+print(sys.modules.keys() & {"cirq", "cudaq", "cupy", "dimod", "dwave.system", "numba"}
+      | sys.modules.keys() & {"qiskit", "qiskit_aer", "pennylane", "pennylane_lightning", "qulacs"})
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 

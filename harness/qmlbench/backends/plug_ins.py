@@ -12,12 +12,17 @@ def find_plug_ins(group: str, built_in: Collection[str]) -> dict[str, EntryPoint
     return {point.name: point for point in entry_points(group=group) if point.name not in built_in}
 
 
-def create_plug_in(point: EntryPoint) -> Any:
-    """A new backend or sampler. A broken one is an error, since a skip would let its run pass."""
+def load_plug_in(point: EntryPoint) -> Any:
+    """Its class. A broken one is an error, since a skip would let its run pass."""
     try:
-        create = point.load()
+        return point.load()
     except Exception as error:  # importing runs its code, which may raise anything
         raise _cannot_be_imported(point, error) from error
+
+
+def create_plug_in(point: EntryPoint) -> Any:
+    """A new backend or sampler."""
+    create = load_plug_in(point)
     try:
         return create()
     except ImportError as error:  # it may leave importing its SDK until now

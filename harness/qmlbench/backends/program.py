@@ -78,6 +78,8 @@ class Backend(ABC):
     name: str
     precision: Precision = "double"
     applies_noise = False
+    has_own_noise = False  # as a device has, so that even a circuit compiled without `noise` is noisy
+    is_local_simulator = False  # a plug-in that says so is in `qmlbench run backends` without being named
 
     def compile(self, circuit: Circuit, noise: Noise | None = None) -> "Program":
         """Prepare a circuit to run on many rows of parameters, with `noise` if it is given."""

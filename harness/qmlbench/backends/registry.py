@@ -8,8 +8,8 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 from qmlbench.backends.gpu import gpu_model
-from qmlbench.backends.plug_ins import create_plug_in, find_plug_ins
-from qmlbench.errors import InputError, unknown_name
+from qmlbench.backends.plug_ins import create_plug_in, find_plug_ins, load_plug_in
+from qmlbench.errors import InputError, UnavailableError, unknown_name
 
 if TYPE_CHECKING:  # these load Numba, which a list of the backends can do without
     from qmlbench.backends.program import Backend, Noise, Program
@@ -27,12 +27,24 @@ _BUILT_IN: dict[str, tuple[str, tuple[str, ...]]] = {
     "cudaq:nvidia": ("qmlbench.backends.cudaq_backend:CudaqBackend", ("nvidia",)),
     "cudaq:nvidia-fp64": ("qmlbench.backends.cudaq_backend:CudaqBackend", ("nvidia-fp64",)),
     "cupy": ("qmlbench.backends.numpy_backend:CupyBackend", ()),
+    "aer": ("qmlbench.backends.aer_backend:AerBackend", ()),
+    "lightning": ("qmlbench.backends.lightning_backend:LightningBackend", ()),
+    "qulacs": ("qmlbench.backends.qulacs_backend:QulacsBackend", ()),
 }
-# The SDKs that may be absent, each with its remedy. A backend's name begins with that of its SDK's module.
+# The SDKs that may be absent, each with its remedy. A backend's name begins with that of its SDK.
 _OPTIONAL_SDKS = {
     "cudaq": 'CUDA-Q is not installed. On Linux or Apple Silicon, in the checkout: pip install ".[cudaq]"',
     "cupy": 'CuPy is not installed. Run: pip install "cupy-cuda13x[ctk]"',
+    "aer": 'Qiskit Aer is not installed. In the checkout, run: pip install ".[aer]"',
+    "lightning": 'PennyLane Lightning is not installed. In the checkout, run: pip install ".[lightning]"',
+    "qulacs": 'Qulacs is not installed. In the checkout, run: pip install ".[qulacs]"',
 }
+_SDK_MODULES = {"aer": "qiskit_aer", "lightning": "pennylane_lightning"}  # where the names differ
+# Those that cost nothing to run and imitate no device. A new backend is not among them until it is listed.
+_LOCAL_SIMULATORS = (
+    *("native", "numpy", "mps", "cirq", "cudaq", "aer", "lightning", "qulacs"),
+    *("cudaq:nvidia", "cudaq:nvidia-fp64", "cupy"),
+)
 
 
 @cache
@@ -61,6 +73,13 @@ def installed(names: Iterable[str]) -> list[str]:
     return [name for name in names if not _what_is_missing(name)]
 
 
+def local_simulators() -> list[str]:
+    """The backends that may be run without being named. A plug-in's class must say that it is one."""
+    plug_ins = backend_plug_ins().items()
+    willing = [name for name, point in plug_ins if getattr(load_plug_in(point), "is_local_simulator", False)]
+    return [*installed(_LOCAL_SIMULATORS), *willing]
+
+
 def why_backend_is_unavailable(name: str) -> str:
     """Empty if it can run here. To tell, only plug-ins and the backends of a GPU that is there are loaded."""
     return _what_is_missing(name) or (_why_it_cannot_be_made(name) if _needs_gpu(name) else "")
@@ -70,7 +89,7 @@ def _what_is_missing(name: str) -> str:
     if name in backend_plug_ins():
         return _why_it_cannot_be_made(name)
     sdk = name.partition(":")[0]
-    if sdk in _OPTIONAL_SDKS and find_spec(sdk) is None:
+    if sdk in _OPTIONAL_SDKS and find_spec(_SDK_MODULES.get(sdk, sdk)) is None:
         return _OPTIONAL_SDKS[sdk]
     if _needs_gpu(name) and not _has_gpu():
         return f"Backend {name!r} needs an NVIDIA GPU, and found none."
@@ -124,7 +143,13 @@ def get_backend(name: str = "native") -> "Backend":
         return resolve_name(_BUILT_IN["mps"][0])(name.removeprefix("mps:"))
     if name in _BUILT_IN:
         path, arguments = _BUILT_IN[name]
-        return resolve_name(path)(*arguments)
+        try:
+            create = resolve_name(path)
+        except ImportError as error:
+            raise UnavailableError(
+                _what_is_missing(name) or f"Backend {name!r} cannot be imported ({error}). Reinstall its SDK."
+            ) from error
+        return create(*arguments)
     check_backend_name(name)
     return create_plug_in(backend_plug_ins()[name])
 

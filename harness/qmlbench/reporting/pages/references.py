@@ -30,6 +30,9 @@ _SDKS = {
     "cirq": ("cirq-core",),
     "cudaq": ("cuda-quantum-cu12", "cuda-quantum-cu13"),
     "cupy": ("cupy-cuda12x", "cupy-cuda13x"),
+    "aer": ("qiskit-aer",),
+    "lightning": ("pennylane-lightning",),
+    "qulacs": ("qulacs",),
     **dict.fromkeys(("neal", "tabu"), ("dwave-samplers",)),
     **dict.fromkeys(("dwave", "dwave-hybrid", "dwave-emulated"), ("dwave-system",)),
 }

@@ -24,7 +24,7 @@ FEATURES = 2
 # By precision: for a method that is exact but for rounding, and for one that divides by a small step.
 EXACT_TOLERANCE = {"double": 1e-12, "single": 1e-5}
 DIFFERENCE_TOLERANCE = {"double": 1e-8, "single": 1e-3}
-_WITHOUT_ADJOINT = ("numpy", "cupy", "cirq", "cudaq", "mps")
+_WITHOUT_ADJOINT = ("numpy", "cupy", "cirq", "cudaq", "mps", "aer")
 _SIGMAS = 7  # by Hoeffding's bound, an entry strays further once in 20 billion times
 _MORE_TIMINGS, _TIMING_SECONDS = 5, 0.005
 
