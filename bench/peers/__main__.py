@@ -35,6 +35,7 @@ _PACKAGES = (
     "pennylane",
     "jax",
     "qulacs",
+    "scaluq",
     "quimb",
     "mindquantum",
     "qsim",

@@ -14,25 +14,27 @@ from qmlbench.circuits.feature_maps import feature_map
 from qmlbench.records.base import Array
 
 _STATES: dict[str, Callable[[Circuit], peers.Batch]] = {
-    peers.LIGHTNING: peers.lightning_states,
+    peers.LIGHTNING: partial(peers.backend_states, "lightning"),
     peers.JAX: peers.jax_states,
-    peers.QULACS: peers.qulacs_states,
+    peers.QULACS: partial(peers.backend_states, "qulacs"),
+    peers.SCALUQ: peers.scaluq_states,
     mindquantum_peer.NAME: mindquantum_peer.states,
     peers.QSIM: peers.qsim_states,
     peers.CUDAQ: partial(peers.backend_states, "cudaq"),
 }
 _WIDE_STATES: dict[str, Callable[[Circuit], peers.Batch]] = {
-    peers.LIGHTNING: peers.lightning_states,
-    peers.QULACS: peers.qulacs_states,
+    peers.LIGHTNING: partial(peers.backend_states, "lightning"),
+    peers.QULACS: partial(peers.backend_states, "qulacs"),
     peers.QULACS_FUSED: peers.qulacs_fused_states,
-    peers.AER: peers.aer_states,
+    peers.AER: partial(peers.backend_states, "aer"),
     mindquantum_peer.NAME: mindquantum_peer.states,
 }
 _JACOBIANS = {
     OURS: partial(peers.backend_jacobian, "native"),
-    peers.LIGHTNING: peers.lightning_jacobian,
+    peers.LIGHTNING: partial(peers.backend_jacobian, "lightning"),
     peers.JAX: peers.jax_jacobian,
-    peers.QULACS: peers.qulacs_jacobian,
+    peers.QULACS: partial(peers.backend_jacobian, "qulacs"),
+    peers.SCALUQ: peers.scaluq_jacobian,
     mindquantum_peer.NAME: mindquantum_peer.jacobian,
     peers.CUDAQ: partial(peers.backend_jacobian, "cudaq"),  # by parameter shift, as it has no adjoint
 }

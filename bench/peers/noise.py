@@ -1,20 +1,20 @@
 """The workloads under noise, against the density matrices of Aer and MindQuantum, and the cost of shots."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from bench.peers import mindquantum_peer
 from bench.peers.gates import layered, random_rows
 from bench.peers.sampled_pairs import difference_on_pairs, scaled_from_pairs
-from bench.peers.simulators import Batch, gate_label, with_angles
+from bench.peers.simulators import Batch
 from bench.peers.workload import OURS, Case
 
 from qmlbench.backends.program import Noise
 from qmlbench.backends.registry import get_backend
-from qmlbench.backends.threads import thread_count
-from qmlbench.circuits.circuit import Circuit
+from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.circuits.feature_maps import feature_map
 from qmlbench.records.base import Array
 
@@ -36,57 +36,33 @@ def _error_rates(circuit: Circuit, noise_first: bool) -> mindquantum_peer.ErrorR
     return coming, after[::-1]
 
 
-def _aer_batch(
-    circuit: Circuit, save: Callable[[Any], object], *, noise_first: bool = False
-) -> Callable[[Array], list[Any]]:
-    """Runs all rows as one job, bound inside Aer and shared among its threads. Returns what each saved."""
-    from qiskit.circuit import ParameterVector, QuantumCircuit
-    from qiskit.circuit.library import get_standard_gate_name_mapping
-    from qiskit_aer import AerSimulator
-    from qiskit_aer.noise import NoiseModel, depolarizing_error
-
-    program, symbols = QuantumCircuit(circuit.qubits), ParameterVector("a", circuit.unshared().columns)
-    kinds, model, labels = get_standard_gate_name_mapping(), NoiseModel(), set[str]()
-
-    def append(name: str, angle: tuple[Any, ...], qubits: tuple[int, ...], rates: tuple[float, ...]) -> None:
-        label = f"errors {rates}"
-        program.append(kinds[name].base_class(*angle, label=label), qubits)
-        if any(rates) and label not in labels:
-            # Aer's parameter is the probability of complete mixing, which is 4/3 of that of an error.
-            errors = [depolarizing_error(4 / 3 * rate, 1) for rate in rates]
-            model.add_all_qubit_quantum_error(reduce(lambda low, high: low.expand(high), errors), label)
-            labels.add(label)
-
-    at_start, after_gates = _error_rates(circuit, noise_first)
-    for qubit in np.flatnonzero(at_start).tolist():
-        append("id", (), (qubit,), (at_start[qubit],))
-    for (gate, angle), rates in zip(with_angles(circuit, symbols), after_gates, strict=True):
-        append(gate_label(gate), angle, gate.qubits, rates)
-    save(program)
-    simulator = AerSimulator(
-        method="density_matrix",
-        noise_model=model,
-        max_parallel_threads=thread_count(),
-        max_parallel_experiments=0,
-        runtime_parameter_bind_enable=circuit.qubits <= 6,  # it gains nothing on more
-    )
-
-    def run(params: Array) -> list[Any]:
-        bindings = dict(zip(symbols, circuit.gate_angles(params).T.tolist(), strict=True))
-        result = simulator.run(program, parameter_binds=[bindings], shots=1).result()
-        return [[value for _, value in sorted(result.data(row).items())] for row in range(len(params))]
-
-    return run
-
-
 def _aer_pairs(circuit: Circuit, params: Array) -> Callable[[Array, Array], Array]:
-    run = _aer_batch(circuit.then(circuit.inverse()), lambda program: program.save_amplitudes_squared([0]))
-    return lambda rows, columns: np.ravel(run(np.hstack([params[rows], params[columns]])))
+    program = get_backend("aer").compile(circuit.then(circuit.inverse()), NOISE)
+
+    def save(ended: Any) -> None:
+        ended.save_amplitudes_squared([0], label="zeros")
+
+    return lambda rows, columns: np.ravel(
+        [saved["zeros"] for saved in program.run(np.hstack([params[rows], params[columns]]), save)]
+    )
 
 
 def _aer_matrices(circuit: Circuit, noise_first: bool) -> Batch:
-    run = _aer_batch(circuit, lambda program: program.save_density_matrix(), noise_first=noise_first)
-    return lambda params: np.array([saved[0].data.ravel("K") for saved in run(params)])
+    from qmlbench.backends.aer_backend import AerProgram
+
+    at_start, after_gates = _error_rates(circuit, noise_first)
+    struck = np.flatnonzero(at_start).tolist()
+    idling = tuple(Gate("rz", (qubit,), Angle()) for qubit in struck)
+
+    class WithTheseErrors(AerProgram):
+        def _rates(self) -> list[tuple[float, ...]]:
+            return [(at_start[qubit],) for qubit in struck] + after_gates
+
+    def save(ended: Any) -> None:
+        ended.save_density_matrix(label="matrix")
+
+    program = WithTheseErrors(get_backend("aer"), replace(circuit, gates=idling + circuit.gates), NOISE)
+    return lambda params: np.array([saved["matrix"].data.ravel("K") for saved in program.run(params, save)])
 
 
 def _mindquantum_matrices(circuit: Circuit, noise_first: bool) -> Batch:
@@ -147,25 +123,16 @@ def _expectations_case(kind: str, qubits: int, layers: int, rows: int) -> Case:
     circuit = layered(kind, qubits, layers)
     params = np.pi * random_rows(rows, circuit.columns)
 
-    def ours() -> Callable[[], Array]:
+    def on(backend: str) -> Callable[[], Array]:
         words = [f"Z{qubit}" for qubit in range(qubits)]
-        return partial(get_backend().compile(circuit, NOISE).expectations, params, words)
-
-    def aer() -> Callable[[], Any]:
-        from qiskit.quantum_info import Pauli
-
-        def save(program: Any) -> None:
-            for qubit in range(qubits):
-                program.save_expectation_value(Pauli("Z"), [qubit], label=f"Z{qubit}")
-
-        return partial(_aer_batch(circuit, save), params)
+        return partial(get_backend(backend).compile(circuit, NOISE).expectations, params, words)
 
     def mindquantum() -> Callable[[], Array]:
         return partial(mindquantum_peer.noisy_expectations(circuit, _error_rates(circuit, False)), params)
 
     return Case(
         name=f"Noisy expectations, {layers} x {kind}, {qubits} qubits, {rows} rows",
-        entrants={OURS: ours, "Aer": aer, mindquantum_peer.NAME: mindquantum},
+        entrants={OURS: partial(on, "native"), "Aer": partial(on, "aer"), mindquantum_peer.NAME: mindquantum},
         target=5,
         limit_s=30,
     )

@@ -2,14 +2,16 @@
 
 A `states` function takes a circuit and returns params -> (rows, 2**qubits) with qubit 0 most significant.
 A `jacobian` function takes a circuit and the qubits of a Z word, and returns params -> (rows, columns).
-Peers get native two-qubit rotations, never our decompositions of them.
+Peers get native two-qubit rotations, never our decompositions of them. Aer, CUDA-Q, Lightning and Qulacs
+run through our backends of those names, which `bench/adapters.py` holds to the speed of direct use.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from qmlbench.backends.program import Noise
 from qmlbench.backends.registry import get_backend
 from qmlbench.backends.threads import thread_count
 from qmlbench.circuits.circuit import Circuit, Gate
@@ -18,7 +20,7 @@ from qmlbench.records.base import Array
 Batch = Callable[[Array], Array]
 
 QISKIT, LIGHTNING, JAX, QULACS, QSIM, CUDAQ = "Qiskit ML", "Lightning", "JAX", "Qulacs", "qsim", "CUDA-Q"
-AER, QULACS_FUSED = "Aer", "Qulacs, fused"
+AER, QULACS_FUSED, SCALUQ = "Aer", "Qulacs, fused", "Scaluq"
 
 
 def gate_label(gate: Gate) -> str:
@@ -45,76 +47,68 @@ def backend_jacobian(name: str, circuit: Circuit, measured: Sequence[int]) -> Ba
     return lambda params: program.jacobian(params, word)
 
 
-def _qulacs_program(circuit: Circuit) -> tuple[Any, Callable[[list[float]], None]]:
-    """Qulacs counts qubits from the other end, and its rotations turn the other way."""
-    import qulacs
-
-    program = qulacs.ParametricQuantumCircuit(circuit.qubits)
-    for gate in circuit.gates:
-        wires = [circuit.qubits - 1 - qubit for qubit in gate.qubits]
-        if gate.name == "rzz":
-            program.add_parametric_multi_Pauli_rotation_gate(wires, [3, 3], 0.0)
-        elif gate.angle:
-            getattr(program, f"add_parametric_{gate.name.upper()}_gate")(*wires, 0.0)
-        else:
-            getattr(program, f"add_{gate_label(gate).upper().replace('CX', 'CNOT')}_gate")(*wires)
-
-    def bind(angles: list[float]) -> None:
-        for index, angle in enumerate(angles):
-            program.set_parameter(index, -angle)
-
-    return program, bind
-
-
-def qulacs_states(circuit: Circuit) -> Batch:
-    import qulacs
-
-    (program, bind), state = _qulacs_program(circuit), qulacs.QuantumState(circuit.qubits)
-
-    def run(params: Array) -> Array:
-        states = np.empty((len(params), 1 << circuit.qubits), complex)
-        for row, angles in enumerate(circuit.gate_angles(params).tolist()):
-            bind(angles)
-            state.set_zero_state()
-            program.update_quantum_state(state)
-            states[row] = state.get_vector()
-        return states
-
-    return run
-
-
 def qulacs_fused_states(circuit: Circuit) -> Batch:
     """Its optimiser merges only gates with fixed angles, so each row has a circuit of its own."""
     import qulacs
     from qulacs.circuit import QuantumCircuitOptimizer
 
-    (program, bind), state = _qulacs_program(circuit), qulacs.QuantumState(circuit.qubits)
+    from qmlbench.backends.qulacs_backend import QulacsProgram
 
-    def run(angles: list[float]) -> Array:
-        bind(angles)
-        fused = qulacs.QuantumCircuit(circuit.qubits)
-        for gate in map(program.get_gate, range(program.get_gate_count())):
-            fused.add_gate(qulacs.gate.to_matrix_gate(gate) if gate.is_parametric() else gate)
-        QuantumCircuitOptimizer().optimize_light(fused)
-        state.set_zero_state()
-        fused.update_quantum_state(state)
-        return state.get_vector()
+    class Fused(QulacsProgram):
+        def _bound(self, rows: Array) -> Iterator[Any]:
+            for program in super()._bound(rows):
+                fused = qulacs.QuantumCircuit(circuit.qubits)
+                for gate in map(program.get_gate, range(program.get_gate_count())):
+                    fused.add_gate(qulacs.gate.to_matrix_gate(gate) if gate.is_parametric() else gate)
+                QuantumCircuitOptimizer().optimize_light(fused)
+                yield fused
 
-    return lambda params: np.array([run(angles) for angles in circuit.gate_angles(params).tolist()])
+    return Fused(get_backend("qulacs"), circuit, Noise()).states
 
 
-def qulacs_jacobian(circuit: Circuit, measured: Sequence[int]) -> Batch:
-    import qulacs
+def _scaluq_program(circuit: Circuit) -> tuple[Any, list[str]]:
+    """With the names of its angles. Scaluq counts qubits from the other end."""
+    import scaluq
 
-    (program, bind), observable = _qulacs_program(circuit), qulacs.Observable(circuit.qubits)
-    observable.add_operator(1.0, " ".join(f"Z {circuit.qubits - 1 - qubit}" for qubit in measured))
+    program, names = scaluq.Circuit(), [f"a{index}" for index in range(circuit.unshared().columns)]
+    for gate, name in with_angles(circuit, names):
+        wires = [circuit.qubits - 1 - qubit for qubit in gate.qubits]
+        if gate.name == "rzz":
+            word = scaluq.PauliOperator.from_targets_and_pauli_ids(wires, [3, 3])
+            program.add_param_gate(scaluq.gate.ParamPauliRotation(word), *name)
+        elif name:
+            program.add_param_gate(getattr(scaluq.gate, f"Param{gate.name.upper()}")(*wires), *name)
+        else:
+            program.add_gate(getattr(scaluq.gate, gate_label(gate).upper())(*wires))
+    return program, names
+
+
+def scaluq_states(circuit: Circuit) -> Batch:
+    """All rows as one batch of states."""
+    import scaluq
+
+    program, names = _scaluq_program(circuit)
 
     def run(params: Array) -> Array:
-        slopes = []
-        for angles in circuit.gate_angles(params).tolist():
-            bind(angles)
-            slopes.append(program.backprop(observable))
-        return -np.array(slopes) @ circuit.angle_map[0].T
+        states = scaluq.StateVectorBatched(len(params), circuit.qubits)
+        angles = dict(zip(names, circuit.gate_angles(params).T.tolist(), strict=True))
+        program.update_quantum_state(states, params=angles)
+        return np.array(states.get_amplitudes(), complex)
+
+    return run
+
+
+def scaluq_jacobian(circuit: Circuit, measured: Sequence[int]) -> Batch:
+    """Row by row, as its backward sweep takes no batch."""
+    import scaluq
+
+    (program, names), wires = _scaluq_program(circuit), [circuit.qubits - 1 - qubit for qubit in measured]
+    parity = scaluq.Operator([scaluq.PauliOperator.from_targets_and_pauli_ids(wires, [3] * len(wires))])
+
+    def run(params: Array) -> Array:
+        rows = (dict(zip(names, angles, strict=True)) for angles in circuit.gate_angles(params).tolist())
+        slopes = (program.compute_expectation_gradient(parity, row) for row in rows)
+        return np.array([[each[name] for name in names] for each in slopes]) @ circuit.angle_map[0].T
 
     return run
 
@@ -133,33 +127,6 @@ def _pennylane_parity(measured: Sequence[int]) -> Any:
     import pennylane as qml
 
     return qml.expval(qml.prod(*map(qml.Z, measured)))
-
-
-def _lightning_tapes(circuit: Circuit, params: Array, measurement: Any) -> list[Any]:
-    """Tapes go straight to the device, which skips the cost of a QNode."""
-    from pennylane.tape import QuantumScript
-
-    rows = circuit.gate_angles(params).tolist()
-    return [QuantumScript(_pennylane_gates(circuit, angles), [measurement]) for angles in rows]
-
-
-def lightning_states(circuit: Circuit) -> Batch:
-    import pennylane as qml
-
-    device = qml.device("lightning.qubit", wires=circuit.qubits)
-    return lambda params: np.array(device.execute(_lightning_tapes(circuit, params, qml.state())))
-
-
-def lightning_jacobian(circuit: Circuit, measured: Sequence[int]) -> Batch:
-    import pennylane as qml
-
-    device, parity = qml.device("lightning.qubit", wires=circuit.qubits), _pennylane_parity(measured)
-
-    def run(params: Array) -> Array:
-        slopes = device.compute_derivatives(_lightning_tapes(circuit, params, parity))  # the adjoint method
-        return np.array(slopes) @ circuit.angle_map[0].T
-
-    return run
 
 
 def _jax_batch(circuit: Circuit, measure: Callable[[], Any]) -> Any:
@@ -234,23 +201,6 @@ def qsim_states(circuit: Circuit) -> Batch:
         return simulator.simulate(cirq.Circuit(operations), qubit_order=wires).final_state_vector
 
     return lambda params: np.array([state(row) for row in (circuit.gate_angles(params) / np.pi).tolist()])
-
-
-def aer_states(circuit: Circuit) -> Batch:
-    """With its gate fusion, and no transpiler. Qiskit counts qubits from the other end."""
-    from qiskit.circuit import QuantumCircuit
-    from qiskit_aer import AerSimulator
-
-    simulator = AerSimulator(method="statevector", max_parallel_threads=thread_count())
-
-    def state(angles: list[float]) -> Array:
-        program = QuantumCircuit(circuit.qubits)
-        for gate, angle in with_angles(circuit, angles):
-            getattr(program, gate_label(gate))(*angle, *(circuit.qubits - 1 - qubit for qubit in gate.qubits))
-        program.save_statevector()
-        return simulator.run(program, shots=1).result().get_statevector().data
-
-    return lambda params: np.array([state(angles) for angles in circuit.gate_angles(params).tolist()])
 
 
 def qiskit_gram(circuit: Circuit) -> Batch:
