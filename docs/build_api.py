@@ -44,6 +44,8 @@ PARTS = {
     },
     "Circuits and backends": {
         "Circuit": ["from_qiskit", "from_cirq", "from_qasm", "inverse", "then"],
+        "circuits.circuit.Gate": [],
+        "circuits.circuit.Angle": ["of"],
         "Noise": [],
         "get_backend": [],
         "backends.program.Backend": ["compile"],

@@ -26,7 +26,22 @@ _REVERSED: dict[Piece, Piece] = {"whole": "whole", "first": "last", "middle": "m
 
 @dataclass(frozen=True)
 class Angle:
-    """offset + sum of scale * params[column], for (column, scale) in terms."""
+    """A gate's angle in radians: a constant plus a weighted sum of the circuit's parameters.
+
+    Parameters
+    ----------
+    terms : tuple of (int, float)
+        Pairs (column, scale). Each adds scale times that column of a row of parameters.
+    offset : float
+        The constant. An angle with no terms is fixed.
+
+    Examples
+    --------
+    >>> from qmlbench.circuits.circuit import Angle
+    >>> angle, row = Angle(((0, 2.0), (1, -1.0)), offset=0.5), [3.0, 1.0]
+    >>> angle.offset + sum(scale * row[column] for column, scale in angle.terms)
+    5.5
+    """
 
     terms: tuple[tuple[int, float], ...] = ()
     offset: float = 0.0
@@ -37,6 +52,7 @@ class Angle:
 
     @classmethod
     def of(cls, column: int, scale: float = 1.0, offset: float = 0.0) -> Self:
+        """The angle that reads one column."""
         return cls(((int(column), float(scale)),), float(offset))
 
     def __neg__(self) -> "Angle":
@@ -69,9 +85,39 @@ class Unitary:
 
 @dataclass(frozen=True)
 class Gate:
-    """A named gate, or `unitary`, which acts when all its controls are 1.
+    """One step of a `Circuit`. A backend translates these.
 
-    A gate that the user wrote, such as Rot, may take several of ours. `piece` says which of them this is.
+    Parameters
+    ----------
+    name : str
+        "h", "x", "y", "z" or "swap". "rx", "ry", "rz", "rxx", "ryy" or "rzz", which is exp(-i angle P / 2).
+        "phase", which is diag(1, exp(i angle)). "global_phase", which is exp(i angle) and has no targets.
+        "unitary", which is a dense matrix.
+    targets : tuple of int
+        The qubits that it acts on.
+    angle : Angle, optional
+        For the rotations and the two phases.
+    controls : tuple of int
+        It acts only where all of these qubits are 1. Any gate may have any number: CNOT is "x" with one.
+    unitary : Unitary, optional
+        For "unitary". `Unitary.of(matrix)` makes one, and its `matrix` has the first target as the most
+        significant bit.
+    piece : {"whole", "first", "middle", "last"}
+        A gate that the user wrote, such as Rot, may take several of ours. This says which of them it is.
+
+    Attributes
+    ----------
+    qubits : tuple of int
+        The controls, and then the targets.
+    is_parametric : bool
+        Whether its angle depends on the parameters.
+
+    Examples
+    --------
+    >>> from qmlbench.circuits.circuit import Angle, Gate
+    >>> gate = Gate("ry", (2,), Angle.of(0, scale=0.5), controls=(1,))
+    >>> gate.qubits, gate.is_parametric
+    ((1, 2), True)
     """
 
     name: str
