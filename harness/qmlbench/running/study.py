@@ -25,6 +25,7 @@ from qmlbench.running.plug_ins import require_plug_ins
 from qmlbench.running.request import Request
 from qmlbench.running.user_code import CodeWatch, changed_code
 from qmlbench.tasks.estimators import estimator_entry
+from qmlbench.tasks.presets import get_preset
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -151,9 +152,9 @@ def run(
         estimators=[*_entries(estimators, "classical"), *_entries(quantum, "quantum")],
     )
     folder = _fresh_folder() if out is None else Path(out)
-    workers, threads = _share_cores(folder, workers, threads, scheduler)
     already_loaded = set(sys.modules)
     plan = make_plan(request)
+    workers, threads = _share_cores(plan, folder, workers, threads, scheduler)
     require_plug_ins(plan.study)
     code = CodeWatch(plan.study, threads, unrelated=already_loaded)
     if not (workers or scheduler):
@@ -213,7 +214,7 @@ def _fresh_folder() -> Path:
 
 
 def _share_cores(
-    folder: Path, workers: int | None, threads: int | None, scheduler: str | None
+    plan: RunPlan, folder: Path, workers: int | None, threads: int | None, scheduler: str | None
 ) -> tuple[int, int]:
     """(workers, threads for each). Most trials are too small for threads, so cores go to workers first."""
     for option, count, least in (("--workers", workers, 0), ("--threads", threads, 1)):
@@ -223,6 +224,13 @@ def _share_cores(
         raise InputError("Give --workers or --scheduler, not both.")
     if threads is None and (folder / MANIFEST).exists():  # so that a resumed run's times stay comparable
         threads = read_manifest(folder).environment.threads
+    if alone := [name for name, suite in plan.study.suites.items() if get_preset(suite.task).runs_alone]:
+        if scheduler or (workers or 0) > 1:
+            raise InputError(
+                f"Suite {alone[0]!r} times its trials, which would slow one another. Leave out --workers "
+                "and --scheduler. To time on several cores, give --threads."
+            )
+        return 1 if workers is None else workers, threads or 1
     if workers is None:
         workers = max(1, min(_DEFAULT_WORKERS, thread_count() // (threads or 1)))
     return workers, threads or (1 if scheduler else max(1, thread_count() // max(1, workers)))

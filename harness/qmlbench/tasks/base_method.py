@@ -26,6 +26,7 @@ class BaseMethod:
 
     objective: ClassVar[str]  # the function that runs one of its trials, as MODULE:NAME
     usual_backend: ClassVar[str] = "native"  # its trials' backend, where the suite names no other
+    has_own_reference: ClassVar[bool] = False  # its trials check their backend, in place of the spot check
 
     name: str
     description: str

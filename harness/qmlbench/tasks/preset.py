@@ -32,6 +32,7 @@ class Preset(ABC, Generic[SuiteT]):
     label_kinds: tuple[str, ...] = ("classes", "numbers")  # of the tables that it joins a default run on
     # The tables of further experiments, which `--method` switches off.
     further_tables: tuple[str, ...] = ()
+    runs_alone = False  # its trials' times are its results, so no other trial may run beside one
 
     @abstractmethod
     def experiments(self, suite: SuiteT, dataset: Dataset) -> Iterator[Experiment]:

@@ -35,7 +35,7 @@ def run_method(context: Context[Any], method: BaseMethod) -> Outcome:
     uses = context.ledger.uses.values()
     if any(get_backend(use.backend).precision == "single" for use in uses):
         outcome.precision = "single"
-    if context.is_first_repeat:
+    if context.is_first_repeat and not method.has_own_reference:
         outcome.checks += map(spot_check, uses)
     return outcome
 
