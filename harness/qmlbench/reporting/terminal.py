@@ -17,6 +17,7 @@ def print_summary(run: StoredRun) -> None:
     """The report's answer. Failures come last, where they stay on the screen."""
     from qmlbench.reporting.pages.answer import all_sides, answer, lead, remarks
     from qmlbench.reporting.pages.run_tables import published
+    from qmlbench.reporting.pages.sections import section_of
 
     print(run.status_line, end="\n\n")
     sides = all_sides(run)
@@ -25,7 +26,10 @@ def print_summary(run: StoredRun) -> None:
         print(f"{one_line(found.topic)}" + (f" ({tally})" if sum(found.tally.values()) > 1 else ""))
         sentences = found.sentences if len(sides) <= _MOST_ANSWERS_IN_FULL else found.sentences[:1]
         print(_wrapped(" ".join([found.headline, *sentences, *found.caveats]), "  "))
-    for text in filter(None, [*remarks(run, sides), lead(sides)]):
+    own = [view for view in run.views if len(view.trials) and hasattr(section_of(view), "summary")]
+    for label, text in (line for view in own for line in section_of(view).summary(view)):
+        print(_wrapped(text, label))
+    for text in filter(None, [*remarks(run, sides), lead(sides) if sides or not own else ""]):
         print(f"\n{_wrapped(text, '')}")
     outcomes = published(run).groupby(["suite", "outcome"]).size()
     _print_list(

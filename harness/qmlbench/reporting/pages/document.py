@@ -28,6 +28,7 @@ from qmlbench.reporting.statistics.pairing import contests
 from qmlbench.reporting.stored import StoredRun
 from qmlbench.reporting.view import SuiteView
 
+_TITLE = "Quantum against classical"
 _MOST_IN_VIEW = 8  # items of a list that is not folded
 _OPEN_METHODS = 3  # paragraphs that are not folded: a suite's, the statistics and the software
 _WHAT_IS_LEFT_OUT = (
@@ -95,9 +96,10 @@ def section(title: str, blocks: Iterable[Block | None], label: str = "") -> Sect
 
 
 def _document(run: StoredRun, sections: Iterable[Section]) -> Document:
+    titles = {getattr(section_of(view), "TITLE", _TITLE) for view in run.views}
     return Document(
         name="report",
-        title="Quantum against classical",
+        title=titles.pop() if len(titles) == 1 else _TITLE,
         subtitle=f"qmlbench run of {run.manifest.started[:10]}: {run.status_line}",
         sections=[section for section in sections if section.blocks],
         alert=f"{wording.counted(len(run.failures), 'check')} failed" if run.failures else "",
@@ -110,7 +112,9 @@ def _of(view: SuiteView, sides: Sequence[JudgedSide]) -> list[JudgedSide]:
 
 def _answer(run: SharedRun, sides: Sequence[JudgedSide]) -> Iterator[Block]:
     yield from answer.alarms(run)
-    if lead := answer.lead(sides):
+    own = [view for view in run.views if len(view.trials) and hasattr(section_of(view), "answer")]
+    yield from (block for view in own for block in section_of(view).answer(view))
+    if (sides or not own) and (lead := answer.lead(sides)):
         yield Lead(lead)
     if sides:
         yield Answers([answer.answer(side) for side in sides])
