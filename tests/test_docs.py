@@ -97,5 +97,5 @@ def test_the_architecture_names_every_package():
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_every_key_is_documented(page, keys):
-    text = (ROOT / "docs" / f"{page}.md").read_text()
+    text = (ROOT / "docs" / f"{'simulators' if page == 'backends' else page}.md").read_text()
     assert [key for key in keys if not re.search(rf"[`\[\n]{key}\b", text)] == []

@@ -13,7 +13,7 @@ from qmlbench.tasks.preset import Preset
 from qmlbench.tasks.suite import Suite
 
 DEFAULT_SUITES = ("kernel", "gradient", "annealing", "clustering")  # each is named after its task
-TASK_NAMES = (*DEFAULT_SUITES, "variational")
+TASK_NAMES = (*DEFAULT_SUITES, "variational", "backends")
 
 
 @cache

@@ -1,0 +1,1 @@
+"""Which simulator is right, and which is fastest."""
