@@ -23,8 +23,9 @@ _METHOD_SOURCES = {
     "horn2002": ("qc",),
     "friedman2001": ("boosting",),
     "breiman2001": ("forest",),
+    "geurts2006": ("forest",),
     "cortes1995": ("rbf-all",),
-    "kingma2014": ("adam", "adam-moments", "adam-warm", "mlp"),
+    "kingma2014": ("adam", "adam-moments", "adam-warm", "mlp", "mlp-all"),
 }
 _SDKS = {
     "cirq": ("cirq-core",),
