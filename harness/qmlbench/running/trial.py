@@ -117,7 +117,7 @@ def _measured(outcome: Outcome, ledger: Ledger, secret: bytes) -> dict[str, Any]
         spent["discarded_weight"] = ledger.discarded_weight
     clock = {"wall_s": ledger.seconds, "cpu_s": ledger.cpu_seconds, "compile_s": ledger.compile_seconds}
     return {
-        "metrics": {name: _plain(name, value) for name, value in (spent | outcome.metrics | clock).items()},
+        "metrics": {name: _plain(name, value) for name, value in (spent | clock | outcome.metrics).items()},
         "checks": outcome.checks,
         "arrays": sorted(outcome.arrays),
         "fingerprints": {name: fingerprint(array, secret) for name, array in outcome.watched.items()},
