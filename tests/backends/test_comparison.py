@@ -127,7 +127,7 @@ def test_biased_reordered_and_missing_shots_are_caught():
 def times(**by_backend):
     """Each backend's seconds, as [repeat][width]."""
     rows = [
-        {"backend": name, "seed": seed, "qubits": qubits, "rows": 2, "rows_timed": 2, "batch_s": seconds}
+        {"backend": name, "seed": seed, "qubits": qubits, "rows": 2, "rows_timed": 2, "wall_s": seconds}
         for name, repeats in by_backend.items()
         for seed, widths in enumerate(repeats)
         for qubits, seconds in enumerate(widths)
@@ -160,7 +160,7 @@ def test_sound_backends_are_ranked_and_the_run_serves_as_a_baseline(command):
         assert "quantum method" not in text
     trials = qb.load("first").trials
     assert list(trials["backend"][:6]) == ["native", "numpy", "mps"] * 2
-    assert (trials.query("status == 'ok'")[["batch_s", "batch_cpu_s", "cpu_s"]] >= 0).all(axis=None)
+    assert (trials.query("status == 'ok'")[["wall_s", "cpu_s"]] >= 0).all(axis=None)
     assert command("accept", "first", "base")[0] == 0
     again = ("run", "s.toml", "--workers", 0, "--no-report", "--baseline", "base")
     assert command(*again)[0] == 0
@@ -173,9 +173,18 @@ def test_slow_cases_are_cut_short_and_that_is_no_drift(workdir, monkeypatch):
     monkeypatch.setattr(measure, "_timed", lambda *given: timed(*given)._replace(seconds=900.0))
     cut = qb.run("s.toml", **options)
     assert (set(whole.trials["rows_timed"]), set(cut.trials["rows_timed"])) == ({4}, {2})
-    assert set(cut.trials["batch_s"]) == {1800}
+    assert set(cut.trials["wall_s"]) == {1800}
     assert "3 slow cases of numpy stopped at the budget" in str(list(section.summary(cut.views[0])))
     assert qb.compare(whole, cut).alerts == []
+
+
+def test_the_timing_check_sees_the_time_of_a_batch(workdir, monkeypatch):
+    timed, runs = measure._timed, []
+    for seconds in 1.0, 2.0:
+        times = {"seconds": seconds, "cpu_seconds": seconds}
+        monkeypatch.setattr(measure, "_timed", lambda *given, times=times: timed(*given)._replace(**times))
+        runs.append(qb.run(suite("numpy", workloads=["states", "gram", "noise"]), workers=0, report=False))
+    assert {alert.kind for alert in qb.compare(*runs, timing=True).alerts} == {"timing"}
 
 
 def test_faulty_backends_fail_the_run_by_name_and_are_not_ranked(command, plug_ins):

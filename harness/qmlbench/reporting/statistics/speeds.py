@@ -25,7 +25,7 @@ class Ratio(NamedTuple):
 
 def ratios(trials: pd.DataFrame) -> list[Ratio]:
     """From the finished trials of one workload, the fastest first. Times are paired by size and repeat."""
-    times = trials.pivot(index=["seed", "qubits", "rows"], columns="backend", values="batch_s")
+    times = trials.pivot(index=["seed", "qubits", "rows"], columns="backend", values="wall_s")
     logs = times.astype(float).map(np.log)
     sizes_run = logs.notna().groupby(["qubits", "rows"]).any().sum()
     lag = logs.sub(logs.min(axis=1), axis=0).mean()

@@ -25,7 +25,7 @@ _RARE_COUNT = 10  # Pearson's test does not hold for readings that are expected 
 _MOST_REFERENCE_UPDATES = 5 * 10**8  # of one amplitude by one gate: some seconds
 _SHORTEST_TIMING_S = 0.005
 # These depend on how many calls fitted in the time, or on rounding.
-_UNCOMPARED = ("rows_timed", "max_error", "circuits", "shots", "simulations", "wall_s", "cpu_s")
+_UNCOMPARED = ("rows_timed", "max_error", "circuits", "shots", "simulations")
 
 
 class _Batch(NamedTuple):
@@ -62,8 +62,9 @@ def measure(context: Context[BackendsSuite]) -> Outcome:
     last = batches[-1]
     return Outcome(
         metrics={
-            "batch_s": last.seconds * size / last.rows,
-            "batch_cpu_s": last.cpu_seconds * size / last.rows,
+            # The times of one batch take the place of the trial's, which mostly show the budget.
+            "wall_s": last.seconds * size / last.rows,
+            "cpu_s": last.cpu_seconds * size / last.rows,
             "rows_timed": last.rows,
             **({} if shots else {"max_error": check.error}),
         },

@@ -59,8 +59,8 @@ def blocks(view: SuiteView) -> Iterator[Block]:
     cases = trials.groupby(["method", "qubits", "rows", "backend"], sort=False)
     frame = cases.agg(
         **{
-            "wall milliseconds": ("batch_s", lambda seconds: 1e3 * seconds.median()),
-            "CPU milliseconds": ("batch_cpu_s", lambda seconds: 1e3 * seconds.median()),
+            "wall milliseconds": ("wall_s", lambda seconds: 1e3 * seconds.median()),
+            "CPU milliseconds": ("cpu_s", lambda seconds: 1e3 * seconds.median()),
             "fewest rows timed": ("rows_timed", "min"),
         }
     )
@@ -196,7 +196,7 @@ def _remarks(view: SuiteView) -> Iterator[str]:
                 f"{listed(cut['backend'].unique())} stopped at the budget of "
                 f"{duration(view.spec['batch_seconds'])} for a batch."
             )
-        if (share := (trials["batch_cpu_s"] / trials["batch_s"]).mean()) < _BUSY_SHARE:
+        if (share := (trials["cpu_s"] / trials["wall_s"]).mean()) < _BUSY_SHARE:
             yield (
                 f"CPU time was only {share:.0%} of wall time. Unless the work ran on a GPU or elsewhere, the "
                 "machine was busy, and the ratios are less sure."
@@ -251,7 +251,7 @@ def _draw_widths(trials: pd.DataFrame, lines: int, canvas: "Canvas") -> None:
     panels, marks = canvas.subplots(lines, across, sharey=True, squeeze=False).ravel(), {}
     for axes, (workload, own) in zip(panels, by_workload, strict=False):
         for backend, runs in own.groupby("backend", sort=False):
-            milliseconds = 1e3 * runs.groupby("qubits")["batch_s"].median()
+            milliseconds = 1e3 * runs.groupby("qubits")["wall_s"].median()
             is_cut = (runs["rows_timed"] < runs["rows"]).groupby(runs["qubits"]).any()
             look = {"color": colours[backend], "marker": markers[backend], "markersize": 4.5}
             (marks[style.short(str(backend))],) = axes.plot(milliseconds, linewidth=1.2, **look)
