@@ -23,6 +23,7 @@ from qmlbench.running.study import _share_cores
 from qmlbench.tasks.backends import measure
 from qmlbench.tasks.backends.textbook import Textbook
 from qmlbench.tasks.backends.workloads import WORKLOADS
+from qmlbench.tasks.presets import validate_suite
 
 PLUG_INS = """
 import numpy as np
@@ -224,6 +225,23 @@ def test_only_local_simulators_run_without_being_named(plug_ins):
     assert planned("device", "native") == {"device", "native"}
 
 
+def test_the_option_method_chooses_workloads():
+    plan = make_plan(Request(suites=["backends"], backends=["numpy"], methods=["noise", "gram"]))
+    assert {job.trial.method for job in plan.jobs} == {"noise", "gram"}
+
+
+def test_a_width_that_nothing_could_check_is_refused():
+    with pytest.raises(qb.InputError, match="`gram` on up to 22 qubits, not 40"):
+        validate_suite({"name": "wide", "task": "backends", "widths": {"gram": [4, 40]}}, "a suite")
+
+
+def test_a_case_past_the_budget_is_stopped_and_is_no_fault(workdir):
+    file = suite("numpy", workloads=["gram"], keys="budget = { seconds = 1e-9 }")
+    run = qb.run(file, workers=0)
+    assert run.failures == []
+    assert "numpy was stopped at the budget" in (run.path / "report.md").read_text()
+
+
 def test_one_worker_runs_every_trial(workdir):
     plan = make_plan(Request(suites=[suite("numpy")]))
     assert _share_cores(plan, workdir, None, None, None) == (1, 1)
@@ -239,6 +257,7 @@ def test_one_worker_runs_every_trial(workdir):
         (["noise"], "noise = {}", {}, "needs some noise"),
         (["sampling"], "sweep = { shots = [10] }", {}, "leave out `sweep`"),
         (["gram"], "", {"estimators": "sklearn.svm:SVC"}, "leave out `estimators`"),
+        (["gram"], "", {"methods": "k-means"}, "Unknown workload 'k-means'"),
         (["gram"], "", {"workers": 2}, "would slow one another"),
     ],
 )

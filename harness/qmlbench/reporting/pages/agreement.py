@@ -24,8 +24,8 @@ _REFERENCES = {
     "singular values": ("a singular value", "the exact singular value decomposition"),
     "readings": ("a reading's probability", "the formula for phase estimation"),
     "certain success": ("a search's probability", "certain success, as theory gives"),
-    "exact values": ("an entry of the answer", "a textbook simulator that is no backend"),
-    "shot counts": ("Pearson's statistic, in standard errors", "that simulator's probabilities"),
+    "the answer": ("an entry of the answer", "a textbook simulator that is no backend"),
+    "the sample": ("Pearson's statistic, in standard errors", "that simulator's probabilities"),
     "minima missed": ("the share of minima missed", "a scan of the list"),
 }
 

@@ -129,7 +129,7 @@ def _value_check(compared: list[tuple[Array, Array]], program: Program, ledger: 
     # A backend that was asked to truncate states is allowed the error that it owns up to.
     truncation = 4 * (ledger.discarded_weight or 0.0) ** 0.5
     return Check(
-        name="exact values",
+        name="the answer",
         error=float(np.max(errors)),
         tolerance=_TOLERANCE[program.backend.precision] + truncation,
     )
@@ -137,7 +137,7 @@ def _value_check(compared: list[tuple[Array, Array]], program: Program, ledger: 
 
 def _count_check(compared: list[tuple[Array, Array]], shots: int) -> Check:
     scores = [standard_errors_off(counts, chances, shots) for counts, chances in compared]
-    return Check(name="shot counts", error=max(scores), tolerance=_MOST_STANDARD_ERRORS)
+    return Check(name="the sample", error=max(scores), tolerance=_MOST_STANDARD_ERRORS)
 
 
 def standard_errors_off(counts: Array, chances: Array, shots: int) -> float:

@@ -1,14 +1,16 @@
 """The backends preset: every workload at every size, on each simulator in turn."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from qmlbench.backends.registry import local_simulators
 from qmlbench.data.dataset import Dataset
+from qmlbench.errors import unknown_name
 from qmlbench.tasks.backends.measure import measure
 from qmlbench.tasks.backends.suite import BackendsSuite
 from qmlbench.tasks.backends.workloads import WORKLOADS
 from qmlbench.tasks.base_method import Probe
+from qmlbench.tasks.method_tables import MethodEntry, name_of
 from qmlbench.tasks.preset import Experiment, Preset
 
 
@@ -45,6 +47,11 @@ class BackendsPreset(Preset[BackendsSuite]):
         self, suite: BackendsSuite, table: Dataset | None, backends: tuple[str, ...]
     ) -> dict[str, Any]:
         return {} if "backends" in suite.model_fields_set else {"backends": local_simulators()}
+
+    def with_only(self, suite: BackendsSuite, entries: Sequence[MethodEntry]) -> dict[str, Any]:
+        for name in set(map(name_of, entries)) - suite.widths.keys():
+            raise unknown_name("workload", name, suite.widths)
+        return {"widths": {name: suite.widths[name] for name in map(name_of, entries)}}
 
 
 PRESET = BackendsPreset()

@@ -1,6 +1,6 @@
 """The keys of a suite that compares backends."""
 
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
@@ -11,12 +11,16 @@ from qmlbench.tasks.suite import Budget, Suite
 
 Widths = Annotated[tuple[Annotated[int, Field(ge=2)], ...], Field(min_length=1)]
 _KEYS_FOR_DATA = ("datasets", "estimators", "split", "metric", "primary", "train_rows", "sweep", "verdicts")
+_MOST_QUBITS, _MOST_NOISY_QUBITS = 22, 10  # that the reference simulates in good time
+
+
+class _Entry(NamedTuple):
+    name: str
 
 
 class BackendsSuite(Suite):
     splits_rows = False
     planning_keys = Suite.planning_keys | {"widths", "rows"}
-    methods: ClassVar[tuple[()]] = ()  # of the catalogue
 
     repeats: int = Field(default=5, ge=1, le=1000)
     shots: PositiveInt = 1000
@@ -30,10 +34,26 @@ class BackendsSuite(Suite):
     layers: PositiveInt = 2
     batch_seconds: PositiveFloat = 0.1  # a batch that would take longer is cut short, and its time scaled
 
+    @property
+    def methods(self) -> list[_Entry]:
+        """The workloads, which `--method` chooses among."""
+        return list(map(_Entry, self.widths))
+
+    @property
+    def listed(self) -> tuple[()]:
+        return ()
+
+    @model_validator(mode="after")
+    def _widths_can_be_checked(self) -> Self:
+        for name, widths in self.widths.items():
+            if name not in WORKLOADS:
+                raise unknown_name("workload", name, WORKLOADS)
+            if max(widths) > (most := _MOST_NOISY_QUBITS if name == "noise" else _MOST_QUBITS):
+                raise ValueError(f"the reference checks `{name}` on up to {most} qubits, not {max(widths)}.")
+        return self
+
     @model_validator(mode="after")
     def _every_key_is_used(self) -> Self:
-        for name in self.widths.keys() - WORKLOADS.keys():
-            raise unknown_name("workload", name, WORKLOADS)
         for key in _KEYS_FOR_DATA:
             if getattr(self, key) != Suite.model_fields[key].default:
                 raise ValueError(f"backends are compared on circuits of their own, so leave out `{key}`.")

@@ -201,9 +201,13 @@ def _remarks(view: SuiteView) -> Iterator[str]:
                 f"CPU time was only {share:.0%} of wall time. Unless the work ran on a GPU or elsewhere, the "
                 "machine was busy, and the ratios are less sure."
             )
-    for status, words in (("skipped", "lacks"), ("over_budget", "ran over the budget for a trial at")):
-        for backend, own in view.trials[view.trials["status"] == status].groupby("backend", sort=False):
-            yield f"{backend} {words} {_places(view, own)} ({own['reason'].iloc[0].partition('. ')[0]})."
+    skipped = view.trials[view.trials["status"] == "skipped"]
+    for _, own in skipped.groupby(["backend", "method"], sort=False):
+        reason = own["reason"].iloc[0].partition(". ")[0].removesuffix(".")
+        yield f"{own['backend'].iloc[0]} lacks {_places(view, own)} ({reason})."
+    for backend, own in view.trials[view.trials["status"] == "over_budget"].groupby("backend", sort=False):
+        budget = duration(view.spec["budget"]["seconds"])
+        yield f"{backend} was stopped at the budget of {budget}, with no result, at {_places(view, own)}."
 
 
 def _places(view: SuiteView, trials: pd.DataFrame) -> str:
@@ -232,7 +236,7 @@ def _exceptions(trials: pd.DataFrame) -> Iterator[str]:
 def _width_figure(view: SuiteView) -> Figure:
     trials = _sound_trials(view)
     largest = trials[trials["rows"] == trials["rows"].max()]
-    lines = -(-(largest["method"].nunique() + 1) // _PANELS_ACROSS)
+    lines = -(-largest["method"].nunique() // _PANELS_ACROSS)
     return Figure(
         name="time-against-width",
         caption=(
@@ -240,25 +244,25 @@ def _width_figure(view: SuiteView) -> Figure:
             "scaled up from fewer rows."
         ),
         draw=partial(_draw_widths, largest, lines),
-        size=(8.0, 0.3 + 1.8 * lines),
+        size=(8.0, 0.6 + 1.7 * lines),
     )
 
 
 def _draw_widths(trials: pd.DataFrame, lines: int, canvas: "Canvas") -> None:
     by_workload, colours = trials.groupby("method", sort=False), style.colours(trials["backend"])
     markers = dict(zip(colours, cycle(style.MARKERS)))
-    across = min(_PANELS_ACROSS, len(by_workload) + 1)
-    panels, marks = canvas.subplots(lines, across, sharey=True, squeeze=False).ravel(), {}
+    across = min(_PANELS_ACROSS, len(by_workload))
+    panels = canvas.subplots(lines, across, sharey=True, squeeze=False).ravel()
     for axes, (workload, own) in zip(panels, by_workload, strict=False):
         for backend, runs in own.groupby("backend", sort=False):
             milliseconds = 1e3 * runs.groupby("qubits")["wall_s"].median()
             is_cut = (runs["rows_timed"] < runs["rows"]).groupby(runs["qubits"]).any()
             look = {"color": colours[backend], "marker": markers[backend], "markersize": 4.5}
-            (marks[style.short(str(backend))],) = axes.plot(milliseconds, linewidth=1.2, **look)
+            axes.plot(milliseconds, linewidth=1.2, label=style.short(str(backend)), **look)
             axes.plot(milliseconds[is_cut], linestyle="", markerfacecolor="white", **look)
         axes.set(title=_title(str(workload)), yscale="log", xticks=own["qubits"].unique())
     for axes in panels[len(by_workload) :]:
         axes.set_axis_off()
-    panels[len(by_workload)].legend(marks.values(), marks.keys(), loc="center")
+    style.shared_legend(canvas, "outside right upper")
     canvas.supxlabel("Qubits", fontsize="medium")
     canvas.supylabel("Milliseconds", fontsize="medium")
