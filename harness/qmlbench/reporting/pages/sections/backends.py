@@ -159,12 +159,12 @@ def _details(view: SuiteView) -> str:
     return " ".join(sentences)
 
 
-def _cell(ratio: Ratio, found: Sequence[Ratio]) -> str:
+def _cell(ratio: Ratio, found: Sequence[Ratio], unit: str = TIMES) -> str:
     if ratio is found[0]:
         return "fastest" if found[1:] else "alone"
-    middle, low, high = (number(float(f"{each:.2g}")) for each in (ratio.ratio, ratio.low, ratio.high))
+    middle, low, high = (f"{float(f'{each:.2g}'):.12g}" for each in (ratio.ratio, ratio.low, ratio.high))
     interval = f" ({low}\N{EN DASH}{high})" if isfinite(ratio.high) else ""
-    return f"{_SCALED if ratio.is_scaled else ''}{middle}{TIMES}{interval}"
+    return f"{_SCALED if ratio.is_scaled else ''}{middle}{unit}{interval}"
 
 
 def _standings(view: SuiteView, ranked: Mapping[str, Sequence[Ratio]]) -> Table:
@@ -179,7 +179,8 @@ def _standings(view: SuiteView, ranked: Mapping[str, Sequence[Ratio]]) -> Table:
             elif "ok" not in statuses:
                 cell = "over budget" if "over_budget" in statuses else "lacks it"
             else:
-                cell = next((_cell(each, found) for each in found if each.backend == backend), "not ranked")
+                cells = (_cell(each, found, unit="") for each in found if each.backend == backend)
+                cell = next(cells, "not ranked")
             row[_title(workload)] = cell
         rows.append(row)
     exact = [{"workload": workload, **each._asdict()} for workload, found in ranked.items() for each in found]
