@@ -12,6 +12,7 @@ from pydantic import Field
 from qmlbench.backends.gradients import (
     GradientChoice,
     Objective,
+    Shifts,
     checked_columns,
     chosen_method,
     from_forward_runs,
@@ -20,6 +21,7 @@ from qmlbench.backends.gradients import (
 )
 from qmlbench.backends.ledger import CircuitUse, charge, unrecorded
 from qmlbench.backends.memory import require_memory
+from qmlbench.backends.shots import sample_signs
 from qmlbench.backends.uncompute import pair_by_pair
 from qmlbench.circuits.circuit import Circuit, Gate, as_one_gate
 from qmlbench.circuits.pauli import PauliWord, parse_pauli
@@ -78,8 +80,10 @@ class Backend(ABC):
     name: str
     precision: Precision = "double"
     applies_noise = False
-    has_own_noise = False  # as a device has, so that even a circuit compiled without `noise` is noisy
     is_local_simulator = False  # a plug-in that says so is in `qmlbench run backends` without being named
+    gives_only_counts = False
+    has_own_noise = False  # as a device has, so that even a circuit compiled without `noise` is noisy
+    mitigation: tuple[str, ...] = ()  # "readout" and "diagonal", where it corrects for that noise
 
     def compile(self, circuit: Circuit, noise: Noise | None = None) -> "Program":
         """Prepare a circuit to run on many rows of parameters, with `noise` if it is given."""
@@ -124,6 +128,7 @@ class Program(ABC):
 
     has_adjoint = False
     has_noisy_overlaps = False
+    has_shift_shortcut = False  # with shots, parameter shift may then go through `sample_shifted`
 
     def __init__(self, backend: Backend, circuit: Circuit, noise: Noise) -> None:
         self.backend, self.circuit, self.noise = backend, circuit, noise
@@ -132,9 +137,20 @@ class Program(ABC):
     def use(self) -> CircuitUse:
         return CircuitUse(self.circuit, self.backend.name, self.noise)
 
+    @property
+    def is_noisy(self) -> bool:
+        return bool(self.noise) or self.backend.has_own_noise
+
+    @cached_property
+    def there_and_back(self) -> "Program":
+        """This circuit and then its inverse, whose columns come after ours."""
+        doubled = self.backend.compile(self.circuit.then(self.circuit.inverse()), self.noise)
+        doubled.use = doubled.use._replace(circuit=self.circuit, is_overlap=True)
+        return doubled
+
     def states(self, params: ArrayLike) -> Array:
         """Amplitudes, (rows, 2**qubits). Qubit 0 is the most significant bit."""
-        if self.noise:
+        if self.is_noisy:
             raise InputError("A noisy circuit has no state vector. Ask for probabilities or expectations.")
         rows = self.checked_rows(params)
         require_memory(len(rows) * 16 << self.circuit.qubits, f"{len(rows)} states")
@@ -151,14 +167,15 @@ class Program(ABC):
         right = None if others is None else self.checked_rows(others)
         width = len(left if right is None else right)
         require_memory(8 * len(left) * width, f"A {len(left)} x {width} Gram matrix")
-        if self.noise and not self.has_noisy_overlaps:
+        if self.is_noisy and not self.has_noisy_overlaps:
             return pair_by_pair(self, left, right)
+        use = self.use._replace(is_overlap=True)
         if right is not None:
-            charge(circuits=len(left) * width, simulations=len(left) + width, use=self.use)
-        elif self.noise:  # only noise makes a row's overlap with itself worth measuring
-            charge(circuits=width * (width + 1) // 2, simulations=2 * width, use=self.use)
+            charge(circuits=len(left) * width, simulations=len(left) + width, use=use)
+        elif self.is_noisy:  # only noise makes a row's overlap with itself worth measuring
+            charge(circuits=width * (width + 1) // 2, simulations=2 * width, use=use)
         else:
-            charge(circuits=width * (width - 1) // 2, simulations=width, use=self.use)
+            charge(circuits=width * (width - 1) // 2, simulations=width, use=use)
         return self._overlaps(left, right)
 
     def probabilities(self, params: ArrayLike, qubits: Sequence[int] | None = None) -> Array:
@@ -222,6 +239,21 @@ class Program(ABC):
         if shots is None:
             return values
         return 2 * np.random.default_rng(seed).binomial(shots, np.clip((1 + values) / 2, 0, 1)) / shots - 1
+
+    def sample_shifted(
+        self, rows: Array, observables: Sequence[str], shifts: Shifts, shots: int, rng: np.random.Generator
+    ) -> Array:
+        """`expectations` with shots at every shift of every row, (rows, shifts, observables).
+
+        The charge and the draws are those of the shifted circuits, however their exact values are found.
+        """
+        words = self.checked_words(observables)
+        circuits = len(rows) * len(shifts.columns) * len(words)
+        require_memory(24 * circuits, f"The values of {circuits:,} shifted circuits")
+        total = circuits * _checked_shots(shots)
+        charge(circuits=circuits, simulations=len(rows), shots=total, use=self.use, shots_per_circuit=shots)
+        values = self._shifted_expectations(rows, words, shifts)
+        return sample_signs(values * self._contrasts(words) if self.noise.readout else values, shots, rng)
 
     def gradient(
         self,
@@ -311,6 +343,26 @@ class Program(ABC):
 
     @abstractmethod
     def _expectations(self, rows: Array, words: Sequence[PauliWord]) -> Array: ...
+
+    def _shifted_expectations(self, rows: Array, words: Sequence[PauliWord], shifts: Shifts) -> Array:
+        is_short = self._shortens(len(rows), len(words), shifts)
+        if is_short.all() and len(is_short):
+            return self._by_shortcut(rows, words, shifts)
+        values, others = np.empty((len(rows), len(is_short), len(words))), shifts.only(~is_short)
+        if is_short.any():
+            values[:, is_short] = self._by_shortcut(rows, words, shifts.only(is_short))
+        if runs := len(rows) * len(others.columns):
+            charge(simulations=runs)
+            found = [self._expectations(batch, words) for batch, _ in others.batches(rows, rows.shape[1])]
+            values[:, ~is_short] = np.concatenate(found).reshape(len(rows), -1, len(words))
+        return values
+
+    def _shortens(self, rows: int, words: int, shifts: Shifts) -> Array:
+        """Which of parameter shift's circuits `_by_shortcut` need not run. Each column turns one gate."""
+        return np.zeros(len(shifts.columns), bool)
+
+    def _by_shortcut(self, rows: Array, words: Sequence[PauliWord], shifts: Shifts) -> Array:
+        raise NotImplementedError
 
     def _sample(self, rows: Array, qubits: tuple[int, ...], shots: int, rng: np.random.Generator) -> Array:
         chances = np.maximum(self._misread(self._probabilities(rows, qubits)), 0, dtype=np.float64)
@@ -410,12 +462,18 @@ def _checked_shots(shots: int) -> int:
 
 def measurement_bases(words: Sequence[PauliWord]) -> int:
     """How many circuits hardware needs, when words that agree on every shared qubit use one."""
-    bases: list[dict[int, str]] = []
-    for word in words:
-        for basis in bases:
+    return len(shared_bases(words))
+
+
+def shared_bases(words: Sequence[PauliWord]) -> list[tuple[dict[int, str], list[int]]]:
+    """For each of those circuits, the axis of each qubit that matters, and the places of its words."""
+    bases: list[tuple[dict[int, str], list[int]]] = []
+    for place, word in enumerate(words):
+        for basis, places in bases:
             if all(basis.get(qubit, axis) == axis for qubit, axis in word):
                 basis.update(word)
+                places.append(place)
                 break
         else:
-            bases.append(dict(word))
-    return len(bases)
+            bases.append((dict(word), [place]))
+    return bases
