@@ -43,6 +43,7 @@ _PACKAGES = (
     "jax",
     "torch",
     "qulacs",
+    "scaluq",
     "quimb",
     "mindquantum",
     "qsim",

@@ -80,6 +80,7 @@ class Backend(ABC):
     name: str
     precision: Precision = "double"
     applies_noise = False
+    is_local_simulator = False  # a plug-in that says so is in `qmlbench run backends` without being named
     gives_only_counts = False
     has_own_noise = False  # as a device has, so that even a circuit compiled without `noise` is noisy
     mitigation: tuple[str, ...] = ()  # "readout" and "diagonal", where it corrects for that noise

@@ -18,6 +18,7 @@ def print_summary(run: StoredRun) -> None:
     """The report's answer. Failures come last, where they stay on the screen."""
     from qmlbench.reporting.pages.answer import answer, lead, remarks
     from qmlbench.reporting.pages.run_tables import published
+    from qmlbench.reporting.pages.sections import section_of
     from qmlbench.reporting.pages.subjects import all_subjects
 
     print(run.status_line, end="\n\n")
@@ -27,7 +28,10 @@ def print_summary(run: StoredRun) -> None:
         print(f"{one_line(found.topic)}" + (f" ({tally})" if sum(found.tally.values()) > 1 else ""))
         sentences = found.sentences if len(subjects) <= _MOST_ANSWERS_IN_FULL else found.sentences[:1]
         print(_wrapped(" ".join([found.headline, *sentences, *found.caveats]), "  "))
-    for text in filter(None, [*remarks(run, subjects), lead(subjects)]):
+    own = [view for view in run.views if len(view.trials) and hasattr(section_of(view), "summary")]
+    for label, text in (line for view in own for line in section_of(view).summary(view)):
+        print(_wrapped(text, label))
+    for text in filter(None, [*remarks(run, subjects), lead(subjects) if subjects or not own else ""]):
         print(f"\n{_wrapped(text, '')}")
     outcomes = published(run).groupby(["suite", "outcome"]).size()
     _print_list(
