@@ -55,9 +55,11 @@ def test_the_chain_rule_agrees_with_differences_of_the_loss(
 )
 def test_the_matching_perceptron_is_the_smallest_that_is_no_smaller(features, qubits, depth, outputs):
     hybrid = HybridNetwork(features, QuantumLayer(qubits=qubits, depth=depth))
-    twin = TanhNetwork.matching(hybrid, outputs)
-    fewer, enough = ((features + 1) * units + (units + 1) * outputs for units in (twin.units - 1, twin.units))
-    assert fewer < outputs * hybrid.size <= enough == twin.free_parameters(outputs)
+    counterpart = TanhNetwork.matching(hybrid, outputs)
+    fewer, enough = (
+        (features + 1) * units + (units + 1) * outputs for units in (counterpart.units - 1, counterpart.units)
+    )
+    assert fewer < outputs * hybrid.size <= enough == counterpart.free_parameters(outputs)
 
 
 def test_the_perceptrons_outputs_share_a_hidden_layer_and_follow_the_formula():

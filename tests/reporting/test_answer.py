@@ -145,7 +145,7 @@ def test_each_dataset_ranks_its_methods_by_its_own_metric_with_its_own_costs(stu
         assert table.loc["separable", "Kind"] == "control without entanglement"
 
 
-def test_the_cost_of_the_reduction_is_the_twins_paired_difference_from_the_rivals(study):
+def test_the_cost_of_the_reduction_is_the_counterparts_paired_difference_from_the_rivals(study):
     run, text = study
     scores = run.trials.query("dataset == 'hidden-manifold'").pivot(index="seed", columns="method")[
         "accuracy"

@@ -161,14 +161,14 @@ class ArrayProgram(Program):
         matrices = gate_matrices(gate, rows)
         states = self._apply(states, matrices, gate.targets, gate.controls)
         if self.mixed:
-            states = self._apply(states, matrices.conj(), *map(self._twins, (gate.targets, gate.controls)))
+            states = self._apply(states, matrices.conj(), *map(self._mirrored, (gate.targets, gate.controls)))
         return states
 
-    def _twins(self, qubits: tuple[int, ...]) -> tuple[int, ...]:
+    def _mirrored(self, qubits: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(qubit + self.circuit.qubits for qubit in qubits)
 
     def _apply_channel(self, states: Any, channel: Array, qubits: tuple[int, ...]) -> Any:
-        for pair in zip(qubits, self._twins(qubits), strict=True):
+        for pair in zip(qubits, self._mirrored(qubits), strict=True):
             states = self._apply(states, channel, pair)
         return states
 

@@ -1,1 +1,1 @@
-"""A quantum layer between a classical encoder and head, and its classical twin."""
+"""A quantum layer between a classical encoder and head, and its classical counterpart."""

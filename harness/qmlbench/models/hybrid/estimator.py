@@ -1,4 +1,4 @@
-"""What the hybrid network and its classical twin share as scikit-learn classifiers."""
+"""What the hybrid network and its classical counterpart share as scikit-learn classifiers."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence

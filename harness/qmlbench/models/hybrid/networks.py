@@ -197,7 +197,7 @@ class HybridNetwork(Network):
 
 @dataclass(frozen=True)
 class TanhNetwork(Network):
-    """The classical twin: the top is hidden @ v + c. Its outputs for several classes share a hidden layer."""
+    """The classical counterpart: the top is hidden @ v + c. Several classes share its hidden layer."""
 
     features: int
     units: int

@@ -23,12 +23,12 @@ def reduction_blocks(boards: Sequence[Leaderboard], arrays: ArrayReader) -> Iter
     for board in (board for board in boards if board.expected_rivals):
         classical = board.with_role("classical")
         rivals = [series for series in classical if series.first.method in board.expected_rivals]
-        twins = [series for series in classical if series.reduction and series not in rivals]
-        if twins and rivals:
+        reduced = [series for series in classical if series.reduction and series not in rivals]
+        if reduced and rivals:
             # A sweep of shots or noise leaves both of these arms alone.
-            if (pair := (*twins, *rivals)) not in seen:
+            if (pair := (*reduced, *rivals)) not in seen:
                 seen.add(pair)
-                rows += _compared(board, twins, rivals, arrays)
+                rows += _compared(board, reduced, rivals, arrays)
         elif any(series.reduction for series in board.with_role(*QUANTUM_ROLES)):
             unmeasured.append(board.dataset)
     if not rows and not unmeasured:
@@ -36,11 +36,12 @@ def reduction_blocks(boards: Sequence[Leaderboard], arrays: ArrayReader) -> Iter
     yield Heading("What the reduction cost")
     if rows:
         yield Text(
-            "Some classical methods also saw only a part of the data. The best of these twins differs from "
+            "Some classical methods also saw only a part of the data. The best of them differs from "
             f"the best strong rival by {_differences(rows)}. "
             "Such a gap comes from the reduction, or from the rivals' other kinds of model."
         )
-        yield _table("reduction", "Reduced twins against the strong rivals", rows, ("twins", "strong rivals"))
+        caption = "Classical methods on a part of the data, against the strong rivals"
+        yield _table("reduction", caption, rows, ("reduced", "strong rivals"))
     if unmeasured:
         datasets = wording.listed(dict.fromkeys(unmeasured), _MOST_NAMED)
         yield Text(

@@ -102,7 +102,7 @@ class GradientPreset(Preset[GradientSuite]):
 
 
 def _descending(suite: GradientSuite, descent: Descent) -> list[Method]:
-    """The hybrid network under the name of each gradient method that trains it, its control and its twin."""
+    """The hybrid network, named for each gradient method that trains it, with its control and counterpart."""
     methods = []
     for name in descent.methods:
         training = suite.training.model_copy(update={"gradient": name})

@@ -26,7 +26,7 @@ from qmlbench.tasks.supervised_suite import SupervisedSuite
 _USUAL_STEPS = 500  # of the hybrid network, where no budget of circuits says how many
 _PACE_STEPS = 3
 _PACE_SHARE = 0.002  # of the budget, which must pass before a pace is more than the cost of starting
-_TWIN_PASSES, _TWIN_MOST_STEPS = 20, 4000
+_COUNTERPART_PASSES, _COUNTERPART_MOST_STEPS = 20, 4000
 
 
 def step_limit(suite: SupervisedSuite) -> int | None:
@@ -44,13 +44,15 @@ def train_hybrids(
     return _train(method, tuning, wanted, steps, curve_points)
 
 
-def train_twins(
+def train_counterparts(
     curve_points: int, method: Method, tuning: Tuning, wanted: Sequence[Settings]
 ) -> Iterator[Candidate]:
-    """No circuit budget binds the classical twin, so a long table must not leave it half trained."""
+    """No circuit budget binds the classical counterpart, so a long table must not leave it half trained."""
     first = method.build(wanted[0], tuning.setup)
-    for_passes = _TWIN_PASSES * len(tuning.train) // first.batch_size
-    return _train(method, tuning, wanted, max(first.steps, min(for_passes, _TWIN_MOST_STEPS)), curve_points)
+    for_passes = _COUNTERPART_PASSES * len(tuning.train) // first.batch_size
+    return _train(
+        method, tuning, wanted, max(first.steps, min(for_passes, _COUNTERPART_MOST_STEPS)), curve_points
+    )
 
 
 def describe_network(fit: Fit) -> Outcome:

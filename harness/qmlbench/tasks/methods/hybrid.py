@@ -1,4 +1,4 @@
-"""The hybrid network, its controls and its classical twins, as methods."""
+"""The hybrid network, its controls and its classical counterparts, as methods."""
 
 from dataclasses import replace
 from functools import partial
@@ -16,7 +16,7 @@ from qmlbench.models.hybrid.layer import QuantumLayer
 from qmlbench.models.hybrid.networks import HybridNetwork, TanhNetwork
 from qmlbench.models.hybrid.training import output_count
 from qmlbench.tasks.base_method import Listing
-from qmlbench.tasks.gradient.training import describe_network, step_limit, train_hybrids, train_twins
+from qmlbench.tasks.gradient.training import describe_network, step_limit, train_counterparts, train_hybrids
 from qmlbench.tasks.network_tables import Span, Training
 from qmlbench.tasks.protocol.method import CLASSES, Control, Inputs, Method, Setup, fit_a_few_rows
 from qmlbench.tasks.protocol.space import Choice, Settings
@@ -74,9 +74,9 @@ def network_methods(suite: SupervisedSuite, curve_points: int = 0) -> dict[str, 
         "mlp": variant(
             "mlp",
             role="classical",
-            build=partial(_twin, spec),
+            build=partial(_counterpart, spec),
             space={"penalty": _values(spec.mlp_penalties, count)},
-            search=partial(train_twins, curve_points),
+            search=partial(train_counterparts, curve_points),
             suite_keys=frozenset({"training", "qubits"}),  # it grows with the network that it matches
             settings={
                 "matched_qubits": spec.qubits,
@@ -115,7 +115,7 @@ def _training(suite: SupervisedSuite) -> Training:
 def _check_network(suite: SupervisedSuite, dataset: Dataset) -> None:
     if not suite.split.validation:
         raise InputError(
-            "The hybrid network and its twins tune on validation rows, so split.validation cannot be 0."
+            "The hybrid network and `mlp` tune on validation rows, so split.validation cannot be 0."
         )
     qubits = _training(suite).qubits or _USUAL_QUBITS
     require_memory(64 << qubits, f"A state of {qubits} qubits")
@@ -140,7 +140,7 @@ def _hybrid(spec: Training, settings: Settings, setup: Setup, **variant: bool) -
     )
 
 
-def _twin(spec: Training, settings: Settings, setup: Setup) -> TanhClassifier:
+def _counterpart(spec: Training, settings: Settings, setup: Setup) -> TanhClassifier:
     hybrid = HybridNetwork(
         setup.features, QuantumLayer(qubits=spec.qubits or _USUAL_QUBITS, depth=spec.depth)
     )
