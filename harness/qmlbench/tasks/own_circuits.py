@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TypeAlias
 
+from qmlbench.backends.ledger import unrecorded
 from qmlbench.circuits.lifting import Lifted
 from qmlbench.circuits.sources import built_for, is_name
 from qmlbench.circuits.storage import circuit_json
@@ -42,7 +43,8 @@ def imported_circuit(path: str, features: int, sha256: str | None, weight_shape:
 
 @lru_cache(maxsize=16)
 def _converted_once(path: str, features: int, sha256: str | None, shape_json: str) -> Lifted:
-    return _converted(path, features, json.loads(shape_json))
+    with unrecorded(compiling=True):  # a worker's first trial imports the user's SDK here
+        return _converted(path, features, json.loads(shape_json))
 
 
 def circuit_sha256(path: str, max_features: int, weight_shape: Shape = None) -> str | None:
