@@ -8,7 +8,7 @@ from itertools import groupby
 
 from qmlbench.reporting.formats import one_line
 from qmlbench.reporting.stored import StoredRun
-from qmlbench.tasks.context import CLASSICAL_BACKEND
+from qmlbench.tasks.context import CLASSICAL_BACKEND, OWN_BACKEND
 
 _MOST_LINES = 10
 _MOST_ANSWERS_IN_FULL = 2  # with more, each keeps its first sentence of detail, and the report has the rest
@@ -64,7 +64,8 @@ def _without_a_result(run: StoredRun) -> Iterator[str]:
         or (record.status == "skipped" and (nothing_ran or (record.suite, record.stage) in judged))
     )
     for (status, backend, reason), count in counts.items():
-        yield f"{count:,} {status}{'' if backend == CLASSICAL_BACKEND else f' on {backend}'}: {reason}"
+        where = "" if backend in (CLASSICAL_BACKEND, OWN_BACKEND) else f" on {backend}"
+        yield f"{count:,} {status}{where}: {reason}"
 
 
 def print_listing(heading: str, entries: Mapping[str, str]) -> None:

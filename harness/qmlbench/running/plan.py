@@ -67,8 +67,10 @@ def make_plan(request: Request) -> RunPlan:
 
 def _refuse_ignored_settings(request: Request, written: Sequence[Suite], plans: Sequence[SuitePlan]) -> None:
     """An option must reach some method of the run, and a suite's key some method of that suite."""
-    hint = " If an estimator of yours runs circuits, enter it with --quantum." if request.estimators else ""
     everything = [series for plan in plans for series in plan.series]
+    entered = {spec.name for plan in plans for spec in plan.suite.estimators}
+    may_hide_circuits = entered & {each.method.name for each in everything if not each.method.runs_circuits}
+    hint = " If an estimator of yours runs circuits, enter it with --quantum." if may_hide_circuits else ""
     for key in ("shots", "qubits"):
         if getattr(request, key) is not None and not any(series.method.takes(key) for series in everything):
             raise InputError(f"--{key} reaches none of this run's methods.{hint}")

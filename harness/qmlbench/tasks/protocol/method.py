@@ -186,7 +186,8 @@ class Method(BaseMethod):
     """A supervised method: an estimator, its search space, its role and its control.
 
     Every suite tunes and tests it by the same protocol. Save one as `METHOD` in `my_method.py`, and run it
-    with `--method my_method:METHOD`. The types named below are in `qmlbench.tasks.protocol.method`.
+    with `--method my_method:METHOD`. The types named below are in `qmlbench` itself, or else in
+    `qmlbench.tasks.protocol.method`.
 
     Parameters
     ----------
