@@ -15,6 +15,7 @@ from torch import nn
 import qmlbench as qb
 from qmlbench.integrations.adapt import as_estimator
 from qmlbench.integrations.recipe import Recipe, Sizes
+from qmlbench.reporting.wording import duration, signed
 
 ROWS, LABELS = make_classification(120, 8, n_redundant=0, n_clusters_per_class=1, class_sep=2, random_state=0)
 TABLE = pd.DataFrame(ROWS).add_prefix("x").assign(y=np.array(["no", "yes"])[LABELS])
@@ -89,6 +90,33 @@ def test_the_runs_shots_noise_and_backend_reach_pennylanes_layers(study):
     trials = study(suite, quantum=Hybrid, shots=20, backends="numpy").trials.set_index("method")
     reached = trials.loc[["Hybrid", "Hybrid-frozen"], ["circuit_backend", "circuit_shots", "circuit_noise"]]
     assert reached.values.tolist() == [["numpy", 20, "readout 0.1"]] * 2
+
+
+def test_on_several_backends_each_answer_and_control_names_its_own(study):
+    run = study(
+        SUITE.replace("60", "2"), quantum=Hybrid, backends=["native", "numpy"], repeats=2, report=True
+    )
+    text = (run.path / "report.md").read_text(encoding="utf-8")
+    trials = run.trials.set_index(["method", "backend"]).sort_index()
+    for backend in ("native", "numpy"):
+        name, own = f"Hybrid on {backend}", trials.loc["Hybrid", backend]
+        assert text.count(f"On data, {name} ") == 2  # in the answer, and under the dataset
+        assert f"| {name} | accuracy |" in text
+        said = text.split(f"On data, {name} ")[1]
+        assert f"A median trial took {duration(own.wall_s.median())} on" in said
+        frozen = signed(trials.loc["Hybrid-frozen", backend].accuracy.mean() - own.accuracy.mean(), 0.02)
+        assert f"left at their random start) differs from {name} by {frozen}" in text
+
+
+def test_predict_says_why_a_network_is_not_stored(study):
+    run = study(SUITE.replace("60", "1"), quantum=Hybrid)
+    with pytest.raises(qb.InputError, match="stores no model of your own 'Hybrid'"):
+        qb.predict(run, "Hybrid", TABLE)
+
+
+def test_a_refusal_suggests_quantum_only_for_an_estimator_that_is_not(study):
+    with pytest.raises(qb.InputError, match=r"`depth` reaches none of the methods\. Leave it out\.$"):
+        study(SUITE + "depth = 2", quantum=Hybrid)
 
 
 def variances(inputs, weights):

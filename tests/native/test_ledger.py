@@ -11,6 +11,7 @@ from qmlbench.backends import clock
 from qmlbench.backends.ledger import Ledger, charge, unrecorded
 from qmlbench.backends.threads import in_parallel
 from qmlbench.errors import OverBudgetError
+from qmlbench.tasks import own_circuits
 
 
 @pytest.fixture
@@ -40,6 +41,17 @@ def test_a_budget_can_be_used_up_and_a_refusal_charges_nobody(name):
         with pytest.raises(OverBudgetError, match=f"needs 6 {name} or more, and the budget is 5"):
             charge(**{name: 1})
     assert getattr(outer, name) == getattr(inner, name) == 5
+
+
+def test_importing_a_users_circuit_is_not_a_trials_time(wait, monkeypatch):
+    def slow_import(path):
+        wait(100)
+        return "OPENQASM 3.0; input float x; qubit q; ry(x) q;"
+
+    monkeypatch.setattr(own_circuits, "resolve_name", slow_import)
+    with Ledger().recording() as ledger:
+        own_circuits.imported_circuit("slow_to_import:circuit", 1, None)
+    assert (ledger.seconds, ledger.compile_seconds) == (0, 100)
 
 
 def test_the_clock_stops_for_scoring_and_compiling(wait):

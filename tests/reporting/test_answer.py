@@ -17,7 +17,10 @@ from qmlbench.circuits.circuit import Angle
 from qmlbench.data.sources import bundled
 from qmlbench.reporting.pages import references
 from qmlbench.reporting.pages.agreement import agreement
+from qmlbench.reporting.pages.answer import answer
 from qmlbench.reporting.pages.paper import paper_files
+from qmlbench.reporting.pages.sentences import conclusion
+from qmlbench.reporting.pages.subjects import all_subjects
 from qmlbench.reporting.pages.sweep_curves import Curve, turning_point
 from qmlbench.reporting.terminal import print_summary
 
@@ -122,6 +125,29 @@ def test_an_interval_as_wide_as_the_metric_is_not_given_as_a_limit(tmp_path):
     run, text = reported(tmp_path, KERNEL.replace("test_rows = 200", "test_rows = 30") + tables, repeats=2)
     assert run.verdicts.query("primary and dataset != 'all'")["high"].max() == 1
     assert "too wide to say how much better it could be" in text and "any gain is under" not in text
+
+
+def test_no_interval_beside_the_verdicts_passes_what_the_metric_allows(tmp_path):
+    suite = KERNEL.replace("test_rows = 200", "test_rows = 10") + 'datasets = [{ name = "hidden-manifold" }]'
+    _, text = reported(tmp_path, suite, repeats=2, qubits=1)
+    assert re.search(r"strong rival by \S+ \(\N{MINUS SIGN}1\.000 to", text)
+
+
+def test_a_limit_in_another_metric_than_the_best_result_names_its_own(study):
+    subject = all_subjects(study[0])[0]
+    of_classes, of_numbers = subject.evidence
+    rows = [
+        replace(of_classes, difference=0.01, low=-0.03, high=0.05),
+        replace(of_numbers, difference=-0.1, low=-1.4, high=1.2),
+    ]
+    said = " ".join(answer(replace(subject, rows=rows)).sentences)
+    assert "+0.010 in accuracy, on hidden-manifold, and any gain is under 1.200 in R², on r3." in said
+
+
+def test_the_constant_predictor_is_not_said_to_lose_to_itself(study):
+    row = all_subjects(study[0])[0].rows[0]
+    row = replace(row, verdict="nothing_learned", baseline="constant", baseline_picks={"constant": 5})
+    assert conclusion(row) == "On hidden-manifold, zz did not beat the constant predictor."
 
 
 def test_a_dataset_is_described_by_the_widths_that_were_swept(tmp_path):

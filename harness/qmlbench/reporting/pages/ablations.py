@@ -55,13 +55,16 @@ def control_blocks(boards: Sequence[Leaderboard], arrays: ArrayReader) -> Iterat
     found: dict[tuple[str, str], list[Verdict]] = {}
     descriptions: dict[str, str] = {}
     for board in boards:
-        for method in dict.fromkeys(series.first.method for series in board.entries):
-            series = board.named(method)[:1]
-            for control in series[0].first.further_controls:
-                if ran := board.named(control)[:1]:
-                    found.setdefault((control, method), []).extend(_compared(board, ran, series, arrays))
-                    if ran[0].finished:
-                        descriptions[control] = ran[0].finished[0].conditions.description
+        for series in board.with_role(*QUANTUM_ROLES):
+            for control in series.first.further_controls:
+                if ran := board.named(control):
+                    beside = next(
+                        (each for each in ran if each.first.backend == series.first.backend), ran[0]
+                    )
+                    rows = _compared(board, [beside], [series], arrays)
+                    found.setdefault((control, board.label(series)), []).extend(rows)
+                    if beside.finished:
+                        descriptions[control] = beside.finished[0].conditions.description
     if any(found.values()):
         yield Heading("What the further controls show")
     for number, ((control, method), rows) in enumerate(found.items(), 1):
@@ -69,7 +72,7 @@ def control_blocks(boards: Sequence[Leaderboard], arrays: ArrayReader) -> Iterat
             described = f" ({descriptions[control]})" if descriptions.get(control) else ""
             yield Text(
                 f"The control {control}{described} differs from {method} by {_differences(rows)}. "
-                "If it does as well, the part that it lacks adds nothing."
+                "The part that it lacks is shown to help only where the whole interval favours the method."
             )
             yield _table(f"control-{number}", f"{control} against {method}", rows, ("control", "method"))
 
@@ -83,7 +86,7 @@ def _compared(
     if not difference.repeats:
         return []
     point = {key: value for series in (*ours, *theirs) for key, value in series.first.params.items()}
-    low, high = difference.interval(ALPHA)
+    low, high = difference.interval(ALPHA, widest=board.criterion.widest)
     return [
         replace(board.describe(first, second), setting=point, difference=difference.mean, low=low, high=high)
     ]

@@ -77,8 +77,8 @@ def answer(subject: Subject) -> Answer:
     """Whether it won, where, by how much at most, and at what cost."""
     rows = subject.evidence or subject.rows
     if len(rows) == 1:
-        headline, found = sentences.conclusion(rows[0]), list(sentences.measurements(rows[0]))
-        found.append(_seconds(subject, rows))
+        headline = sentences.conclusion(rows[0], subject.name)
+        found = [*sentences.measurements(rows[0]), _seconds(subject, rows)]
     else:
         headline = _headline(subject, rows)
         swept = [
@@ -97,8 +97,9 @@ def answer(subject: Subject) -> Answer:
     )
 
 
-def verdict_in_full(row: Verdict) -> str:
-    return " ".join([sentences.conclusion(row), *sentences.measurements(row), *caveats([row])])
+def verdict_in_full(row: Verdict, among: Sequence[Verdict] = ()) -> str:
+    name = sentences.method_words(row) + sentences.backend_words(row, among)
+    return " ".join([sentences.conclusion(row, name), *sentences.measurements(row), *caveats([row])])
 
 
 def head_to_head(row: Verdict) -> str:
@@ -179,7 +180,8 @@ def _at_most(rows: Sequence[Verdict]) -> str:
     is_all_there_is = hopeful.metric in METRICS and gain == METRICS[hopeful.metric].width
     if is_all_there_is or not scale.can_show(hopeful.sign * gain):
         return f"{text}, but the intervals are too wide to say how much {scale.better} it could be."
-    where = "" if hopeful.margin == best.margin else f" on {place_words(hopeful)}"
+    is_alike = (hopeful.metric, hopeful.margin) == (best.metric, best.margin)
+    where = "" if is_alike else f" in {wording.title(hopeful.metric)}, on {place_words(hopeful)}"
     return f"{text}, and {scale.limit.format(gain=hopeful.scale.gain_text(gain))}{where}."
 
 
@@ -211,6 +213,8 @@ def _seconds(subject: Subject, rows: Sequence[Verdict]) -> str:
     if subject.scale.is_of_times or "wall_s" not in subject.view.trials:
         return ""
     trials = subject.view.trials
+    judged = trials["method"].isin({name for row in rows for name in row.picks})
+    trials = trials[~judged | trials["backend"].isin({name for row in rows for name in row.backend})]
     seconds = trials.groupby(["stage", "dataset", "method"])["wall_s"].median().to_dict()
     usual = ((row, next(iter(row.picks), "")) for row in rows if row.repeats)
     pairs = [

@@ -11,7 +11,7 @@ from qmlbench.reporting import wording
 from qmlbench.reporting.pages.answer import verdict_in_full
 from qmlbench.reporting.pages.blocks import Block, Fold, Table, Text
 from qmlbench.reporting.pages.cells import table_of
-from qmlbench.reporting.pages.sentences import dataset_words, verdict_words
+from qmlbench.reporting.pages.sentences import backend_words, dataset_words, verdict_words
 from qmlbench.reporting.pages.subjects import Subject
 from qmlbench.reporting.statistics.arms import Series
 from qmlbench.reporting.statistics.pairing import Leaderboard
@@ -35,7 +35,7 @@ def verdict_table(subjects: Sequence[Subject]) -> Table:
             "dataset": dataset_words(row),
             "setting": wording.point_words(row.setting),
             "verdict": verdict_words(row.verdict),
-            "method": row.method,
+            "method": row.method + backend_words(row, rows),
             "metric": wording.title(row.metric),
             "score": row.scale.score_text(row.score),
             "baseline": row.scale.score_text(row.baseline_score),
@@ -61,7 +61,7 @@ def dataset_folds(view: SuiteView, verdicts: Sequence[Verdict]) -> Iterator[Fold
     for place, (dataset, by_metric) in enumerate(by_dataset.items(), 1):
         here = sorted((row for row in own if row.dataset == dataset), key=lambda row: row.scale.name)
         primary = [row for row in here if row.primary and not row.setting]
-        blocks: list[Block] = [Text(verdict_in_full(row)) for row in primary]
+        blocks: list[Block] = [Text(verdict_in_full(row, primary)) for row in primary]
         for metric, points in by_metric.items():
             blocks.append(_ranked_table(f"{place}-{dataset}-{metric}", points, here))
         yield Fold(

@@ -1,6 +1,6 @@
 """One verdict in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import isfinite, isinf, isnan
 
 from qmlbench.reporting import wording
@@ -35,6 +35,12 @@ def method_words(row: Verdict) -> str:
     return f"{name} (run classically)" if row.role == "quantum-inspired" else name
 
 
+def backend_words(row: Verdict, among: Iterable[Verdict]) -> str:
+    """What follows a named method that is judged on several backends, and otherwise nothing."""
+    backends = {other.backend for other in among if other.method == row.method}
+    return f" on {row.backend[0]}" if len(backends) > 1 and not row.is_best_of_role else ""
+
+
 def dataset_words(row: Verdict) -> str:
     """For a table's cell or a figure's label."""
     return f"mean of {counted(row.repeats, 'dataset')}" if row.is_across else row.dataset
@@ -49,11 +55,13 @@ def metric_words(row: Verdict) -> str:
     return wording.title(row.metric) + ("" if row.higher_is_better else row.scale.lower_is_better)
 
 
-def conclusion(row: Verdict) -> str:
-    opening = f"{'Across' if row.is_across else 'On'} {place_words(row)}, {method_words(row)}"
+def conclusion(row: Verdict, name: str = "") -> str:
+    opening = f"{'Across' if row.is_across else 'On'} {place_words(row)}, {name or method_words(row)}"
     if not row.repeats:
         cause = "no repeat finished on both sides" if row.baseline else "no classical baseline finished"
         return f"{opening} has no verdict on {wording.title(row.metric)}: {cause}."
+    if row.verdict == "nothing_learned" and row.baseline == CONSTANT and len(row.baseline_picks) == 1:
+        return f"{opening} did not beat the constant predictor."
     only_rival = "the constant predictor" if row.baseline == CONSTANT else row.baseline
     baseline = "the best classical method" if len(row.baseline_picks) > 1 else only_rival
     return f"{opening} {_PHRASES[row.verdict].format(scale=row.scale)} {baseline}."

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from qmlbench.reporting.pages.sentences import method_words
+from qmlbench.reporting.pages.sentences import backend_words, method_words
 from qmlbench.reporting.statistics.pairing import is_positive_control
 from qmlbench.reporting.statistics.scales import Scale
 from qmlbench.reporting.statistics.verdicts import Verdict
@@ -74,15 +74,11 @@ def _subjects(view: SuiteView, verdicts: Sequence[Verdict]) -> Iterator[Subject]
         # Where only one method of a role fits a dataset, it is that role's best there.
         is_best = row.role in choosing_roles and row.method not in named
         groups[row.scale.name, row.role, None if is_best else (row.method, row.backend)].append(row)
-    methods = [key[2] for key in groups if key[2]]
-    for (*_, method), rows in groups.items():
+    for rows in groups.values():
         typical = next((row for row in rows if row.is_best_of_role), rows[0])
-        name = method_words(typical)
-        if method and any(other[0] == method[0] and other != method for other in methods):
-            name += f" on {typical.backend[0]}"
         yield Subject(
             view=view,
-            name=name,
+            name=method_words(typical) + backend_words(typical, primary),
             is_own=typical.method in own,
             rows=[row for row in rows if not row.is_across],
             across=[row for row in rows if row.is_across],

@@ -44,6 +44,11 @@ class Criterion:
         return self.design in ("fixed", "ordered")
 
     @property
+    def widest(self) -> float:
+        """No difference can be larger."""
+        return METRICS[self.metric].width if self.metric in METRICS else inf
+
+    @property
     def sign(self) -> int:
         """What a difference is multiplied by to become a gain."""
         return 1 if self.higher_is_better else -1

@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from qmlbench.reporting.statistics.arms import Arm
 from qmlbench.reporting.statistics.differences import Differences
 from qmlbench.reporting.statistics.paired import ALPHA, PairedDifference
 from qmlbench.reporting.statistics.pairing import Pairing
 from qmlbench.reporting.statistics.verdicts import Verdict
-from qmlbench.tasks.metrics import METRICS
 
 _CLEAR_LEAD = 2  # standard errors over the constant predictor, from which an arm has learned something
 
@@ -64,13 +61,12 @@ def estimate_of(pairing: Pairing, differences: Differences) -> Estimate:
     if pairing.names:
         names = pairing.names
         facts = replace(facts, method=names[0], baseline=names[1])
-    metric = METRICS.get(facts.metric)
     return Estimate(
         facts=_with_control(facts, pairing, differences),
         difference=differences.between(judged, baseline),
         over_strongest=differences.between(judged, strongest),
         strongest=strongest.usual.method if strongest.usual else "",
-        widest=metric.width if metric else np.inf,
+        widest=pairing.board.criterion.widest,
         incomplete=names[1] if facts.baseline_misses else names[0] if facts.misses else "",
         baseline_missed_target=bool(baseline.missed_targets),
         nothing_learned=all(_learned_nothing(arm, pairing, differences) for arm in (baseline, judged)),

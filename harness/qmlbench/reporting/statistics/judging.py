@@ -66,9 +66,7 @@ def _corrected(estimates: Sequence[Estimate]) -> dict[Estimate, tuple[float, flo
 
 def _verdict(estimate: Estimate, p_holm: float, level: float, family: int) -> Verdict:
     difference, facts = estimate.difference, estimate.facts
-    low, high = difference.interval(level)
-    if np.isfinite(low):  # few repeats can give more than is possible
-        low, high = max(low, -estimate.widest), min(high, estimate.widest)
+    low, high = difference.interval(level, widest=estimate.widest)
     verdict, withheld = estimate.verdict(low, high)
     needs_advice = verdict == "inconclusive" and facts.is_complete and not (withheld or facts.is_across)
     return replace(

@@ -58,14 +58,16 @@ class PairedDifference:
             return 2.0**-self.freedom
         return float(2 * stdtr(self.freedom, -abs(self.mean) / self.error)) if self.error else 0.0
 
-    def interval(self, alpha: float) -> tuple[float, float]:
+    def interval(self, alpha: float, widest: float = np.inf) -> tuple[float, float]:
+        """Few repeats can give more than is possible, so a finite interval ends at `widest` either way."""
         if self.freedom < 1:
             half = np.inf
         elif self._is_constant:
             half = 0.0 if 2.0**-self.freedom < alpha else np.inf
         else:
             half = max(float(stdtrit(self.freedom, 1 - alpha / 2)) * self.error, self.least_reach)
-        return self.mean - half, self.mean + half
+        reach = widest if np.isfinite(half) else np.inf
+        return max(self.mean - half, -reach), min(self.mean + half, reach)
 
     def repeats_to_settle(self, alpha: float, margin: float) -> float:
         """A round number of independent repeats that would give a verdict, whatever the true difference.
