@@ -206,6 +206,12 @@ def test_a_paper_gets_a_main_table_and_methods_that_cite_what_was_run(study):
     assert set(re.findall(r"@\w+{(.*),", files["references.bib"])) == cited
 
 
+def test_a_users_model_is_not_credited_to_the_paper_of_its_namesake(tmp_path):
+    suite = KERNEL.replace('"zz", "rbf", ', "") + 'datasets = [{ name = "moons" }]'
+    run, _ = reported(tmp_path, suite.replace('learners = ["krr"]', ""), quantum={"zz": "sklearn.svm:SVC"})
+    assert "havlicek2019" not in paper_files(run)["references.bib"]
+
+
 def test_every_bundled_table_has_a_reference():
     assert all(references.dataset_keys(name, "") for name in bundled.SOURCES)
 

@@ -129,11 +129,11 @@ def _data(view: SuiteView, trials: pd.DataFrame) -> Iterator[Cited]:
 
 def _roles(trials: pd.DataFrame) -> Iterator[Cited]:
     trials = trials[trials["method"] != CONSTANT]
+    own = set(trials.loc[trials["is_own"], "method"])  # which may share a name with a published method
     for role, (of_one, of_several) in _ROLES.items():
         if names := list(trials.loc[trials["role"] == role, "method"].unique()):
-            yield Cited(
-                f"{of_several if names[1:] else of_one} {listed(names)}.", references.method_keys(names)
-            )
+            keys = references.method_keys(set(names) - own)
+            yield Cited(f"{of_several if names[1:] else of_one} {listed(names)}.", keys)
 
 
 def _left_out(view: SuiteView) -> Iterator[Cited]:
