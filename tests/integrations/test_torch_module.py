@@ -119,6 +119,22 @@ def test_a_refusal_suggests_quantum_only_for_an_estimator_that_is_not(study):
         study(SUITE + "depth = 2", quantum=Hybrid)
 
 
+def with_default_width(n_features, n_qubits=2):
+    def ring(inputs, weights):
+        qml.AngleEmbedding(inputs, range(n_qubits))
+        qml.BasicEntanglerLayers(weights, range(n_qubits))
+        return qml.expval(qml.Z(0))
+
+    return nn.Sequential(nn.Linear(n_features, n_qubits), qb.TorchLayer(ring, {"weights": (1, n_qubits)}))
+
+
+@pytest.mark.parametrize(("asked", "qubits"), [(None, 2), (3, 3)])
+def test_the_runs_qubits_overrule_an_arguments_default_and_are_recorded(study, asked, qubits):
+    trials = study(SUITE.replace("60", "1"), quantum={"mine": with_default_width}, qubits=asked).trials
+    fixed = json.loads(trials.set_index("method").fixed_settings["mine"])
+    assert (fixed["qubits"], fixed["trained_parameters"]) == (qubits, (8 + 1 + 1) * qubits)
+
+
 def variances(inputs, weights):
     qml.AngleEmbedding(inputs, range(2))
     qml.StronglyEntanglingLayers(weights, range(2))

@@ -54,12 +54,13 @@ class _Model(Adapter):
         return Width(circuits.num_inputs, circuits.circuit.qubits)
 
     def recorded_settings(self) -> dict[str, Scalar]:
-        model = self.model_
+        model, width = self.model_, {"qubits": self.circuits_.circuit.qubits}
         if isinstance(self.circuits_, Kernel):
-            return {name: getattr(model, name) for name in ("C", "num_steps") if hasattr(model, name)}
+            return width | {name: getattr(model, name) for name in ("C", "num_steps") if hasattr(model, name)}
         settings = getattr(model.optimizer, "settings", {})
         steps = (settings | settings.get("options", {})).get("maxiter")
         names: dict[str, Scalar] = {
+            **width,
             "loss": type(model.loss).__name__,
             "optimiser": getattr(model.optimizer, "__name__", type(model.optimizer).__name__),
         }

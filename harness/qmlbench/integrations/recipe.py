@@ -20,6 +20,7 @@ class Sizes(NamedTuple):
     features: int = 4
     outputs: int = 2  # one for each class, or one for a numeric label
     qubits: int = 4
+    sets_qubits: bool = False  # the run asked for so many, which overrules an argument's default too
 
 
 _SIZE_NAMES = {
@@ -76,12 +77,15 @@ class Recipe:
         if self.is_instance:
             return {}
         parameters = signature(self.given).parameters
-        required = {name for name, each in parameters.items() if each.default is Parameter.empty}
+        told = {name for name, each in parameters.items() if each.default is Parameter.empty}
+        if self.sizes.sets_qubits:
+            bound = self.given.keywords if isinstance(self.given, partial) else ()
+            told |= parameters.keys() & set(_SIZE_NAMES["qubits"]) - set(bound)
         takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in parameters.values())
         sizes = {
             name: getattr(self.sizes, size)
             for size, names in _SIZE_NAMES.items()
-            for name in required.intersection(names)
+            for name in told.intersection(names)
         }
         return sizes | {
             name: value

@@ -135,6 +135,8 @@ class NetworkEstimator(Adapter):
             "patience_in_steps": PATIENCE_STEPS,
             "trained_parameters": sum(p.numel() for p in self.network_.parameters() if p.requires_grad),
         }
+        if self._form.survey.qubits and self.control != "classical":
+            settings["qubits"] = self._form.survey.qubits
         if self.has_foreign_circuits_:
             settings["circuits"] = "run by their own library, and not counted"
         return settings

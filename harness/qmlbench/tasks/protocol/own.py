@@ -143,7 +143,12 @@ def _describe(spec: EstimatorSpec, example: Any, fit: Fit) -> Outcome:
 
 def _sizes(suite: Any, dataset: Dataset) -> Sizes:
     usual = min(suite.estimator_features, dataset.features.shape[1])
-    return Sizes(features=usual, outputs=len(dataset.classes) or 1, qubits=suite.qubits or usual)
+    return Sizes(
+        features=usual,
+        outputs=len(dataset.classes) or 1,
+        qubits=suite.qubits or usual,
+        sets_qubits=bool(suite.qubits),
+    )
 
 
 def _example(suite: Any, spec: EstimatorSpec, dataset: Dataset) -> Any:
