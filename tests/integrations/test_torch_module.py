@@ -85,6 +85,20 @@ def test_a_new_instance_resumes_a_run_and_another_network_does_not(study):
         study(suite, quantum=Hybrid(8, 1), out="run")
 
 
+def test_a_notebooks_network_grows_its_run_after_it_has_been_used(study):
+    qnode = qml.QNode(circuit, qml.device("default.qubit", 2))
+
+    class Local(nn.Sequential):
+        def __init__(self):
+            super().__init__(nn.Linear(8, 2), qml.qnn.TorchLayer(qnode, {"weights": (2, 2, 3)}))
+
+    suite = SUITE.replace("60", "1")
+    first = study(suite, quantum=Local(), out="run").trials
+    Local()(torch.rand(2, 8))
+    grown = study(suite, quantum=Local(), out="run", repeats=2).trials
+    assert grown.query("seed == 0").wall_s.tolist() == first.wall_s.tolist()
+
+
 def test_the_runs_shots_noise_and_backend_reach_pennylanes_layers(study):
     suite = SUITE.replace("60", "2") + "noise.readout = 0.1"
     trials = study(suite, quantum=Hybrid, shots=20, backends="numpy").trials.set_index("method")

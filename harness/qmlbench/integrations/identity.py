@@ -8,6 +8,8 @@ from typing import Any
 
 import cloudpickle
 
+_CHANGED_BY_USE = ("_rng", "_state_cache", "_tape", "_qfunc_output")  # in PennyLane's devices and QNodes
+
 
 def model_sha256(given: Any) -> str:
     pickled = BytesIO()
@@ -17,14 +19,13 @@ def model_sha256(given: Any) -> str:
 
 
 class _WithoutChance(cloudpickle.Pickler):
-    """Leaves out tensors' addresses, the weights that every fit draws again, and simulators' seeds."""
+    """Leaves out tensors' addresses, weights that every fit draws again, and traces of earlier calls."""
 
     def __init__(self, file: BytesIO, given: Any) -> None:
         super().__init__(file)
         self.torch: Any = sys.modules.get("torch")
         is_network = self.torch and isinstance(given, self.torch.nn.Module) and not hasattr(given, "fit")
         self.drawn = {id(each) for each in given.parameters()} if is_network else set()
-        self.seeds: set[int] = set()
 
     def persistent_id(self, part: Any) -> str | None:
         if self.torch and isinstance(part, self.torch.Tensor):
@@ -32,6 +33,12 @@ class _WithoutChance(cloudpickle.Pickler):
                 return "lazy"
             values = None if id(part) in self.drawn else part.tolist()
             return repr((part.shape, part.dtype, part.requires_grad, values))
-        if str(type(part).__module__).startswith("pennylane") and (rng := getattr(part, "_rng", None)):
-            self.seeds.add(id(rng))
-        return "seed" if id(part) in self.seeds else None
+        # Pickle would tell two equal strings from one that is used twice.
+        return repr(part) if type(part) is str else None
+
+    def reducer_override(self, part: Any) -> Any:
+        state = getattr(part, "__dict__", {}) if str(type(part).__module__).startswith("pennylane") else {}
+        if any(name in state for name in _CHANGED_BY_USE):
+            return type(part), (), {name: state[name] for name in state if name not in _CHANGED_BY_USE}
+        self.globals_ref.clear()  # a run in this process gives a class's methods globals of their own
+        return super().reducer_override(part)
