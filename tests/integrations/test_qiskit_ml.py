@@ -12,6 +12,7 @@ from qmlbench.backends.device import Demand, imposing
 from qmlbench.backends.ledger import Ledger
 from qmlbench.errors import UnavailableError
 from qmlbench.integrations.adapt import as_estimator
+from qmlbench.integrations.identity import model_sha256
 from qmlbench.integrations.recipe import Recipe
 
 pytest.importorskip("qiskit_machine_learning")
@@ -121,6 +122,15 @@ def test_a_models_own_shots_hold_unless_the_run_has_some(model, shots):
         with imposing(demand), ledger.recording():
             ours(model)
         assert ledger.shots == expected * ledger.circuits > 0
+
+
+def test_a_model_that_is_built_again_has_the_same_hash_and_another_has_not():
+    def vqc(scale=1.0, entanglement="linear"):
+        feature_map = zz_feature_map(3, data_map_func=lambda x: scale * x[0])
+        return algorithms.VQC(feature_map=feature_map, ansatz=real_amplitudes(3, entanglement=entanglement))
+
+    first, again, *others = map(model_sha256, (vqc(), vqc(), vqc(1 + 1e-9), vqc(entanglement="full")))
+    assert first == again and len({first, *others}) == 3
 
 
 def test_readout_error_reaches_the_probabilities():

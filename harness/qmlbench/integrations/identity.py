@@ -19,11 +19,12 @@ def model_sha256(given: Any) -> str:
 
 
 class _WithoutChance(cloudpickle.Pickler):
-    """Leaves out tensors' addresses, weights that every fit draws again, and traces of earlier calls."""
+    """Leaves out addresses and Qiskit's IDs, weights that every fit draws again, and traces of calls."""
 
     def __init__(self, file: BytesIO, given: Any) -> None:
         super().__init__(file)
         self.torch: Any = sys.modules.get("torch")
+        self.qiskit: Any = sys.modules.get("qiskit.circuit")
         is_network = self.torch and isinstance(given, self.torch.nn.Module) and not hasattr(given, "fit")
         self.drawn = {id(each) for each in given.parameters()} if is_network else set()
 
@@ -33,10 +34,18 @@ class _WithoutChance(cloudpickle.Pickler):
                 return "lazy"
             values = None if id(part) in self.drawn else part.tolist()
             return repr((part.shape, part.dtype, part.requires_grad, values))
+        if self.qiskit and isinstance(part, self.qiskit.ParameterExpression | self.qiskit.ParameterVector):
+            return str(part)
         # Pickle would tell two equal strings from one that is used twice.
         return repr(part) if type(part) is str else None
 
     def reducer_override(self, part: Any) -> Any:
+        if self.qiskit and isinstance(part, self.qiskit.QuantumCircuit):
+            gates = [
+                (each.operation, [part.find_bit(bit).index for bit in each.qubits]) for each in part.data
+            ]
+            layout = part.layout and part.layout.final_index_layout()
+            return list, ([part.num_qubits, part.global_phase, layout, gates],)
         state = getattr(part, "__dict__", {}) if str(type(part).__module__).startswith("pennylane") else {}
         if any(name in state for name in _CHANGED_BY_USE):
             return type(part), (), {name: state[name] for name in state if name not in _CHANGED_BY_USE}
