@@ -23,6 +23,7 @@ from qmlbench.running.study import _share_cores
 from qmlbench.tasks.backends import measure
 from qmlbench.tasks.backends.textbook import Textbook
 from qmlbench.tasks.backends.workloads import WORKLOADS
+from qmlbench.tasks.planner import plan_suite
 from qmlbench.tasks.presets import validate_suite
 
 PLUG_INS = """
@@ -197,7 +198,7 @@ def test_faulty_backends_fail_the_run_by_name_and_are_not_ranked(command, plug_i
         "even FAILS at sampling, and is not ranked.",
         "raises FAILS at Gram matrices, and is not ranked.",
         "numpy and mps are right",
-        "device has a device's noise, so it is timed but not ranked.",
+        "device lacks states (Backend 'device' has a device's noise, so it has no exact answer).",
     ):
         assert sentence in flowing(said)
     standings = next(block for block in section.answer(qb.load("run").views[0]) if hasattr(block, "frame"))
@@ -223,6 +224,14 @@ def test_only_local_simulators_run_without_being_named(plug_ins):
     assert planned() >= {"native", "numpy", "mps", "cirq", "off"}
     assert planned().isdisjoint({"even", "device", "cudaq:qpp-cpu"})
     assert planned("device", "native") == {"device", "native"}
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("twin:nairobi", "exact values"), ("ibm:fake_manila", "test rows")]
+)
+def test_a_device_is_refused_while_the_run_is_planned(name, message):
+    with pytest.raises(qb.InputError, match=message):
+        plan_suite(validate_suite({"name": "s", "task": "backends", "backends": [name]}, "a suite"), {})
 
 
 def test_the_option_method_chooses_workloads():

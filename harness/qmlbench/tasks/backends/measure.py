@@ -43,6 +43,8 @@ def measure(context: Context[BackendsSuite]) -> Outcome:
     shots = suite.shots if "shots" in workload.suite_keys else None
     rows = workload.largest_angle * context.rng("rows").uniform(-1, 1, (size, circuit.columns))
     backend = get_backend(trial.backend)
+    if backend.has_own_noise:
+        raise UnavailableError(f"Backend {backend.name!r} has a device's noise, so it has no exact answer.")
     try:
         with context.timed():
             program = _warm_program(backend, trial.method, circuit, noise, shots)
@@ -68,9 +70,9 @@ def measure(context: Context[BackendsSuite]) -> Outcome:
             "rows_timed": last.rows,
             **({} if shots else {"max_error": check.error}),
         },
-        checks=[] if backend.has_own_noise else [check],  # a device is not meant to give the ideal answer
+        checks=[check],
         # Only the first batch runs whatever the load on the machine.
-        watched={} if shots or backend.has_own_noise else {"first_rows": batches[0].answer},
+        watched={} if shots else {"first_rows": batches[0].answer},
         uncompared=_UNCOMPARED,
         stopped="" if last.rows == size else "at the budget for a batch",
     )

@@ -40,7 +40,6 @@ class BackendsPreset(Preset[BackendsSuite]):
                 subject="circuits",
                 methods=[probe],
                 points=[{"qubits": qubits, "rows": rows} for qubits in widths for rows in suite.rows],
-                backends=suite.backends,
             )
 
     def adapted(

@@ -101,14 +101,9 @@ def _faults(view: SuiteView) -> dict[str, list[str]]:
     return {backend: list(workloads) for backend, workloads in faults.items()}
 
 
-def _devices(view: SuiteView) -> list[str]:
-    """The backends with noise of their own, whose answers nothing can check."""
-    return list(dict.fromkeys(record.backend for record in _finished(view) if not record.checks))
-
-
 def _sound_trials(view: SuiteView) -> pd.DataFrame:
     trials = view.ok("check")
-    return trials[~trials["backend"].isin([*_faults(view), *_devices(view)])]
+    return trials[~trials["backend"].isin(_faults(view))]
 
 
 def _ranked(view: SuiteView) -> dict[str, list[Ratio]]:
@@ -136,7 +131,6 @@ def _lead(view: SuiteView, ranked: Mapping[str, Sequence[Ratio]]) -> str:
         subject = f"All {len(right)} backends" if len(right) > 2 and not faults else listed(right)
         within = "" if worst is None else f", to within {number(worst, 2)}"
         sentences.append(f"{subject} {'are' if right[1:] else 'is'} right{within}.")
-    sentences += [f"{name} has a device's noise, so it is timed but not ranked." for name in _devices(view)]
     leaders = defaultdict(list)
     for workload, (fastest, *others) in ranked.items():
         if others:
