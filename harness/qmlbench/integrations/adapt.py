@@ -1,5 +1,6 @@
 """The one way in for a user's model: whatever it is, it comes out as a scikit-learn estimator."""
 
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -13,7 +14,11 @@ from qmlbench.integrations.width import Width, own_circuit_width
 
 # From the module that defines a model's class, or one of its bases, to a function from its `Recipe` to an
 # estimator, which is best an `Adapter`. They are named, so that only a user of a library pays for its import.
-ADAPTERS: dict[str, str] = {"qiskit_machine_learning": "qmlbench.integrations.qiskit_ml:adapt"}
+# The first that fits is taken, since Qiskit's TorchConnector belongs to both.
+ADAPTERS = {
+    "torch.nn": "qmlbench.integrations.torch_module:adapt",
+    "qiskit_machine_learning": "qmlbench.integrations.qiskit_ml:adapt",
+}
 
 
 def is_model(given: Any) -> bool:
@@ -23,6 +28,8 @@ def is_model(given: Any) -> bool:
 def as_estimator(recipe: Recipe) -> Any:
     """Unfitted, with the recipe's settings."""
     model = recipe.given if recipe.is_instance else recipe.make()
+    if not recipe.is_instance and not isinstance(recipe.given, type) and model is recipe.make():
+        recipe = replace(recipe, given=model, settings=recipe.further_settings)  # it hands out one instance
     if name := _adapter_name(model):
         estimator = resolve_name(name)(recipe)
     elif hasattr(model, "__sklearn_tags__") and hasattr(model, "fit"):
@@ -75,4 +82,4 @@ def _columns_after(steps: Pipeline, columns: int) -> int | None:
 
 def _adapter_name(model: Any) -> str | None:
     homes = [f"{kind.__module__}." for kind in type(model).__mro__]
-    return next((ADAPTERS[key] for home in homes for key in ADAPTERS if home.startswith(f"{key}.")), None)
+    return next((ADAPTERS[key] for key in ADAPTERS for home in homes if home.startswith(f"{key}.")), None)

@@ -10,13 +10,13 @@ from threadpoolctl import ThreadpoolController
 from qmlbench.backends.device import Demand, imposing
 from qmlbench.backends.ledger import Ledger
 from qmlbench.backends.program import Noise
-from qmlbench.backends.registry import get_backend
+from qmlbench.backends.registry import get_backend, has_own_noise
 from qmlbench.backends.spot_check import spot_check
-from qmlbench.errors import OverBudgetError, RefusedError
+from qmlbench.errors import OverBudgetError, RefusedError, UnavailableError
 from qmlbench.records.trial import Conditions
 from qmlbench.tasks.backend_names import of_kind
 from qmlbench.tasks.base_method import BaseMethod, Probe
-from qmlbench.tasks.context import CLASSICAL_BACKEND, OWN_BACKEND, Context, Outcome
+from qmlbench.tasks.context import CLASSICAL_BACKEND, COUNTS, OWN_BACKEND, Context, Outcome
 from qmlbench.tasks.hardware import on_stand_in
 from qmlbench.tasks.presets import get_preset
 from qmlbench.tasks.sweeps import DEVICE_KEYS
@@ -26,6 +26,8 @@ _thread_pools = cache(ThreadpoolController)
 
 def run_method(context: Context[Any], method: BaseMethod) -> Outcome:
     """In a worker process, with no state from any other trial."""
+    if isinstance(method, Probe) and has_own_noise(context.trial.backend):
+        raise UnavailableError("This trial checks exact values, which a device is not meant to give.")
     context = get_preset(context.suite.task).prepared(on_stand_in(context))
     with ExitStack() as stack:
         if not isinstance(method, Probe):
@@ -82,7 +84,7 @@ def _run_users_code(context: Context[Any], method: BaseMethod) -> Outcome:
     if context.ledger.uses and method.role == "classical":
         outcome.role = "quantum"
     elif not context.ledger.uses and method.role != "classical":  # they ran where we cannot count them
-        outcome.metrics |= dict.fromkeys(("circuits", "shots", "simulations"))
+        outcome.metrics |= dict.fromkeys(COUNTS)
     return outcome
 
 
@@ -123,6 +125,6 @@ def _require_reached(context: Context[Any], method: BaseMethod, demand: Demand) 
         )
         raise RefusedError(
             f"Cannot apply {' or '.join(missed)} to {method.name!r}, which {cause}. Build it on "
-            "qb.QuantumKernel or qb.VariationalClassifier, which take your circuit, or leave the setting "
-            "out of the run and make it inside your model."
+            "qb.QuantumKernel, qb.VariationalClassifier or qb.TorchLayer, which take your circuit, or leave "
+            "the setting out of the run and make it inside your model."
         )
