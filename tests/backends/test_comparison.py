@@ -226,11 +226,9 @@ def test_only_local_simulators_run_without_being_named(plug_ins):
     assert planned("device", "native") == {"device", "native"}
 
 
-@pytest.mark.parametrize(
-    ("name", "message"), [("twin:nairobi", "exact values"), ("ibm:fake_manila", "test rows")]
-)
-def test_a_device_is_refused_while_the_run_is_planned(name, message):
-    with pytest.raises(qb.InputError, match=message):
+@pytest.mark.parametrize("name", ["twin:nairobi", "ibm:fake_manila"])
+def test_a_device_is_refused_while_the_run_is_planned(name):
+    with pytest.raises(qb.InputError, match="has a device's noise"):
         plan_suite(validate_suite({"name": "s", "task": "backends", "backends": [name]}, "a suite"), {})
 
 

@@ -1,11 +1,11 @@
 """The backends preset: every workload at every size, on each simulator in turn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from qmlbench.backends.registry import local_simulators
+from qmlbench.backends.registry import has_own_noise, is_hardware, local_simulators
 from qmlbench.data.dataset import Dataset
-from qmlbench.errors import unknown_name
+from qmlbench.errors import InputError, unknown_name
 from qmlbench.tasks.backends.measure import measure
 from qmlbench.tasks.backends.suite import BackendsSuite
 from qmlbench.tasks.backends.workloads import WORKLOADS
@@ -41,6 +41,14 @@ class BackendsPreset(Preset[BackendsSuite]):
                 methods=[probe],
                 points=[{"qubits": qubits, "rows": rows} for qubits in widths for rows in suite.rows],
             )
+
+    def check(self, suite: BackendsSuite, datasets: Mapping[str, Dataset]) -> None:
+        for name in suite.backends:
+            if has_own_noise(name) or is_hardware(name):
+                raise InputError(
+                    f"Backend {name!r} has a device's noise, so it has no exact values to check. "
+                    "Run it on a suite that compares methods, such as kernel."
+                )
 
     def adapted(
         self, suite: BackendsSuite, table: Dataset | None, backends: tuple[str, ...]
