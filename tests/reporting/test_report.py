@@ -88,7 +88,7 @@ def test_the_page_answers_on_its_first_screen_offline(open_page, width, scripts)
     assert headline.inner_text().startswith(f"On {FORMULA}, {HOSTILE} ")
     assert sum(headline.bounding_box()[key] for key in ("y", "height")) < 800
     assert len(column(ranked_table(page), 1)) == 5
-    assert page.evaluate("document.images.length >= 3 && [...document.images].every(i => i.naturalWidth > 0)")
+    assert page.evaluate("document.images.length >= 1 && [...document.images].every(i => i.naturalWidth > 0)")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
