@@ -1,6 +1,7 @@
 """A model enters as it was written, and gets the width that its circuit takes."""
 
 import json
+import random
 from functools import partial
 
 import numpy as np
@@ -162,3 +163,33 @@ def test_a_fixed_circuit_in_a_suite_sets_its_width(run_toml):
 
 
 THREE = zz_feature_map(3)
+
+
+class Unseeded:
+    """It draws its weights and its shots as most hand-written models do, with no seed."""
+
+    def fit(self, X, y):
+        self.weights = np.random.normal(size=X.shape[1]) + random.random()  # noqa: NPY002
+        self.svc = SVC(kernel=qb.QuantumKernel("iqp", shots=5)).fit(X * self.weights, y)
+
+    def predict(self, X):
+        return self.svc.predict(X * self.weights)
+
+    def decision_function(self, X):
+        return self.svc.decision_function(X * self.weights)
+
+
+def test_a_model_without_a_seed_repeats_and_leaves_the_callers_streams_alone(workdir):
+    options = {
+        "data": TABLE,
+        "label": "y",
+        "methods": "constant",
+        "repeats": 1,
+        "workers": 0,
+        "report": False,
+    }
+    before = random.getstate()
+    first, again = (qb.run(quantum=Unseeded, qubits=2, out=out, **options).trials for out in "ab")
+    assert list(first.status) == ["ok", "ok"]
+    assert first.validation_brier.tolist() == again.validation_brier.tolist()
+    assert random.getstate() == before

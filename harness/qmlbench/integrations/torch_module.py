@@ -19,6 +19,7 @@ from qmlbench.backends.ledger import charge, unrecorded
 from qmlbench.errors import InputError, RefusedError
 from qmlbench.integrations.plain import PlainEstimator
 from qmlbench.integrations.recipe import Adapter, Recipe
+from qmlbench.integrations.seeding import seeded
 from qmlbench.integrations.torch_networks import (
     Survey,
     dtype_of,
@@ -280,14 +281,11 @@ def _with_frozen_circuits(network: nn.Module) -> nn.Module:
 
 @contextmanager
 def _seeded(seed: int | None) -> Iterator[None]:
-    """On one thread, as BLAS is. The caller's random streams are left as they were."""
-    threads, numpy_state = torch.get_num_threads(), np.random.get_state()  # noqa: NPY002
-    with torch.random.fork_rng(devices=[]):
-        try:
-            torch.set_num_threads(1)
-            torch.default_generator.manual_seed(seed or 0)
-            np.random.seed(seed or 0)  # noqa: NPY002  # users draw initial weights from it too
+    """On one thread, as BLAS is."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with seeded(seed or 0):
             yield
-        finally:
-            torch.set_num_threads(threads)
-            np.random.set_state(numpy_state)  # noqa: NPY002
+    finally:
+        torch.set_num_threads(threads)

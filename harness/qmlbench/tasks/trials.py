@@ -13,6 +13,7 @@ from qmlbench.backends.program import Noise
 from qmlbench.backends.registry import get_backend, has_own_noise
 from qmlbench.backends.spot_check import spot_check
 from qmlbench.errors import OverBudgetError, RefusedError, UnavailableError
+from qmlbench.integrations.seeding import seeded
 from qmlbench.records.trial import Conditions
 from qmlbench.tasks.backend_names import of_kind
 from qmlbench.tasks.base_method import BaseMethod, Probe
@@ -72,6 +73,7 @@ def _run_users_code(context: Context[Any], method: BaseMethod) -> Outcome:
     demand = _demand(context)
     with ExitStack() as stack:
         stack.enter_context(imposing(demand))
+        stack.enter_context(seeded(int(context.rng("global streams").integers(2**31))))
         if method.role != "classical":  # in other processes, circuits would escape the demand and the count
             stack.enter_context(parallel_config(backend="sequential"))
         try:

@@ -24,7 +24,7 @@ from qmlbench.circuits.sources import PicklesFunctions
 from qmlbench.circuits.storage import circuit_arrays, circuit_from_arrays
 from qmlbench.errors import InputError
 from qmlbench.models.kernels.alignment import Alignment
-from qmlbench.models.kernels.quantum import QuantumKernel
+from qmlbench.models.kernels.quantum import QuantumKernel, generator_for
 from qmlbench.records.base import Array
 
 _USUAL_LAYERS = 3
@@ -123,7 +123,7 @@ class AlignedKernel(PicklesFunctions, BaseEstimator):
             targets = (labels[:, None] - labels.mean()) / (labels.std() or 1.0)
         else:
             targets = (labels[:, None] == np.unique(labels)).astype(np.float64)
-        model, rng = self._model(rows.shape[1]), np.random.default_rng(self.random_state)
+        model, rng = self._model(rows.shape[1]), generator_for(self.random_state)
         alignment = Alignment(model, *device_for(self.backend, self.shots, self.noise), rng)
         weights = rng.uniform(0, 2 * np.pi, model.weights)
         self.alignments_ = np.empty(self.steps)

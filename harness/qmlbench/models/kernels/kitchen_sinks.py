@@ -19,7 +19,7 @@ from qmlbench.backends.registry import get_backend
 from qmlbench.circuits.circuit import Angle, Circuit, Gate
 from qmlbench.circuits.feature_maps import require_count
 from qmlbench.models.classical.linear import LogisticClassifier
-from qmlbench.models.kernels.quantum import seed_for
+from qmlbench.models.kernels.quantum import generator_for, seed_for
 from qmlbench.records.base import Array
 
 _BLOCK_READINGS = 1 << 20  # counts held at once, when a backend samples
@@ -98,7 +98,7 @@ class KitchenSinksClassifier(LogisticClassifier):
         require_count(qubits, "qubits")
         require_count(self.episodes, "episodes")
         self._require("bandwidth", 0 < self.bandwidth < np.inf, "above 0")
-        rng = np.random.default_rng(self.random_state)
+        rng = generator_for(self.random_state)
         self.directions_ = rng.normal(0, self.bandwidth, (X.shape[1], self.episodes * qubits))
         self.phases_ = rng.uniform(0, 2 * np.pi, (self.episodes, qubits))
         self.seed_ = int(rng.integers(2**63))

@@ -110,7 +110,7 @@ class QuantumKernel(PicklesFunctions, BaseEstimator):
                 'kernel="precomputed", fit it on kernel(X_train), and predict on kernel(X_test, X_train).'
             )
         if not hasattr(self, "_stream") or self._stream[0] != self.random_state:
-            self._stream: tuple[Seed, Seed] = (self.random_state, np.random.default_rng(self.random_state))
+            self._stream: tuple[Seed, Seed] = (self.random_state, generator_for(self.random_state))
         return self._measure(np.atleast_2d(x), np.atleast_2d(z), self._stream[1])[0, 0]
 
     def _measure(self, X: ArrayLike, Y: ArrayLike | None, seed: Seed) -> Array:
@@ -158,10 +158,15 @@ def real_table(X: ArrayLike) -> Array:
     return rows.astype(np.float64, copy=False)
 
 
+def generator_for(seed: Seed) -> np.random.Generator:
+    """Without a seed it follows NumPy's global stream, as in scikit-learn. A trial seeds that."""
+    return np.random.default_rng(np.random.randint(2**31) if seed is None else seed)  # noqa: NPY002
+
+
 def seed_for(seed: Seed, *tables: Array | None) -> Seed:
     """Mix a whole-number seed with the rows, so that a call repeats but other rows get other draws."""
     if not isinstance(seed, int | np.integer):
-        return seed
+        return generator_for(seed)
     digest = blake2b(b"|".join(table.tobytes() for table in tables if table is not None), digest_size=16)
     return np.random.default_rng([int(seed), int.from_bytes(digest.digest())])
 

@@ -40,7 +40,6 @@ VERDICT_LOOKS = {
     "inconclusive": (GREY, "o"),
 }
 SEQUENTIAL = "viridis"
-DIVERGING = "PuOr"
 
 _SETTINGS: dict[Any, Any] = {
     **sns.axes_style("whitegrid"),
