@@ -18,5 +18,5 @@ def test_the_manuals_method_file_runs_and_is_judged(command, small_suite, workdi
     trials = run.trials.query("method == 'shallow-iqp'")
     assert status == 0 and trials["accuracy"].min() > 0.75 and trials["circuits"].min() > 0
     assert run.verdicts[["method", "baseline"]].iloc[0].tolist() == ["shallow-iqp", "rbf-all"]
-    with pytest.raises(qb.InputError, match="stored model"):
+    with pytest.raises(qb.InputError, match="stores no model of your own"):
         qb.predict(run, "shallow-iqp", run.trials)

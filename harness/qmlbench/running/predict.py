@@ -70,14 +70,14 @@ def predict(
     """
     stored = run if isinstance(run, Run) else load(run)
     models = [record for record in stored.records if record.metrics.get("has_model")]
+    if not models:
+        raise InputError(f"{stored.path} holds no model to predict with.")
     trials = [record for record in stored.records if record.method == method and record.status == "ok"]
     if trials and all(record.is_own and not record.metrics.get("has_model") for record in trials):
         raise InputError(
             f"The run stores no model of your own {method!r}, since opening one would execute code. "
             f"Fit it yourself, with the settings that `qmlbench export {stored.path}` shows."
         )
-    if not models:
-        raise InputError(f"{stored.path} holds no model to predict with.")
     for column, wanted in {"suite": suite, "dataset": dataset, "method": method, "seed": seed}.items():
         models = _narrowed(models, column, wanted)
     notes: list[str] = []
