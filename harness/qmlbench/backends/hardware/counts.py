@@ -199,6 +199,18 @@ class CountsProgram(Program):
                 values[row, places] = _mean_signs(counts, [words[place] for place in places])
         return values
 
+    def sample(
+        self, params: ArrayLike, shots: int, seed: Seed = None, qubits: Sequence[int] | None = None
+    ) -> Array:
+        """The table has 2**qubits read columns, so on a wide circuit read a few qubits or use `counts`."""
+        rows = self.checked_rows(params)
+        measured = self._measured(qubits, len(rows))
+        table = np.zeros((len(rows), 1 << len(measured)), np.int64)
+        for row, counts in enumerate(self.counts(rows, shots)):
+            for bits, count in counts.items():
+                table[row, int("".join(bits[qubit] for qubit in measured), 2)] += count
+        return table
+
     def states(self, *_: Any, **__: Any) -> Array:
         self._refuse("states")
 
@@ -207,12 +219,6 @@ class CountsProgram(Program):
 
     def probabilities(self, *_: Any, **__: Any) -> Array:
         self._refuse("exact probabilities")
-
-    def sample(self, *_: Any, **__: Any) -> Array:
-        raise UnavailableError(
-            f"Backend {self.backend.name!r} makes no table of all 2**qubits readings. Ask the program for "
-            f"`counts`, or use the simulator {self.backend.stand_in!r}."
-        )
 
     def adjoint(self, *_: Any, **__: Any) -> tuple[Array, Array]:
         self._refuse("adjoint derivatives")
