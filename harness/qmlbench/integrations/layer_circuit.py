@@ -158,6 +158,6 @@ class _SampledObjective(Objective):
         return (self.sampler(program, batch, self.shots, self.rng) * self.weights[rows]).sum(axis=1)
 
     def shifted(self, program: Program, rows: Array, shifts: Shifts) -> Array:
-        """A backend's shortcut would give each word shots of its own, and charge a circuit for each."""
+        """A backend's shortcut would give each word shots of its own."""
         run = self.run_shifted if len(self.sampler.shared) > 1 else super().shifted
         return run(program, rows, shifts)
