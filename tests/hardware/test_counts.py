@@ -60,6 +60,8 @@ def test_values_are_the_devices_own_and_bases_are_shared():
     assert (ledger.circuits, ledger.shots) == (3 * 3, 3 * 3 * shots)
     assert values == pytest.approx(EXACT.expectations(ROWS, WORDS), abs=1e-8)
     assert program.counted_overlaps(ROWS, None, shots) == pytest.approx(EXACT.overlaps(ROWS), abs=1e-8)
+    shares = program.sample(ROWS, shots, qubits=[2, 0]) / shots
+    assert shares == pytest.approx(EXACT.probabilities(ROWS, [2, 0]), abs=1e-8)
     cross = program.counted_overlaps(ROWS, ROWS[:2] + 1, shots)
     assert cross == pytest.approx(EXACT.overlaps(ROWS, ROWS[:2] + 1), abs=1e-8)
     weights, initial = np.arange(7.0), np.eye(8)[[1, 4, 6]]
@@ -67,11 +69,23 @@ def test_values_are_the_devices_own_and_bases_are_shared():
     assert slopes == pytest.approx(EXACT.gradient(ROWS, WORDS, weights, initial=initial), abs=1e-6)
 
 
+@pytest.mark.parametrize("backend", ["native", "numpy", "twin:nairobi"])
+def test_a_simulator_is_charged_for_shots_as_a_device_is(backend):
+    def charges(program):
+        with Ledger().recording() as ledger:
+            program.expectations(ROWS, WORDS, 100)
+            program.gradient(ROWS, WORDS, np.ones(len(WORDS)), 100)
+        return ledger.circuits, ledger.shots
+
+    assert charges(qb.get_backend(backend).compile(CIRCUIT)) == charges(Perfect().compile(CIRCUIT))
+
+
 def test_nothing_grows_with_two_to_the_qubits():
     wide = Circuit(qubits=150, columns=1, gates=tuple(Gate("ry", (q,), Angle.of(0)) for q in range(150)))
     program = AllOnes().compile(wide)
     assert program.expectations([[0.1]], ["Z0", "Z3 Z149"], 5).tolist() == [[-1, 1]]
     assert program.counted_overlaps([[0.1], [0.2]], None, 5).tolist() == [[0, 0], [0, 0]]
+    assert program.sample([[0.1]], 5, qubits=[149]).tolist() == [[0, 5]]
     assert program.gradient([[0.1]], ["Z0"], [1.0], 5).tolist() == [[0]]
 
 
@@ -81,13 +95,12 @@ def test_nothing_grows_with_two_to_the_qubits():
         lambda program: program.states(ROWS),
         lambda program: program.overlaps(ROWS),
         lambda program: program.probabilities(ROWS),
-        lambda program: program.sample(ROWS, 5),
         lambda program: program.expectation(ROWS, "Z0"),
         lambda program: program.jacobian(ROWS, "Z0"),
         lambda program: program.adjoint(ROWS, "Z0"),
     ],
 )
-def test_exact_and_dense_values_are_refused_with_the_remedy(ask):
+def test_exact_values_are_refused_with_the_remedy(ask):
     with pytest.raises(qb.InputError, match="use the simulator 'native'"):
         ask(Perfect().compile(CIRCUIT))
 

@@ -220,14 +220,16 @@ class Program(ABC):
         *,
         initial: ArrayLike | None = None,
     ) -> Array:
-        """(rows, observables). With shots, each observable gets its own circuit and its own shots.
+        """(rows, observables). Those that agree on every shared qubit count as one circuit, as on hardware.
+
+        With shots, each value is distributed as it would be there, but is drawn independently of the others.
 
         `initial`, of shape (rows, 2**qubits), gives each row a state to start from in place of |0...0>.
         Hardware would prepare it with gates, so under noise those gates are noisy too.
         """
         rows, words = self.checked_rows(params), self.checked_words(observables)
         states = self._checked_states(initial, len(rows))
-        circuits = len(rows) * (measurement_bases(words) if shots is None else len(words))
+        circuits = len(rows) * measurement_bases(words)
         total_shots = 0 if shots is None else circuits * _checked_shots(shots)
         charge(
             circuits=circuits, simulations=len(rows), shots=total_shots, use=self.use, shots_per_circuit=shots
@@ -250,8 +252,9 @@ class Program(ABC):
         The charge and the draws are those of the shifted circuits, however their exact values are found.
         """
         words = self.checked_words(observables)
-        circuits = len(rows) * len(shifts.columns) * len(words)
-        require_memory(24 * circuits, f"The values of {circuits:,} shifted circuits")
+        shifted = len(rows) * len(shifts.columns)
+        require_memory(24 * shifted * len(words), f"The values of {shifted:,} shifted circuits")
+        circuits = shifted * measurement_bases(words)
         total = circuits * _checked_shots(shots)
         charge(circuits=circuits, simulations=len(rows), shots=total, use=self.use, shots_per_circuit=shots)
         values = self._shifted_expectations(rows, words, shifts)
