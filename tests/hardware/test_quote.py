@@ -90,3 +90,11 @@ def test_local_mode_sets_ideal_twin_and_hardware_side_by_side(tiny, quote, comma
     assert scores in latex and "Cost on manila" in latex and f" & {row.depth:.0f} & " in latex
     remarks = " ".join(cost_remarks(run))
     assert "a local simulation and no QPU" in remarks and "On manila, circuits reach a depth" in remarks
+
+
+def test_a_sweep_over_devices_is_quoted_as_one_study(tiny, command):
+    def quoted(name, extra):
+        qb.run(tiny(extra), out=name, shots=10, workers=0, report=False)
+        return command("quote", name, "--device", "rigetti", "--format", "csv")
+
+    assert quoted("swept", '[sweep]\ndevice = ["native", "numpy"]') == quoted("plain", "")

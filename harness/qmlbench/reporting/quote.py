@@ -86,10 +86,16 @@ def series_of(records: Iterable[TrialRecord]) -> list[list[TrialRecord]]:
     """The repeats of each method, in order. One that ran on several backends counts once."""
     series: dict[Any, list[TrialRecord]] = defaultdict(list)
     for record in sorted(filter(has_circuits, records), key=lambda record: record.position):
-        repeats = series[record.suite, record.stage, record.dataset, record.method, record.setting]
+        repeats = series[record.suite, record.stage, record.dataset, record.method, _setting(record)]
         if not repeats or repeats[0].backend == record.backend:
             repeats.append(record)
     return list(series.values())
+
+
+def _setting(record: TrialRecord) -> str:
+    """A sweep over devices runs one study on several backends, and hardware would run it once."""
+    params = {name: value for name, value in record.params.items() if name != "device"}
+    return record.model_copy(update={"params": params}).setting
 
 
 def cost_table(
@@ -116,7 +122,7 @@ def cost_table(
         test = costs([(testing.circuits, testing.shots)], pace) if testing else (nan,) * len(COSTS)
         rows.append(
             {name: getattr(first, name) for name in ("suite", "stage", "dataset", "method")}
-            | {"setting": first.setting, "repeats": len(repeats)}
+            | {"setting": _setting(first), "repeats": len(repeats)}
             | {name: getattr(routed, name, nan) for name in ("depth", "two_qubit_gates")}
             | dict(zip(COSTS, whole, strict=True))
             | {f"test_{name}": cost for name, cost in zip(COSTS, test, strict=True)}
