@@ -311,6 +311,22 @@ def test_a_new_calibration_is_not_resumed_as_the_old_one(small_suite):
     assert ids(0.01).isdisjoint(ids(0.02))
 
 
+def test_a_calibration_file_keeps_its_folders_out_of_pages_and_baselines(small_suite, command):
+    for folder in ("ada's lab", "other"):
+        Path(folder).mkdir()
+        properties = fake_provider.FakeNairobiV2().properties().to_dict()
+        Path(folder, "monday.json").write_text(json.dumps(properties, default=str))
+    name = f"twin:{Path.cwd()}/ada's lab/monday.json+readout"
+    run = qb.run(small_suite(repeats=1), backends=name, out="run", workers=0)
+    assert command("accept", "run", "base")[0] == 0
+    for path in (*Path("run").glob("report.*"), *Path("base").glob("*.json*")):
+        assert "s lab" not in path.read_text(), path
+    assert "twin:monday.json+readout" in Path("run/report.md").read_text()
+    assert not qb.compare("base", run).alerts
+    with pytest.raises(qb.InputError, match="Rename one file"):
+        qb.run(small_suite(), backends=[name, "twin:other/monday.json+readout"], out="both", workers=0)
+
+
 def test_values_at_shifts_of_a_pure_state_for_every_gate():
     circuit = every_gate(3, 2).unshared()
     program, shifts = qb.get_backend("native").compile(circuit), gate_shifts(circuit)

@@ -15,6 +15,7 @@ _PATH_IN_TEXT = re.compile(
     rf"""|(?<=['"])(?:{_PART}(?: {_PART})*[\\/]+)+{_PART}\.[A-Za-z]\w*(?=['"])"""  # a quoted, relative file
     rf"""|(?<![^\s(\[=]){_ROOT}(?:{_PART}(?: {_PART}){{0,3}}[\\/]+)+[^\\/\s'",;:)\]]*"""  # absolute and bare
 )
+_CALIBRATION_FOLDER = re.compile(r"(?<=twin:)(?:(?!\.json(?![^\\/\s]*[\\/])).)*[\\/](?=[^\\/]*\.json)", re.I)
 _FILE_OPTIONS = ("--data", "--test")
 
 
@@ -23,12 +24,20 @@ def file_name(path: str) -> str:
     return PureWindowsPath(path).name
 
 
+def twin_without_folders(text: str) -> str:
+    """
+    >>> twin_without_folders("backend twin:/home/ada/my study/fez.json+readout")
+    'backend twin:fez.json+readout'
+    """
+    return _CALIBRATION_FOLDER.sub("", text)
+
+
 def text_without_folders(text: str) -> str:
     """
     >>> text_without_folders("No such file: '/home/ada/my study/weights.npy' (in /home/ada)")
     "No such file: 'weights.npy' (in <folder>)"
     """
-    return _PATH_IN_TEXT.sub(lambda match: _name_if_a_file(match[0]), text)
+    return _PATH_IN_TEXT.sub(lambda match: _name_if_a_file(match[0]), twin_without_folders(text))
 
 
 def settings_without_folders(value: Any, key: str = "") -> Any:
@@ -56,6 +65,8 @@ def command_without_folders(command: str, suites: Iterable[str]) -> str:
             words[at] = "."  # a folder of suites
         elif words[at - 1] in _FILE_OPTIONS:
             words[at] = file_name(word)
+        elif words[at - 1] == "--backend":
+            words[at] = twin_without_folders(word)
     return shlex.join(words)
 
 

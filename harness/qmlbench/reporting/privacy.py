@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from qmlbench.records.base import Array
-from qmlbench.records.folders import settings_without_folders
+from qmlbench.records.folders import settings_without_folders, twin_without_folders
 from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.stored import StoredRun
@@ -32,7 +32,7 @@ class SharedRun(StoredRun):
     """A run as others may see it. Whatever is made from this can quote nothing from a user's table."""
 
     def __init__(self, run: StoredRun) -> None:
-        self._run = run
+        self._run = run = _without_calibration_folders(run)
         self._is_a_table = {
             suite: {dataset["name"]: bool(dataset.get("file")) for dataset in spec["datasets"]}
             for suite, spec in run.manifest.suites.items()
@@ -77,6 +77,19 @@ class SharedRun(StoredRun):
         """A name that the suite does not list may be made from any of its datasets."""
         is_a_table = self._is_a_table[suite]
         return is_a_table.get(dataset, any(is_a_table.values()))
+
+
+def _without_calibration_folders(run: StoredRun) -> StoredRun:
+    """A twin may be named by a file's path. Verdicts quote that name, so they are worked out afresh."""
+    names = {name for record in run.records for name in (record.backend, *record.conditions.backends)}
+    if all(twin_without_folders(name) == name for name in names):
+        return run
+    renamed = StoredRun(run.path)
+    renamed.records = [
+        TrialRecord.model_validate(settings_without_folders(record.model_dump(mode="json")))
+        for record in run.records
+    ]
+    return renamed
 
 
 def _bare(record: TrialRecord) -> TrialRecord:

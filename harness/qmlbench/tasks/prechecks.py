@@ -12,6 +12,7 @@ from qmlbench.data.catalog import source_options
 from qmlbench.data.dataset import Dataset
 from qmlbench.data.splits import split_rows
 from qmlbench.errors import InputError, unknown_name
+from qmlbench.records.folders import twin_without_folders
 from qmlbench.tasks.base_method import BaseMethod, Probe
 from qmlbench.tasks.suite import Suite
 from qmlbench.tasks.sweeps import SUITE_KEYS
@@ -49,6 +50,11 @@ def calibration_for(suite: Suite, backend: str) -> str:
     """A hash of a twin's calibration, which decides its results, or nothing. A twin refuses `noise`."""
     if not backend.startswith(TWIN):
         return ""
+    for other in map(str, (*suite.backends, *suite.sweep.get("device", ()))):
+        if other != backend and twin_without_folders(other) == twin_without_folders(backend):
+            raise InputError(
+                f"Reports leave out folders, so they could not tell {backend} from {other}. Rename one file."
+            )
     twin: Any = get_backend(backend)
     twin.require_room(Circuit(qubits=1, gates=()), suite.noise)
     return twin.calibration.digest

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from qmlbench.records.base import changed_values, without_paths
-from qmlbench.records.folders import settings_without_folders
+from qmlbench.records.folders import settings_without_folders, twin_without_folders
 from qmlbench.records.run import Environment, RunManifest
 from qmlbench.records.trial import Trial
 from qmlbench.reporting.drift.findings import Alert, Pair, Place
@@ -137,4 +137,6 @@ def was_left_out(trial: Trial, base: RunManifest, new: RunManifest) -> bool:
 
 def _selection(spec: Mapping[str, Any]) -> set[tuple[str, str]]:
     kinds = ("dataset", "estimator", "backend", "method")
-    return {(kind, _name(entry)) for kind in kinds for entry in spec.get(f"{kind}s") or ()}
+    return {
+        (kind, twin_without_folders(_name(entry))) for kind in kinds for entry in spec.get(f"{kind}s") or ()
+    }
