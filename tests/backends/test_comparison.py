@@ -264,3 +264,11 @@ def test_one_worker_runs_every_trial(workdir):
 def test_what_cannot_apply_is_refused(workloads, keys, options, message, workdir):
     with pytest.raises(qb.InputError, match=message):
         qb.run(suite("numpy", workloads=workloads, keys=keys), **options)
+
+
+def test_a_twin_is_timed_at_what_it_can_do(command):
+    compared = suite("numpy", "twin:manila", workloads=["expectations", "states", "noise"])
+    status, out, _ = command("run", compared, "--out", "run", "--workers", 0, "--no-report")
+    assert status == 0
+    assert "twin:manila has a device's noise, so it is timed but not ranked" in flowing(out)
+    assert flowing(out).count("twin:manila lacks") == 2

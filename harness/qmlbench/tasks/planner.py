@@ -154,7 +154,7 @@ def _series(
         )
         if backend not in named:  # it only stands beside a device, which is judged
             first = first.model_copy(update={"role": "reference", "control": None, "control_kind": ""})
-        yield Series(first, seeds, method, decided_by + prechecks.calibration_for(moved, backend))
+        yield Series(first, seeds, method, decided_by + prechecks.calibration_for(moved, method, backend))
 
 
 def _is_moved_by(key: str, suite: Suite, method: BaseMethod, dataset: Dataset | None) -> bool:

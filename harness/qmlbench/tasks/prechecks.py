@@ -46,7 +46,7 @@ def check_device(suite: Suite, method: BaseMethod) -> None:
         )
 
 
-def calibration_for(suite: Suite, backend: str) -> str:
+def calibration_for(suite: Suite, method: BaseMethod, backend: str) -> str:
     """A hash of a twin's calibration, which decides its results, or nothing. A twin refuses `noise`."""
     if not backend.startswith(TWIN):
         return ""
@@ -56,7 +56,8 @@ def calibration_for(suite: Suite, backend: str) -> str:
                 f"Reports leave out folders, so they could not tell {backend} from {other}. Rename one file."
             )
     twin: Any = get_backend(backend)
-    twin.require_room(Circuit(qubits=1, gates=()), suite.noise)
+    if not method.has_own_reference:  # in a comparison of backends, a twin merely lacks the noisy workload
+        twin.require_room(Circuit(qubits=1, gates=()), suite.noise)
     return twin.calibration.digest
 
 

@@ -26,7 +26,7 @@ _thread_pools = cache(ThreadpoolController)
 
 def run_method(context: Context[Any], method: BaseMethod) -> Outcome:
     """In a worker process, with no state from any other trial."""
-    if isinstance(method, Probe) and has_own_noise(context.trial.backend):
+    if isinstance(method, Probe) and not method.has_own_reference and has_own_noise(context.trial.backend):
         raise UnavailableError("This trial checks exact values, which a device is not meant to give.")
     context = get_preset(context.suite.task).prepared(on_stand_in(context))
     with ExitStack() as stack:
