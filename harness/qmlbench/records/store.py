@@ -23,6 +23,7 @@ TRIALS = "trials.jsonl"
 ARRAYS = "arrays"
 WORKERS = "workers"
 SUPERSEDED = "superseded.jsonl"
+HARDWARE = "hardware"  # the journal of jobs on devices, and their counts
 SOURCE = "source"  # the suites and the user's code, which only `qmlbench rerun` reads
 RECIPE = "recipe.json"  # within that folder
 # Only in a baseline:

@@ -141,7 +141,10 @@ def _refuse_another_run(folder: Path, manifest: RunManifest, planned: Container[
     if not changes and (lost := [each for each in store.read_records(folder) if each.id not in planned]):
         changes = stored.study_changes(manifest) or [f"its trial {lost[0].label} is no longer planned"]
     if changes:
-        raise InputError(f"Cannot resume {folder}: {'; '.join(changes[:5])}. Choose another --out.")
+        remedy = "Choose another --out."
+        if (paid := folder / store.HARDWARE).exists():
+            remedy += f" To reuse what was paid for, start it with --max-qpu-seconds 0 and copy {paid} there."
+        raise InputError(f"Cannot resume {folder}: {'; '.join(changes[:5])}. {remedy}")
 
 
 def _refuse_strangers(folder: Path) -> None:

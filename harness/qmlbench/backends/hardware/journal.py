@@ -18,9 +18,9 @@ from pydantic import BaseModel, Field, ValidationError
 from qmlbench.backends.hardware.counts import Batch, Counts, CountsBackend, JobFailedError, Ticket
 from qmlbench.errors import InputError
 from qmlbench.records.base import digest
+from qmlbench.records.store import HARDWARE
 from qmlbench.records.writer import write_whole
 
-FOLDER = "hardware"
 # A job that the service stops at its cap is paid for and gives nothing, so each needs room to overrun.
 HEADROOM = 1.25
 _TICKET_FIELDS = {each.name for each in fields(Ticket)} - {"save"}
@@ -80,7 +80,7 @@ class _Contents(BaseModel):
 
 class Journal:
     def __init__(self, run_folder: Path) -> None:
-        self._folder = run_folder / FOLDER
+        self._folder = run_folder / HARDWARE
         self._path = self._folder / "journal.json"
         if not self._path.exists() and not any(self._folder.glob("*.json")):
             self._contents = _Contents()
