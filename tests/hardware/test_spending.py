@@ -72,6 +72,7 @@ def test_only_the_test_is_sent_after_a_quote_and_resuming_sends_nothing(run, ser
     assert set(finished.verdicts["backend"]) == {DEVICE}
     page = Path("run/report.md").read_text()
     assert "| Ideal | Hardware |" in page and "in 1 job and 3 s of QPU time" in page
+    assert f"and was tested on {DEVICE}" in page and "qmlbench rerun" not in page
     assert "max-qpu-seconds" not in finished.command
 
     Path("run/trials.jsonl").write_text("")
@@ -90,6 +91,8 @@ def test_a_rerun_sends_nothing(run, service, command):
 
 def test_counts_can_be_carried_into_a_new_folder(run, service):
     run()
+    with pytest.raises(qb.InputError, match="To reuse what was paid for"):
+        run(shots=65)
     Path("run").rename("old")
     with pytest.raises(qb.InputError, match="Nothing was sent"):
         run(max_qpu_seconds=0)

@@ -119,7 +119,13 @@ def _device(records: Sequence[TrialRecord]) -> str:
     places = [f"on the backend {listed(simulators)}, {under}"] if simulators else []
     places += _on_devices([each for each in ran if each.route])
     joint = "; " if places[1:] else ", "
-    return f"ran {'; '.join(places)}{joint}with {' or '.join(values)}"
+    tested_on = dict.fromkeys(
+        record.backend + ("" if use.is_billed else " (a local simulation)")
+        for record in records
+        if (use := record.conditions.device)
+    )
+    test = f", and was tested on {listed(tested_on)}" if tested_on else ""
+    return f"ran {'; '.join(places)}{joint}with {' or '.join(values)}{test}"
 
 
 def _on_devices(ran: Sequence[Conditions]) -> Iterator[str]:

@@ -180,7 +180,7 @@ def _methods(run: StoredRun, subjects: Sequence[Subject]) -> Iterator[Block | No
         yield Fold(title="BibTeX for these methods and data", blocks=[Command(bibtex)])
     yield Text("The run was started with this command, or with its like in Python:")
     yield Command(run.command)
-    if run.can_be_rerun:
+    if run.can_be_rerun and not any(record.conditions.device for record in run.records):  # it sends nothing
         yield Text("This command reproduces the run from its folder RUN, and executes the code stored there:")
         yield Command(run.rerun_command)
     if len(table := run_tables.datasets(run)):
