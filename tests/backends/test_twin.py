@@ -322,6 +322,7 @@ def test_a_calibration_file_keeps_its_folders_out_of_pages_and_baselines(small_s
     for path in (*Path("run").glob("report.*"), *Path("base").glob("*.json*")):
         assert "s lab" not in path.read_text(), path
     assert "twin:monday.json+readout" in Path("run/report.md").read_text()
+    assert "qiskit-ibm-runtime" in run.manifest.environment.packages  # its snapshots, and Qiskit's routes
     assert not qb.compare("base", run).alerts
     with pytest.raises(qb.InputError, match="Rename one file"):
         qb.run(small_suite(), backends=[name, "twin:other/monday.json+readout"], out="both", workers=0)

@@ -24,7 +24,7 @@ from qmlbench.running.packages import package_versions
 _PACKAGES = (
     *("numpy", "scipy", "scikit-learn", "numba", "llvmlite", "pandas", "cirq-core"),
     *("cuda-quantum-cu12", "cuda-quantum-cu13", "cupy-cuda12x", "cupy-cuda13x"),
-    *("qiskit-aer", "pennylane-lightning", "qulacs"),
+    *("qiskit", "qiskit-ibm-runtime", "qiskit-aer", "pennylane-lightning", "qulacs"),
     *("dimod", "dwave-neal", "dwave-samplers", "dwave-system", "minorminer"),
 )
 

@@ -31,6 +31,7 @@ _SDKS = {
     "cirq": ("cirq-core",),
     "cudaq": ("cuda-quantum-cu12", "cuda-quantum-cu13"),
     "cupy": ("cupy-cuda12x", "cupy-cuda13x"),
+    **dict.fromkeys(("twin", "ibm"), ("qiskit", "qiskit-ibm-runtime")),
     "aer": ("qiskit-aer",),
     "lightning": ("pennylane-lightning",),
     "qulacs": ("qulacs",),
