@@ -98,3 +98,9 @@ def test_a_sweep_over_devices_is_quoted_as_one_study(tiny, command):
         return command("quote", name, "--device", "rigetti", "--format", "csv")
 
     assert quoted("swept", '[sweep]\ndevice = ["native", "numpy"]') == quoted("plain", "")
+
+
+def test_a_method_that_one_backend_lacks_is_still_in_the_total(tiny, command):
+    qb.run(tiny("noise.depolarizing = 0.01"), out="run", backends=["mps", "native"], workers=0, report=False)
+    status, _, notes = command("quote", "run", "--device", "rigetti", "--shots", 10)
+    assert status == 0 and "leaves out" not in notes

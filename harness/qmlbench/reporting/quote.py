@@ -86,10 +86,14 @@ def series_of(records: Iterable[TrialRecord]) -> list[list[TrialRecord]]:
     """The repeats of each method, in order. One that ran on several backends counts once."""
     series: dict[Any, list[TrialRecord]] = defaultdict(list)
     for record in sorted(filter(has_circuits, records), key=lambda record: record.position):
-        repeats = series[record.suite, record.stage, record.dataset, record.method, _setting(record)]
+        repeats = series[_study(record)]
         if not repeats or repeats[0].backend == record.backend:
             repeats.append(record)
     return list(series.values())
+
+
+def _study(record: TrialRecord) -> tuple[str, ...]:
+    return record.suite, record.stage, record.dataset, record.method, _setting(record)
 
 
 def _setting(record: TrialRecord) -> str:
@@ -146,9 +150,11 @@ def time_words(seconds: float) -> str:
     return f"{wording.number(seconds, 2)} s"
 
 
-def uncounted(records: Iterable[TrialRecord]) -> str:
-    """Empty if a total leaves nothing out."""
-    count = sum(record.role in _SIDES and record.metrics.get("circuits") is None for record in records)
+def uncounted(records: Sequence[TrialRecord]) -> str:
+    """Empty if a total leaves nothing out. A result on any one backend is enough."""
+    sides = [record for record in records if record.role in _SIDES]
+    known = {(_study(each), each.seed) for each in sides if each.metrics.get("circuits") is not None}
+    count = len({(_study(each), each.seed) for each in sides} - known)
     trials = wording.counted(count, "trial")
     return f"This leaves out {trials} with no result or with uncounted circuits." if count else ""
 
