@@ -104,3 +104,8 @@ def test_a_method_that_one_backend_lacks_is_still_in_the_total(tiny, command):
     qb.run(tiny("noise.depolarizing = 0.01"), out="run", backends=["mps", "native"], workers=0, report=False)
     status, _, notes = command("quote", "run", "--device", "rigetti", "--shots", 10)
     assert status == 0 and "leaves out" not in notes
+
+
+def test_a_verdict_counts_a_method_on_two_backends_once(tiny):
+    run = qb.run(tiny(), out="run", backends=["native", "numpy"], workers=0, report=False)
+    assert set(run.verdicts["circuits"]) == set(run.trials.query("method == 'zz'")["circuits"])

@@ -160,5 +160,7 @@ class Arm:
 
     def cost(self, name: str) -> float:
         """What all candidates spend in a mean repeat, since picking needs them all. NaN if one is unknown."""
-        total = sum(series.mean_cost(name) for series in self.candidates if series.finished)
+        # Hardware would run a method once, on however many backends it was simulated.
+        once = {(each.first.method, each.first.setting): each for each in self.candidates if each.finished}
+        total = sum(series.mean_cost(name) for series in once.values())
         return float(total) if self.picks else nan
