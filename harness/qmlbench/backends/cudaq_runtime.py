@@ -1,7 +1,6 @@
 """CUDA-Q's process-wide state, kept from leaking into our results or out into the caller's program."""
 
 import multiprocessing
-import os
 import subprocess
 import sys
 import threading
@@ -13,7 +12,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from qmlbench.backends.threads import thread_count
+from qmlbench.backends.threads import brief_spinning, thread_count
 from qmlbench.errors import UnavailableError
 
 _lock = threading.RLock()
@@ -34,11 +33,8 @@ def load_cudaq() -> Any:
     """Import CUDA-Q, which would otherwise parse our command line, warn, and fix the start method."""
     arguments, start_method = sys.argv, multiprocessing.get_start_method(allow_none=True)
     sys.argv = [""]
-    # Its OpenMP threads meet at every gate. Spinning there for long makes a busy machine 100 times slower.
-    brief_spin = {} if {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & {*os.environ} else {"GOMP_SPINCOUNT": "20000"}
-    os.environ.update(brief_spin)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with brief_spinning(), warnings.catch_warnings(action="ignore"):
             import cudaq
     except ImportError as error:
         raise UnavailableError(
@@ -46,8 +42,6 @@ def load_cudaq() -> Any:
         ) from error
     finally:
         sys.argv = arguments
-        for name in brief_spin:
-            del os.environ[name]
         multiprocessing.set_start_method(start_method, force=True)
     return cudaq
 

@@ -8,16 +8,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import qulacs
 from numpy.typing import ArrayLike
 
 from qmlbench.backends.plain_rotations import PlainRotations
 from qmlbench.backends.program import Backend, Noise, Program, marginal
+from qmlbench.backends.threads import brief_spinning
 from qmlbench.circuits.circuit import Circuit, Gate
 from qmlbench.circuits.gate_matrices import gate_matrices
 from qmlbench.circuits.pauli import PauliWord
 from qmlbench.errors import UnavailableError
 from qmlbench.records.base import Array
+
+with brief_spinning():  # it shares even the smallest density matrix among threads
+    import qulacs
 
 # By name and number of controls: the gates that have kernels of their own.
 _FIXED = {("h", 0): "H", ("x", 0): "X", ("y", 0): "Y", ("z", 0): "Z", ("swap", 0): "SWAP"}

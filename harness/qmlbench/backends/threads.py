@@ -38,6 +38,21 @@ def pinned_threads(count: int) -> Iterator[None]:
         _count = before
 
 
+@contextmanager
+def brief_spinning() -> Iterator[None]:
+    """Import an SDK in this block if its OpenMP threads meet at every gate.
+
+    Spinning there for long makes a busy machine up to 100 times slower.
+    """
+    settings = {} if {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & {*os.environ} else {"GOMP_SPINCOUNT": "20000"}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            del os.environ[name]
+
+
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     # Plain threads sleep when idle, where Numba's OpenMP pool would spin against BLAS's.
