@@ -83,6 +83,13 @@ def test_a_run_never_loses_or_mixes_trials(run_toml, change):
     assert Path("out/trials.jsonl").read_bytes() == stored
 
 
+def test_a_run_that_would_lose_a_dataset_names_the_datasets(run_toml):
+    suite = 'task = "kernel"\nrepeats = 1\nmethods = ["linear"]\nbudget.candidates = 2\ndatasets = '
+    run_toml(suite + '[{ name = "moons" }, { name = "circles" }]', out="out")
+    with pytest.raises(qb.InputError, match=r"datasets was \['moons', 'circles'\], now \['moons'\]"):
+        run_toml(suite + '[{ name = "moons" }]', out="out")
+
+
 def test_the_name_of_a_table_changes_no_score(workdir):
     scores = []
     for name in ("first.csv", "second copy.csv"):

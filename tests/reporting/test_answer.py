@@ -228,7 +228,7 @@ def test_a_users_own_model_leads_and_its_circuits_are_unknown(tmp_path, capsys):
     run = qb.run(tmp_path / "first.toml", tmp_path / "second.toml", out=tmp_path / "run", workers=0)
     text = markdown_of(run.path)
     for opening in (text.split("## Suite")[0], printed(run, capsys)):
-        own, inspired = opening.split("second: your model, by log loss")[1].split("first: accuracy")
+        own, inspired = opening.split("second: your model mine, by log loss")[1].split("first: accuracy")
         assert "On moons, mine is worse than" in own and "their cost is unknown" in own
         assert "qc (run classically)" in inspired
         assert "quantum side" not in opening.lower()

@@ -53,7 +53,14 @@ def changed_values(old: Any, new: Any, place: str = "") -> list[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         places = {key: f"{place}.{key}".lstrip(".") for key in old | new}
         return [c for key, at in places.items() for c in changed_values(old.get(key), new.get(key), at)]
-    return [] if old == new else [f"{place} was {reprlib.repr(old)}, now {reprlib.repr(new)}"]
+    return [] if old == new else [f"{place} was {_in_brief(old)}, now {_in_brief(new)}"]
+
+
+def _in_brief(value: Any) -> str:
+    """A list of datasets or models is shown by their names."""
+    if isinstance(value, list):
+        value = [item.get("name", item) if isinstance(item, dict) else item for item in value]
+    return reprlib.repr(value)
 
 
 def without_paths(value: Any) -> Any:

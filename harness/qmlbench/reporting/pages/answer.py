@@ -88,8 +88,9 @@ def answer(subject: Subject) -> Answer:
         found += [_at_most(rows), _circuits(subject, rows) or _seconds(subject, rows)]
     verdicts = Counter(row.verdict for row in rows)
     metrics = listed(dict.fromkeys(wording.title(row.metric) for row in subject.rows))
+    whose = f"your model {subject.name}, by " if subject.is_own else ""
     return Answer(
-        topic=f"{subject.view.name}: {'your model, by ' if subject.is_own else ''}{metrics}",
+        topic=f"{subject.view.name}: {whose}{metrics}",
         headline=headline,
         tally={verdict_words(verdict): verdicts[verdict] for verdict in VERDICTS if verdicts[verdict]},
         sentences=list(filter(None, found)),
