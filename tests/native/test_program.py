@@ -63,7 +63,7 @@ def test_a_state_too_large_is_refused_at_compilation(qubits):
         (lambda p: p.overlaps(ROWS, ROWS[:2]), 6, 0, 5),
         (lambda p: p.sample(ROWS, 10), 3, 30, 3),
         (lambda p: p.expectations(ROWS, ["Z0", "Z0 X1", "X0"]), 6, 0, 3),
-        (lambda p: p.expectations(ROWS, ["Z0", "Z0 X1", "X0"], shots=10), 9, 90, 3),
+        (lambda p: p.expectations(ROWS, ["Z0", "Z0 X1", "X0"], shots=10), 6, 60, 3),  # two bases
         (lambda p: p.jacobian(ROWS, "Z0"), 15, 0, 3),
     ],
 )
