@@ -83,6 +83,14 @@ def test_a_run_never_loses_or_mixes_trials(run_toml, change):
     assert Path("out/trials.jsonl").read_bytes() == stored
 
 
+@pytest.mark.parametrize("rivals", [[], ["linear-all"]])
+def test_a_users_estimator_may_be_named_as_a_method(workdir, rivals):
+    mine = {"mine": "sklearn.naive_bayes:GaussianNB"}
+    run = qb.run(data=table(), quantum=mine, methods=["mine", *rivals], out="out", **QUIET)
+    assert set(run.trials["method"]) == {"mine", "constant", *rivals}
+    assert set(run.trials["suite"]) == {"kernel"}
+
+
 def test_a_run_that_would_lose_a_dataset_names_the_datasets(run_toml):
     suite = 'task = "kernel"\nrepeats = 1\nmethods = ["linear"]\nbudget.candidates = 2\ndatasets = '
     run_toml(suite + '[{ name = "moons" }, { name = "circles" }]', out="out")

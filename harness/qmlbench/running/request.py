@@ -111,7 +111,7 @@ class Request:
             kind = "classes" if table.classes else "none" if table.target is None else "numbers"
             chosen = [suite for suite in chosen if kind in get_preset(suite.task).label_kinds]
         if self.methods:
-            known = {suite.name: set(self._entries_for(suite)) for suite in chosen}
+            known = {suite.name: {*self._entries_for(suite), *self._named_own(suite)} for suite in chosen}
             for name in self.methods:
                 if not any(name in names for names in known.values()):
                     raise self._misplaced(name, chosen)
@@ -188,6 +188,11 @@ class Request:
                 if self.suites or home in ("", suite.task):
                     entries[name] = entry
         return entries
+
+    def _named_own(self, suite: Suite) -> set[str]:
+        """The user's estimators among the names given. They run whether they are named or not."""
+        specs = [*suite.estimators, *(EstimatorSpec(**entry) for entry in self.estimators)]
+        return {spec.name for spec in specs} & set(self.methods)
 
     def _misplaced(self, name: str, suites: Sequence[Suite]) -> InputError:
         if any(entry_named(suite, name) for suite in suites):  # its own suite does not take this table

@@ -1,4 +1,4 @@
-"""The tree tensor network (Grant et al., "Hierarchical quantum classifiers", 2018).
+"""The tree tensor network (Zhang, Hsieh, Liu and Tao, arXiv:2011.06258, 2020).
 
 Circuit: the row as amplitudes, on a number of qubits that is a power of two. Each level of the tree is RY
     on its qubits and a CNOT within each pair, `layers` times (once in the source), and passes on the first
