@@ -55,6 +55,10 @@ class Angle:
         """The angle that reads one column."""
         return cls(((int(column), float(scale)),), float(offset))
 
+    def moved_to(self, places: Mapping[int, int]) -> "Angle":
+        """The same angle, with each of its columns at a new place."""
+        return Angle(tuple((places[column], scale) for column, scale in self.terms), self.offset)
+
     def __neg__(self) -> "Angle":
         return Angle(tuple((column, -scale) for column, scale in self.terms), -self.offset)
 
@@ -321,11 +325,7 @@ class Circuit:
     def on_columns(self, columns: Sequence[int]) -> "Circuit":
         """The same gates with these as the only columns. They must include all that the gates read."""
         places = {column: place for place, column in enumerate(columns)}
-
-        def moved(angle: Angle) -> Angle:
-            return Angle(tuple((places[column], scale) for column, scale in angle.terms), angle.offset)
-
-        gates = tuple(replace(gate, angle=gate.angle and moved(gate.angle)) for gate in self.gates)
+        gates = tuple(replace(gate, angle=gate.angle and gate.angle.moved_to(places)) for gate in self.gates)
         return Circuit(qubits=self.qubits, gates=gates, columns=len(places))
 
     @cached_property

@@ -47,7 +47,7 @@ class Lifted:
         places = {c: order[source] for c, source in enumerate(formulas.sources) if c not in without}
 
         def moved(angle: Angle) -> Angle:
-            return Angle(tuple(sorted((places[c], scale) for c, scale in angle.terms)), angle.offset)
+            return Angle(tuple(sorted(angle.moved_to(places).terms)), angle.offset)
 
         circuit = Circuit(
             qubits=qubits,

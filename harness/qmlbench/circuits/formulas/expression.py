@@ -52,7 +52,7 @@ class Formulas:
         places = {column: place for place, column in enumerate(needed)}
 
         def moved(angles: Sequence[Angle]) -> tuple[Angle, ...]:
-            return tuple(Angle(tuple((places[c], scale) for c, scale in a.terms), a.offset) for a in angles)
+            return tuple(angle.moved_to(places) for angle in angles)
 
         names = tuple(str(self.sources[column]) for column in needed if column not in steps)
         kept = tuple(Step(steps[c].function, moved(steps[c].arguments)) for c in needed if c in steps)
