@@ -61,8 +61,7 @@ def _family(groups: dict[Place, list[Pair]]) -> Iterator[Timing]:
         if not len(base):
             continue
         logs = _trimmed_mean(np.log(new / base))
-        ends = logs.interval(ALPHA / 2 / len(groups))
-        low, high = (math.exp(end) if end < 700 else math.inf for end in ends)
+        low, high = logs.ratio_interval(ALPHA / 2 / len(groups))
         yield Timing(
             place=place,
             quantity=clock,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import exp
 from typing import Self
 
 import numpy as np
@@ -68,6 +69,11 @@ class PairedDifference:
             half = max(float(stdtrit(self.freedom, 1 - alpha / 2)) * self.error, self.least_reach)
         reach = widest if np.isfinite(half) else np.inf
         return max(self.mean - half, -reach), min(self.mean + half, reach)
+
+    def ratio_interval(self, alpha: float) -> tuple[float, float]:
+        """For a difference of natural logarithms. An end that would overflow is infinite."""
+        low, high = (exp(end) if end < 700 else np.inf for end in self.interval(alpha))
+        return low, high
 
     def repeats_to_settle(self, alpha: float, margin: float) -> float:
         """A round number of independent repeats that would give a verdict, whatever the true difference.

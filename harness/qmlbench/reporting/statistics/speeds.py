@@ -1,6 +1,6 @@
 """Which backend is fastest at a workload, and how many times as long each of the others takes."""
 
-from math import exp, inf
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,6 @@ def ratios(trials: pd.DataFrame) -> list[Ratio]:
         by_repeat = (logs[name] - logs[fastest]).dropna().unstack(["qubits", "rows"]).dropna().mean(axis=1)
         if len(by_repeat):
             paired = PairedDifference.of(by_repeat.to_numpy(), step=1e-5)  # times are stored to five digits
-            low, high = (exp(end) if end < 700 else inf for end in paired.interval(ALPHA))
+            low, high = paired.ratio_interval(ALPHA)
             found.append(Ratio(name, exp(paired.mean), low, high, name in scaled))
     return [Ratio(fastest, 1, 1, 1, fastest in scaled), *sorted(found, key=lambda each: each.ratio)]
