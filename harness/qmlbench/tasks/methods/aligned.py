@@ -1,7 +1,6 @@
 """An SVM on a kernel that is first trained by target alignment. One training serves every C."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
@@ -13,7 +12,14 @@ from qmlbench.models.kernels.machine import Gram, Kernel, KernelMachine
 from qmlbench.records.base import Array
 from qmlbench.tasks.protocol import gram_search
 from qmlbench.tasks.protocol.circuit_kernels import CIRCUIT_INPUTS, bandwidths, fidelity_kernel, on_device
-from qmlbench.tasks.protocol.method import Candidate, Control, Method, Setup, Tuning, fit_a_few_rows
+from qmlbench.tasks.protocol.method import (
+    Candidate,
+    Method,
+    Setup,
+    Tuning,
+    fit_a_few_rows,
+    with_separable_control,
+)
 from qmlbench.tasks.protocol.space import Settings, Space
 
 
@@ -89,11 +95,4 @@ _ENTANGLED = Method(
     outputs=lambda machine, rows, classes: gram_search.outputs_from_raw(machine, machine.raw_outputs(rows)),
     warm_up=fit_a_few_rows,
 )
-_CONTROL = replace(
-    _ENTANGLED,
-    name="aligned-separable",
-    description="the aligned kernel without entanglement",
-    role="control",
-    build=partial(build, entangle=False),
-)
-METHOD = replace(_ENTANGLED, control=Control(_CONTROL.name, given=_CONTROL))
+METHOD = with_separable_control(_ENTANGLED, "the aligned kernel without entanglement")

@@ -11,13 +11,13 @@ from qmlbench.tasks.protocol.circuit_kernels import CIRCUIT_INPUTS, bandwidths
 from qmlbench.tasks.protocol.method import (
     CLASSES,
     Candidate,
-    Control,
     Method,
     Outputs,
     Setup,
     SingleShotMethod,
     Tuning,
     fit_a_few_rows,
+    with_separable_control,
 )
 from qmlbench.tasks.protocol.outputs import for_all_classes
 from qmlbench.tasks.protocol.space import LogRange, Settings, Space
@@ -70,11 +70,4 @@ _ENTANGLED = SingleShotMethod(
     libraries=("scikit-learn",),
     details=lambda fit: Outcome(metrics={}, is_random=True),
 )
-_CONTROL = replace(
-    _ENTANGLED,
-    name="kitchen-sinks-separable",
-    description="kitchen sinks without entanglement",
-    role="control",
-    build=partial(build, entangle=False),
-)
-METHOD = replace(_ENTANGLED, control=Control(_CONTROL.name, given=_CONTROL))
+METHOD = with_separable_control(_ENTANGLED, "kitchen sinks without entanglement")

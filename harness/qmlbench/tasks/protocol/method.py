@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -281,3 +282,15 @@ class SingleShotMethod(Method):
 
     def takes(self, key: str) -> bool:
         return key != "shots" and super().takes(key)
+
+
+def with_separable_control(method: Method, description: str) -> Method:
+    """The control, NAME-separable, is the same method built with `entangle=False`."""
+    control = replace(
+        method,
+        name=f"{method.name}-separable",
+        description=description,
+        role="control",
+        build=partial(method.build, entangle=False),  # type: ignore[call-arg]
+    )
+    return replace(method, control=Control(control.name, given=control))
