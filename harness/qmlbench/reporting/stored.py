@@ -141,14 +141,14 @@ class StoredRun:
     def view(self, suite: str) -> "SuiteView":
         from qmlbench.reporting.view import SuiteView
 
+        records = [record for record in self.records if record.suite == suite]
         return SuiteView(
             name=suite,
             spec=settings_without_folders(self.manifest.suites[suite]),
             datasets={info.name: info for info in self.manifest.datasets if info.suite == suite},
-            trials=_frame(record for record in self.records if record.suite == suite),
-            records=[record for record in self.records if record.suite == suite],
+            trials=_frame(records),
+            records=records,
             arrays=self.arrays,
-            stored_version=self.manifest.stored_version,
         )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from qmlbench.records.base import Array, Scalar
-from qmlbench.records.run import FORMAT_VERSION, DatasetInfo
+from qmlbench.records.run import DatasetInfo
 from qmlbench.records.trial import TrialRecord
 from qmlbench.reporting.statistics.pairing import Leaderboard, leaderboards
 
@@ -33,7 +33,6 @@ class SuiteView:
     trials: pd.DataFrame
     records: Sequence[TrialRecord] = ()
     arrays: Callable[[str], Mapping[str, Array]]  # by trial id; empty when the run keeps none for it
-    stored_version: int = FORMAT_VERSION  # the format that the trials ran under, and so their protocol
 
     def ok(self, stage: str) -> pd.DataFrame:
         return self.trials[(self.trials["stage"] == stage) & (self.trials["status"] == "ok")]
